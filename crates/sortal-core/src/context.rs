@@ -1,0 +1,98 @@
+//! What a long job needs from its caller: a seed, somewhere to report progress, and a way to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rand::SeedableRng;
+
+use crate::{Error, ErrorKind, Result};
+
+/// The one random generator; its stream is the same on every platform.
+pub type Rng = rand::rngs::ChaCha8Rng;
+
+/// What a stage of work counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Items,
+    Bytes,
+}
+
+/// Shows progress. The library itself never prints.
+pub trait Progress: Send + Sync {
+    /// A stage begins; it ends when the meter is dropped.
+    fn begin(&self, stage: &str, unit: Unit) -> Box<dyn Meter>;
+}
+
+/// The progress of one stage.
+pub trait Meter: Send + Sync {
+    fn set_total(&self, total: u64);
+    fn advance(&self, amount: u64);
+}
+
+/// Seed, progress and cancellation of a job. Clones share the cancellation.
+#[derive(Clone, Default)]
+pub struct Context {
+    seed: u64,
+    progress: Option<Arc<dyn Progress>>,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Context {
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    pub fn with_progress(self, progress: impl Progress + 'static) -> Self {
+        Self { progress: Some(Arc::new(progress)), ..self }
+    }
+
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// A generator for one `purpose`, so that drawing more for one never shifts another.
+    pub fn rng(&self, purpose: &str) -> Rng {
+        let mut rng = Rng::seed_from_u64(self.seed);
+        rng.set_stream(xxhash_rust::xxh3::xxh3_64(purpose.as_bytes()));
+        rng
+    }
+
+    /// Makes the job end with [`ErrorKind::Cancelled`] at its next step.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails if the job was cancelled.
+    pub fn check(&self) -> Result<()> {
+        match self.cancelled.load(Ordering::Relaxed) {
+            true => Err(Error::new(ErrorKind::Cancelled, "stopped on request")),
+            false => Ok(()),
+        }
+    }
+
+    /// Begins a stage of `total` units.
+    pub fn task(&self, stage: &str, total: u64, unit: Unit) -> Task {
+        let task = Task(self.progress.as_ref().map(|progress| progress.begin(stage, unit)));
+        task.set_total(total);
+        task
+    }
+}
+
+/// A stage of work, which ends when this is dropped.
+pub struct Task(Option<Box<dyn Meter>>);
+
+impl Task {
+    pub fn set_total(&self, total: u64) {
+        self.0.iter().for_each(|meter| meter.set_total(total));
+    }
+
+    pub fn advance(&self, amount: u64) {
+        self.0.iter().for_each(|meter| meter.advance(amount));
+    }
+}
+
+/// Sets how many threads this process works with. Call it once, before any work.
+pub fn set_threads(threads: usize) -> Result<()> {
+    let built = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    built.map_err(|cause| Error::input(format!("cannot start {threads} threads: {cause}")))
+}

@@ -1,0 +1,102 @@
+use std::fmt::{self, Display};
+use std::io;
+use std::path::Path;
+
+/// The result of anything in Sortal that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, where, and what to do about it.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    place: Option<String>,
+    message: String,
+    remedy: Option<String>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The data or an option cannot be used.
+    Input,
+    /// A model file or pretrained weights are damaged or of an unknown kind.
+    Model,
+    /// Pretrained weights could not be fetched.
+    Download,
+    /// The operating system refused a read or a write.
+    Io(io::ErrorKind),
+    /// The caller asked to stop.
+    Cancelled,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Box::new(Details { kind, place: None, message: message.to_string(), remedy: None }))
+    }
+
+    pub fn input(message: impl Display) -> Self {
+        Self::new(ErrorKind::Input, message)
+    }
+
+    pub fn model(message: impl Display) -> Self {
+        Self::new(ErrorKind::Model, message)
+    }
+
+    /// A failed read or write of `path`.
+    pub fn io(path: &Path, cause: io::Error) -> Self {
+        Self::from(cause).at(path.display())
+    }
+
+    /// Fails with a model error unless `holds`.
+    pub fn unless_sound(holds: bool, what: &str) -> Result<()> {
+        if holds { Ok(()) } else { Err(Self::model(format!("{what} do not fit together"))) }
+    }
+
+    /// Names the file, and the line if there is one. An earlier, more exact place is kept.
+    pub fn at(mut self, place: impl Display) -> Self {
+        self.0.place.get_or_insert_with(|| place.to_string());
+        self
+    }
+
+    /// Says what the user can do. An earlier, more exact remedy is kept.
+    pub fn help(mut self, remedy: impl Display) -> Self {
+        self.0.remedy.get_or_insert_with(|| remedy.to_string());
+        self
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn remedy(&self) -> Option<&str> {
+        self.0.remedy.as_deref()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.place {
+            Some(place) => write!(f, "{place}: {}", self.0.message),
+            None => f.write_str(&self.0.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        let kind = ErrorKind::Io(cause.kind());
+        match cause.kind() {
+            io::ErrorKind::NotFound => Self::new(kind, "there is no such file or folder").help("check the path"),
+            io::ErrorKind::PermissionDenied => Self::new(kind, "permission denied").help("check who may read and write there"),
+            io::ErrorKind::StorageFull => Self::new(kind, "the disk is full").help("free some space, or write elsewhere"),
+            io::ErrorKind::IsADirectory => Self::new(kind, "this is a folder").help("name a file"),
+            _ => Self::new(kind, cause),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Inner loops, compiled for several instruction sets and chosen at run time.
+
+mod packed;
+mod vector;
+
+pub use packed::{Packed, Rows};
+pub use vector::{add_scaled, dot, par_add_scaled, par_dot, par_update, unit_length};
+
+use rten_simd::{Isa, SimdOp};
+
+/// Runs `work` compiled for the widest vectors of this processor. Mark the closure and what it
+/// calls `#[inline(always)]`, or they are compiled for the oldest processor instead.
+#[inline]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    struct Work<F>(F);
+    impl<R, F: FnOnce() -> R> SimdOp for Work<F> {
+        type Output = R;
+        #[inline(always)]
+        fn eval<I: Isa>(self, _: I) -> R {
+            self.0()
+        }
+    }
+    Work(work).dispatch()
+}

@@ -1,0 +1,272 @@
+//! The f32 matrix product behind every network layer.
+//!
+//! The right-hand matrix is packed once into panels a few vectors wide. A tile of `TILE_ROWS`
+//! rows by one panel stays in registers while the left-hand rows are read in place. Each output
+//! is summed in one fixed order, however the rows are shared out.
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp};
+
+const TILE_ROWS: usize = 6;
+/// The depth taken at a time, so that a panel stays in the second-level cache.
+const DEPTH_BLOCK: usize = 768;
+const LINE: usize = 16;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([f32; LINE]);
+
+/// AVX2 has 16 vector registers, which hold a tile two vectors wide; the others have 32.
+#[inline(always)]
+fn panel_width(lanes: usize) -> usize {
+    if lanes == 8 { 2 * lanes } else { 4 * lanes }
+}
+
+struct NativePanelWidth;
+
+impl SimdOp for NativePanelWidth {
+    type Output = usize;
+    fn eval<I: Isa>(self, isa: I) -> usize {
+        panel_width(isa.f32().len())
+    }
+}
+
+/// `count` rows of a matrix, which start `stride` values apart.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub values: &'a [f32],
+    pub count: usize,
+    pub stride: usize,
+}
+
+/// A `depth` × `cols` matrix laid out for this processor.
+#[derive(Clone)]
+pub struct Packed {
+    depth: usize,
+    cols: usize,
+    panel: usize,
+    lines: Vec<CacheLine>,
+}
+
+impl Packed {
+    fn zeros(depth: usize, cols: usize, panel: usize) -> Self {
+        let lines = bytemuck::zeroed_vec((depth * cols.next_multiple_of(panel)).div_ceil(LINE));
+        Self { depth, cols, panel, lines }
+    }
+
+    /// A matrix of zeros, to be filled by [`Self::set_rows`] or [`Self::set_columns`].
+    pub fn new(depth: usize, cols: usize) -> Self {
+        assert!(depth > 0);
+        Self::zeros(depth, cols, NativePanelWidth.dispatch())
+    }
+
+    fn panels_mut(&mut self) -> impl Iterator<Item = (usize, &mut [f32])> {
+        let values: &mut [f32] = bytemuck::cast_slice_mut(&mut self.lines);
+        (0..self.cols).step_by(self.panel).zip(values.chunks_exact_mut(self.depth * self.panel))
+    }
+
+    /// Fills the matrix from its rows, which start `stride` apart in `values`.
+    pub fn set_rows(&mut self, values: &[f32], stride: usize) {
+        let (cols, width) = (self.cols, self.panel);
+        for (first, panel) in self.panels_mut() {
+            let used = width.min(cols - first);
+            for (row, packed) in panel.chunks_exact_mut(width).enumerate() {
+                packed[..used].copy_from_slice(&values[row * stride + first..][..used]);
+            }
+        }
+    }
+
+    /// Fills the matrix from its columns, which start `stride` apart in `values`.
+    pub fn set_columns(&mut self, values: &[f32], stride: usize) {
+        let (depth, cols, width) = (self.depth, self.cols, self.panel);
+        for (first, panel) in self.panels_mut() {
+            for (block, packed) in panel.chunks_mut(LINE * width).enumerate() {
+                for col in 0..width.min(cols - first) {
+                    let column = &values[(first + col) * stride..][block * LINE..depth];
+                    for (packed, &value) in packed.chunks_exact_mut(width).zip(column) {
+                        packed[col] = value;
+                    }
+                }
+            }
+        }
+    }
+
+    /// `out = left · self + bias`, where the rows of `out` start `out_stride` apart.
+    pub fn multiply(&self, left: Rows, bias: Option<&[f32]>, out: &mut [f32], out_stride: usize) {
+        Product { left, right: self, bias, out, out_stride }.dispatch();
+    }
+}
+
+struct Product<'a> {
+    left: Rows<'a>,
+    right: &'a Packed,
+    bias: Option<&'a [f32]>,
+    out: &'a mut [f32],
+    out_stride: usize,
+}
+
+impl SimdOp for Product<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, isa: I) {
+        let Self { left, right, bias, out, out_stride } = self;
+        let lanes = isa.f32().len();
+        let Some(last_row) = left.count.checked_sub(1) else { return };
+        assert_eq!(right.panel, panel_width(lanes));
+        assert!(last_row * left.stride + right.depth <= left.values.len());
+        assert!(last_row * out_stride + right.cols <= out.len());
+        assert!(bias.is_none_or(|bias| bias.len() == right.cols));
+        let packed: &[f32] = bytemuck::cast_slice(&right.lines);
+        let depth_block = right.depth.div_ceil(right.depth.div_ceil(DEPTH_BLOCK));
+        let out = out.as_mut_ptr();
+
+        for col in (0..right.cols).step_by(right.panel) {
+            for skipped in (0..right.depth).step_by(depth_block) {
+                let depth = depth_block.min(right.depth - skipped);
+                let block = &packed[col * right.depth + skipped * right.panel..][..depth * right.panel];
+                for row in (0..left.count).step_by(TILE_ROWS) {
+                    let out = out.wrapping_add(row * out_stride + col);
+                    let upcoming = (row / TILE_ROWS * depth * LINE / 4).min(block.len());
+                    let tile = Tile {
+                        left: left.values[row * left.stride + skipped..].as_ptr(),
+                        left_stride: left.stride,
+                        right: block.as_ptr(),
+                        upcoming: block.as_ptr_range().end.wrapping_add(upcoming),
+                        start: match skipped {
+                            0 => bias.map(|bias| (bias[col..].as_ptr(), 0)),
+                            _ => Some((out.cast_const(), out_stride)),
+                        },
+                        out,
+                        out_stride,
+                        rows: TILE_ROWS.min(left.count - row),
+                        cols: right.panel.min(right.cols - col),
+                        depth,
+                    };
+                    // SAFETY: the assertions above put the tile's rows and columns inside `left`,
+                    // `out` and `bias`, and `block` holds `depth` whole rows of a panel.
+                    unsafe {
+                        match tile.cols.div_ceil(lanes) {
+                            1 => tile.compute::<I, 1>(isa),
+                            2 => tile.compute::<I, 2>(isa),
+                            3 => tile.compute::<I, 3>(isa),
+                            _ => tile.compute::<I, 4>(isa),
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+struct Tile {
+    left: *const f32,
+    left_stride: usize,
+    right: *const f32,
+    /// Weights that a later tile needs: fetched from memory meanwhile, never read.
+    upcoming: *const f32,
+    /// The rows that the sums start from, and their stride.
+    start: Option<(*const f32, usize)>,
+    out: *mut f32,
+    out_stride: usize,
+    rows: usize,
+    cols: usize,
+    depth: usize,
+}
+
+impl Tile {
+    /// # Safety
+    /// `left` must hold `rows` × `depth` values, `start` and `out` `rows` × `cols`, and `right`
+    /// `depth` panel rows. `VECTORS` must be the fewest vectors that cover `cols`.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant bounds keep the sums in registers")]
+    unsafe fn compute<I: Isa, const VECTORS: usize>(&self, isa: I) {
+        let ops = isa.f32();
+        let lanes = ops.len();
+        let last_lanes = self.cols - (VECTORS - 1) * lanes;
+        let mask = ops.first_n_mask(last_lanes);
+        let mut sums = [[ops.zero(); VECTORS]; TILE_ROWS];
+        let mut left = [self.left; TILE_ROWS];
+        // SAFETY: rows past the last repeat it and are not stored; a partial vector is masked.
+        unsafe {
+            for row in 0..TILE_ROWS {
+                let source_row = row.min(self.rows - 1);
+                left[row] = self.left.add(source_row * self.left_stride);
+                let Some((start, stride)) = self.start else { continue };
+                for vector in 0..VECTORS {
+                    let at = start.add(source_row * stride + vector * lanes);
+                    let whole = vector + 1 < VECTORS || last_lanes == lanes;
+                    sums[row][vector] = if whole { ops.load_ptr(at) } else { ops.load_ptr_mask(at, mask) };
+                }
+            }
+            for step in 0..self.depth {
+                ops.prefetch(self.upcoming.wrapping_add(step * (LINE / 4)));
+                let mut right = [ops.zero(); VECTORS];
+                for vector in 0..VECTORS {
+                    right[vector] = ops.load_ptr(self.right.add(step * panel_width(lanes) + vector * lanes));
+                }
+                for row in 0..TILE_ROWS {
+                    let factor = ops.splat(*left[row].add(step));
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = ops.mul_add(factor, right[vector], sums[row][vector]);
+                    }
+                }
+            }
+            for row in 0..TILE_ROWS {
+                for vector in 0..VECTORS {
+                    if row < self.rows {
+                        let at = self.out.add(row * self.out_stride + vector * lanes);
+                        if vector + 1 < VECTORS || last_lanes == lanes {
+                            ops.store_ptr(sums[row][vector], at);
+                        } else {
+                            ops.store_ptr_mask(sums[row][vector], at, mask);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn equals_a_plain_loop(isa: impl Isa) {
+        const UNTOUCHED: f32 = -99.5;
+        for (rows, depth, cols) in [(1, 1, 1), (6, 17, 64), (7, 3, 65), (13, DEPTH_BLOCK + 9, 45), (5, 40, 150)] {
+            // Small whole numbers, so that every order of summing is exact.
+            let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
+            let (left, right, bias) = (values(rows * (depth + 2), 7), values(depth * cols, 11), values(cols, 5));
+            let transposed: Vec<f32> = (0..cols * depth).map(|i| right[i % depth * cols + i / depth]).collect();
+            for by_columns in [false, true] {
+                let mut packed = Packed::zeros(depth, cols, panel_width(isa.f32().len()));
+                if by_columns { packed.set_columns(&transposed, depth) } else { packed.set_rows(&right, cols) }
+                let bias = by_columns.then_some(&bias[..]);
+                let mut out = vec![UNTOUCHED; rows * (cols + 1)];
+                let left_rows = Rows { values: &left, count: rows, stride: depth + 2 };
+                Product { left: left_rows, right: &packed, bias, out: &mut out, out_stride: cols + 1 }.eval(isa);
+                for (row, out) in out.chunks(cols + 1).enumerate() {
+                    for col in 0..cols {
+                        let sum: f32 = (0..depth).map(|k| left[row * (depth + 2) + k] * right[k * cols + col]).sum();
+                        assert_eq!(out[col], sum + bias.map_or(0.0, |bias| bias[col]));
+                    }
+                    assert_eq!(out[cols], UNTOUCHED);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_equals_a_plain_loop() {
+        use rten_simd::isa;
+        equals_a_plain_loop(isa::GenericIsa::new());
+        #[cfg(target_arch = "x86_64")]
+        {
+            isa::Avx2Isa::new().into_iter().for_each(equals_a_plain_loop);
+            isa::Avx512Isa::new().into_iter().for_each(equals_a_plain_loop);
+        }
+        #[cfg(target_arch = "aarch64")]
+        isa::ArmNeonIsa::new().into_iter().for_each(equals_a_plain_loop);
+    }
+}

@@ -1,0 +1,12 @@
+//! The ground that Sortal's other crates stand on: errors, progress, matrices, SIMD kernels and
+//! the container of stored models.
+
+pub mod archive;
+mod context;
+mod error;
+pub mod kernels;
+pub mod matrix;
+
+pub use archive::Tensor;
+pub use context::{Context, Meter, Progress, Rng, Task, Unit, set_threads};
+pub use error::{Error, ErrorKind, Result};
