@@ -1,0 +1,70 @@
+//! The `sortal` command: arguments in, one call into the library, text out.
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod commands;
+mod progress;
+mod screen;
+
+use std::ffi::OsString;
+use std::io;
+
+use clap::Parser;
+use sortal::{Context, ErrorKind, Result};
+
+use arguments::{Arguments, Command};
+
+/// How a command that ran to its end went.
+enum Done {
+    Clean = 0,
+    FoundSomething = 1,
+}
+
+const FAILED: u8 = 2;
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// What every command is given.
+struct Session {
+    context: Context,
+    json: bool,
+}
+
+/// Runs a command line, whose first item is the program's name, and returns the exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            drop(error.print());
+            return if error.use_stderr() { FAILED } else { 0 };
+        }
+    };
+    // Without a handler Ctrl-C still ends the program; it only leaves temporary files behind.
+    drop(ctrlc::set_handler(|| {
+        let _held = sortal::discard_unfinished_outputs();
+        std::process::exit(INTERRUPTED)
+    }));
+    match dispatch(arguments) {
+        Ok(done) => done as u8,
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => 0,
+        Err(error) => {
+            screen::error(&error);
+            FAILED
+        }
+    }
+}
+
+fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
+    common.threads.map_or(Ok(()), |threads| sortal::set_threads(threads.into()))?;
+    let context = Context::default().with_seed(common.seed);
+    let context = if common.quiet { context } else { context.with_progress(progress::Bars::default()) };
+    let session = Session { context, json: common.json };
+    match command {
+        Command::Train(arguments) => commands::train::run(*arguments, &session),
+        Command::Predict(arguments) => commands::predict::run(arguments, &session),
+        Command::Evaluate(arguments) => commands::evaluate::run(arguments, &session),
+        Command::Inspect(arguments) => commands::inspect::run(arguments, &session),
+        Command::Embed(arguments) => commands::embed::run(arguments, &session),
+    }
+}

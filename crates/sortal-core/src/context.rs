@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use rand::SeedableRng;
 
@@ -35,6 +36,7 @@ pub struct Context {
     seed: u64,
     progress: Option<Arc<dyn Progress>>,
     cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
 }
 
 impl Context {
@@ -44,6 +46,11 @@ impl Context {
 
     pub fn with_progress(self, progress: impl Progress + 'static) -> Self {
         Self { progress: Some(Arc::new(progress)), ..self }
+    }
+
+    /// The same job, which now ends with [`ErrorKind::OutOfTime`] after `deadline`.
+    pub fn until(&self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     pub fn seed(&self) -> u64 {
@@ -62,10 +69,13 @@ impl Context {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// Fails if the job was cancelled.
+    /// Fails if the job was cancelled or is out of time.
     pub fn check(&self) -> Result<()> {
-        match self.cancelled.load(Ordering::Relaxed) {
-            true => Err(Error::new(ErrorKind::Cancelled, "stopped on request")),
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Err(Error::new(ErrorKind::Cancelled, "stopped on request"));
+        }
+        match self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            true => Err(Error::new(ErrorKind::OutOfTime, "the time limit passed")),
             false => Ok(()),
         }
     }
@@ -79,6 +89,7 @@ impl Context {
 }
 
 /// A stage of work, which ends when this is dropped.
+#[derive(Default)]
 pub struct Task(Option<Box<dyn Meter>>);
 
 impl Task {

@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Io(io::ErrorKind),
     /// The caller asked to stop.
     Cancelled,
+    /// The job's deadline passed.
+    OutOfTime,
 }
 
 impl Error {
@@ -93,8 +95,12 @@ impl From<io::Error> for Error {
         let kind = ErrorKind::Io(cause.kind());
         match cause.kind() {
             io::ErrorKind::NotFound => Self::new(kind, "there is no such file or folder").help("check the path"),
-            io::ErrorKind::PermissionDenied => Self::new(kind, "permission denied").help("check who may read and write there"),
-            io::ErrorKind::StorageFull => Self::new(kind, "the disk is full").help("free some space, or write elsewhere"),
+            io::ErrorKind::PermissionDenied => {
+                Self::new(kind, "permission denied").help("check who may read and write there")
+            }
+            io::ErrorKind::StorageFull => {
+                Self::new(kind, "the disk is full").help("free some space, or write elsewhere")
+            }
             io::ErrorKind::IsADirectory => Self::new(kind, "this is a folder").help("name a file"),
             _ => Self::new(kind, cause),
         }

@@ -1,0 +1,56 @@
+//! Labelled photos, a table or text in; a calibrated, honestly tested classifier out.
+//!
+//! ```
+//! # std::env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).unwrap();
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("model.sortal");
+//! use sortal::{Context, Model, Reader, Trainer};
+//!
+//! let data = Reader::default().target("species").read("examples/penguins.csv")?;
+//! let trained = Trainer::default().train(data)?;
+//! println!("{}", trained.evaluation.accuracy);
+//! trained.model.save(&path)?;
+//!
+//! let model = Model::load(&path)?;
+//! let new = model.reader().read("examples/penguins.csv")?;
+//! assert_eq!(model.predict(&new, &Context::default())?[0].label.as_deref(), Some("Adelie"));
+//! # Ok::<(), sortal::Error>(())
+//! ```
+//!
+//! The library never prints and never exits. It works on rayon's current thread pool.
+
+#![forbid(unsafe_code)]
+
+mod calibrate;
+mod data;
+mod decide;
+mod features;
+mod file;
+mod metrics;
+pub mod models;
+mod notice;
+mod optim;
+mod pipeline;
+mod read;
+mod report;
+mod select;
+mod stats;
+mod words;
+
+pub use calibrate::Calibration;
+pub use data::Data;
+pub use data::cell::DecimalMark;
+pub use decide::Costs;
+pub use features::FeatureChoice;
+pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
+pub use metrics::{ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
+pub use notice::Notice;
+pub use pipeline::{
+    Baseline, Basis, Embedder, Embedding, Evaluation, Mistake, Model, Prediction, RowCounts, Status, Summary, Trained,
+    Trainer,
+};
+pub use read::{Reader, read};
+pub use report::{Fact, Figure};
+pub use select::{Standing, Tried};
+pub use sortal_core::{Context, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
+pub use stats::Estimate;

@@ -241,7 +241,11 @@ mod tests {
             let transposed: Vec<f32> = (0..cols * depth).map(|i| right[i % depth * cols + i / depth]).collect();
             for by_columns in [false, true] {
                 let mut packed = Packed::zeros(depth, cols, panel_width(isa.f32().len()));
-                if by_columns { packed.set_columns(&transposed, depth) } else { packed.set_rows(&right, cols) }
+                if by_columns {
+                    packed.set_columns(&transposed, depth)
+                } else {
+                    packed.set_rows(&right, cols)
+                }
                 let bias = by_columns.then_some(&bias[..]);
                 let mut out = vec![UNTOUCHED; rows * (cols + 1)];
                 let left_rows = Rows { values: &left, count: rows, stride: depth + 2 };

@@ -36,6 +36,25 @@ impl<T: Real> Dense<T> {
         &mut self.values[row * self.cols..][..self.cols]
     }
 
+    pub fn iter_rows(&self) -> std::slice::ChunksExact<'_, T> {
+        self.values.chunks_exact(self.cols.max(1))
+    }
+
+    pub fn iter_rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {
+        self.values.chunks_exact_mut(self.cols.max(1))
+    }
+
+    /// Appends the rows of `other`.
+    pub fn extend(&mut self, other: &Self) {
+        assert_eq!(self.cols, other.cols);
+        self.values.extend_from_slice(&other.values);
+        self.rows += other.rows;
+    }
+
+    pub fn into_values(self) -> Vec<T> {
+        self.values
+    }
+
     pub fn values(&self) -> &[T] {
         &self.values
     }
@@ -127,7 +146,12 @@ impl<T: Real> Design for Dense<T> {
                 squares.clear();
                 squares.extend(self.values[first * self.cols..][..rows * self.cols].iter().map(|&value| value * value));
                 add_transposed_product(&mut sums[0], self.block(first, rows), factors, width);
-                add_transposed_product(&mut sums[1], MatRef::from_row_major_slice(&squares, rows, self.cols), factors, width);
+                add_transposed_product(
+                    &mut sums[1],
+                    MatRef::from_row_major_slice(&squares, rows, self.cols),
+                    factors,
+                    width,
+                );
             }
             sums
         };

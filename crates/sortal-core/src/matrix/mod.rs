@@ -107,6 +107,34 @@ impl Matrix {
     pub fn cols(&self) -> usize {
         with_design!(self, |x| x.cols())
     }
+
+    /// Calls `visit` with the column and value of each stored entry of a row.
+    #[inline(always)]
+    pub fn for_each_entry(&self, row: usize, mut visit: impl FnMut(usize, f32)) {
+        with_design!(self, |x| x.entries(row).for_each(|(col, value)| visit(col, value)))
+    }
+
+    /// A copy of the given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Dense(x) => Self::Dense(x.select(rows)),
+            Self::Sparse(x) => {
+                let mut chosen = Csr::new(x.cols());
+                rows.iter().for_each(|&row| chosen.push_row(x.entries(row)));
+                Self::Sparse(chosen)
+            }
+        }
+    }
+
+    /// The given rows with their zeros written out.
+    pub fn dense_rows(&self, rows: impl ExactSizeIterator<Item = usize>) -> Dense<f32> {
+        let mut dense = Dense::zeros(rows.len(), self.cols());
+        for (index, row) in rows.enumerate() {
+            let out = dense.row_mut(index);
+            self.for_each_entry(row, |col, value| out[col] = value);
+        }
+        dense
+    }
 }
 
 #[cfg(test)]
@@ -122,12 +150,14 @@ mod tests {
         };
         assert_eq!(x.sweep(&weights, width, &mut residuals, link, &mut gradient), residuals.len() as f64);
         for (i, &residual) in residuals.iter().enumerate() {
-            let score: f64 = plain.entries(i / width).map(|(col, value)| value * weights[col * width + i % width]).sum();
+            let score: f64 =
+                plain.entries(i / width).map(|(col, value)| value * weights[col * width + i % width]).sum();
             assert_eq!(residual, score + (i / width) as f64);
         }
         let [first, second] = x.moments(&residuals, width);
         for i in 0..gradient.len() {
-            let term = |row: usize, power: i32| plain.row(row)[i / width].powi(power) * residuals[row * width + i % width];
+            let term =
+                |row: usize, power: i32| plain.row(row)[i / width].powi(power) * residuals[row * width + i % width];
             let sum = |power: i32| (0..x.rows()).map(|row| term(row, power)).sum::<f64>();
             assert_eq!([gradient[i], first[i], second[i]], [sum(1), sum(1), sum(2)]);
         }

@@ -51,7 +51,10 @@ impl Forward for Linear {
         const MAX_ROWS: usize = 384;
         let positions = input.shape.positions();
         let rows = positions.div_ceil(shares.max(positions.div_ceil(MAX_ROWS)));
-        let pieces = input.values.chunks(rows * input.shape.channels).zip(output.values.chunks_mut(rows * output.shape.channels));
+        let pieces = input
+            .values
+            .chunks(rows * input.shape.channels)
+            .zip(output.values.chunks_mut(rows * output.shape.channels));
         for_each_piece(pieces, shares, |_, (input, out)| self.apply(input, out));
     }
 }

@@ -56,7 +56,8 @@ impl Source {
             return Path::new(text).is_dir().then(|| Self::Folder(text.into()));
         };
         let (owner, name) = repository.split_once('/')?;
-        let is_plain = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_plain =
+            |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         (is_plain(owner) && is_plain(name)).then(|| Self::Hub { owner: owner.into(), name: name.into() })
     }
 
@@ -141,4 +142,11 @@ fn unsupported(what: &str) -> Error {
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = fs::read(path).map_err(|cause| Error::io(path, cause))?;
     serde_json::from_slice(&bytes).map_err(|cause| Error::model(cause).at(path.display()))
+}
+
+impl Default for Source {
+    /// DINOv2-small, the most accurate of the named networks for its cost.
+    fn default() -> Self {
+        Self::Hub { owner: "facebook".into(), name: "dinov2-small".into() }
+    }
 }

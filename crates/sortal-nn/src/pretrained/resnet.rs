@@ -34,7 +34,9 @@ impl Naming {
             (Self::Timm, Place::Body { stage, block, step }) => {
                 ["conv", "bn"].map(|kind| format!("layer{}.{block}.{kind}{}", stage + 1, step + 1))
             }
-            (Self::Timm, Place::Shortcut { stage, block }) => pair(format!("layer{}.{block}.downsample.", stage + 1), ["0", "1"]),
+            (Self::Timm, Place::Shortcut { stage, block }) => {
+                pair(format!("layer{}.{block}.downsample.", stage + 1), ["0", "1"])
+            }
             (Self::Transformers, Place::Stem) => pair("embedder.embedder.".into(), both),
             (Self::Transformers, Place::Body { stage, block, step }) => {
                 pair(format!("encoder.stages.{stage}.layers.{block}.layer.{step}."), both)
@@ -83,7 +85,11 @@ impl Builder<'_> {
         let striding_step = usize::from(steps == 3 && !self.strides_early);
         let body = (0..steps).map(|step| {
             let activation = if step + 1 < steps { Activation::Relu } else { Activation::Identity };
-            self.convolution(Place::Body { stage, block, step }, if step == striding_step { stride } else { 1 }, activation)
+            self.convolution(
+                Place::Body { stage, block, step },
+                if step == striding_step { stride } else { 1 },
+                activation,
+            )
         });
         let shortcut = Some(Place::Shortcut { stage, block }).filter(|&place| self.has(place));
         let shortcut = shortcut.into_iter().map(|place| self.convolution(place, stride, Activation::Identity));
@@ -99,7 +105,8 @@ impl Builder<'_> {
         let (affine, size) = self.weights.convolution(&convolution)?;
         let outputs = affine.bias.len();
         let part = |name: &str| self.weights.vector(&format!("{norm}.{name}"), outputs);
-        let (scale, shift, mean, variance) = (part("weight")?, part("bias")?, part("running_mean")?, part("running_var")?);
+        let (scale, shift, mean, variance) =
+            (part("weight")?, part("bias")?, part("running_mean")?, part("running_var")?);
         let factors: Vec<f32> = (0..outputs).map(|i| scale[i] / (variance[i] + BATCH_NORM_EPSILON).sqrt()).collect();
         let mut affine = affine.scaled(&factors);
         (0..outputs).for_each(|i| affine.bias[i] += shift[i] - mean[i] * factors[i]);

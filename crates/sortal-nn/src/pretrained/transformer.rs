@@ -17,8 +17,11 @@ pub struct Naming {
 }
 
 pub const DINOV2: Naming = Naming { norms: ["norm1", "norm2"], mlp: ["mlp.fc1", "mlp.fc2"], epsilon: 1e-6 };
-pub const VIT: Naming =
-    Naming { norms: ["layernorm_before", "layernorm_after"], mlp: ["intermediate.dense", "output.dense"], epsilon: 1e-12 };
+pub const VIT: Naming = Naming {
+    norms: ["layernorm_before", "layernorm_after"],
+    mlp: ["intermediate.dense", "output.dense"],
+    epsilon: 1e-12,
+};
 
 pub fn layers(weights: &Weights, config: &Value, naming: &Naming) -> Result<Vec<Layer>> {
     if config["hidden_act"].as_str().is_some_and(|name| name != "gelu") || config["use_swiglu_ffn"] == true {

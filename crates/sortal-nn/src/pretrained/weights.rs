@@ -18,7 +18,11 @@ impl<'a> Weights<'a> {
         })?;
         // A checkpoint with a classifier on top keeps the backbone under the architecture's name.
         let bare = |name: &str| {
-            ["dinov2.", "vit.", "resnet."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_owned()
+            ["dinov2.", "vit.", "resnet."]
+                .iter()
+                .find_map(|prefix| name.strip_prefix(prefix))
+                .unwrap_or(name)
+                .to_owned()
         };
         Ok(Self(tensors.iter().map(|(name, tensor)| (bare(name), tensor)).collect()))
     }

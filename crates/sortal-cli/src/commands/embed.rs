@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use sortal::{Destination, Embedder, Reader, Result, VectorFormat};
+
+use crate::arguments::{Features, Spelling};
+use crate::screen::{self, Screen};
+use crate::{Done, Session};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A picture, a folder or array of pictures, or a table
+    data: PathBuf,
+    /// A .npy or .parquet file; a folder's rows are in sorted path order
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// A column of labels, which is left out
+    #[arg(long, value_name = "COL")]
+    target: Option<String>,
+    #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
+    features: Features,
+}
+
+pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
+    let format = VectorFormat::of(&arguments.output)?;
+    let destination = Destination::named(&arguments.output, &[&arguments.data])?;
+    let choices = arguments.features.choices()?;
+    let reader = arguments.features.apply(arguments.spelling.apply(Reader::default()));
+    let data = arguments.target.iter().fold(reader, Reader::target).unlabelled(&arguments.data)?;
+    let embedder = Embedder::new(&data, &choices, &session.context)?;
+    let problems = embedder.save(&destination, format, &session.context)?;
+    screen::notices(embedder.notices());
+    problems.iter().for_each(|problem| screen::note(&format!("{problem}; its vector is NaN")));
+
+    let (rows, width, path) = (embedder.rows(), embedder.names().len(), arguments.output.to_string_lossy());
+    if session.json {
+        screen::json(
+            &json!({"file": path, "rows": rows, "features": width, "unreadable": problems.len(), "notices": embedder.notices()}),
+        )?;
+    } else {
+        let mut screen = Screen::default();
+        screen.topic("Saved", &format!("{path}: {rows} × {width} numbers"));
+        screen.show()?;
+    }
+    Ok(if problems.is_empty() { Done::Clean } else { Done::FoundSomething })
+}

@@ -1,0 +1,151 @@
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use sortal::{Calibration, Costs, Data, Destination, Error, Reader, Result, Trained, Trainer};
+
+use crate::arguments::{Features, Labels, Spelling};
+use crate::screen::{self, Screen, shell_word};
+use crate::{Done, Session};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A folder with one subfolder per class, a CSV or TSV table, or a .npy or IDX array
+    data: PathBuf,
+    /// The model file; the report goes beside it [default: model.sortal]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Test on this data, not on a share of DATA
+    #[arg(long, value_name = "DATA")]
+    test: Option<PathBuf>,
+    /// The labels of a --test array
+    #[arg(long, value_name = "FILE", requires = "test")]
+    test_labels: Option<PathBuf>,
+    /// The share of rows kept aside to test on; 0 trains on all and cross-validates [default: 0.2]
+    #[arg(long, value_name = "SHARE", conflicts_with = "test", allow_negative_numbers = true)]
+    test_size: Option<f64>,
+    /// A CSV of what each mistake costs: rows are the true class, columns the decision
+    #[arg(long, value_name = "FILE")]
+    costs: Option<PathBuf>,
+    #[command(flatten)]
+    labels: Labels,
+    #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
+    features: Features,
+    #[command(flatten)]
+    fitting: Fitting,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+struct Fitting {
+    /// auto or logistic
+    #[arg(long, value_name = "NAME", default_value = "auto")]
+    model: String,
+    /// Fix a hyperparameter, such as C=1; the others are tuned
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<(String, Value)>,
+    /// Make every class count the same, however rare
+    #[arg(long, value_name = "HOW")]
+    class_weight: Option<ClassWeight>,
+    /// auto, none, temperature or platt
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = by_name::<Calibration>)]
+    calibration: Calibration,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ClassWeight {
+    Balanced,
+}
+
+fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
+    serde_json::from_value(name.into()).map_err(|cause| cause.to_string().replace("unknown variant", "unknown name"))
+}
+
+/// Values may be spelled as in Python: `True`, `None`, `1e-3`, or a list such as `0.3,0.7`.
+fn setting(text: &str) -> std::result::Result<(String, Value), String> {
+    fn value(text: &str) -> Value {
+        match (text.to_lowercase().as_str(), text.parse::<i64>(), text.parse::<f64>()) {
+            ("true", ..) => true.into(),
+            ("false", ..) => false.into(),
+            ("none", ..) => Value::Null,
+            (_, Ok(whole), _) => whole.into(),
+            (_, _, Ok(number)) if !number.is_nan() => number.clamp(-1e300, 1e300).into(),
+            _ if text.contains(',') => {
+                text.trim_matches(['[', ']', '(', ')']).split(',').map(|item| value(item.trim())).collect()
+            }
+            (word, ..) => word.into(),
+        }
+    }
+    let (key, text) = text.split_once('=').ok_or("write it as KEY=VALUE, such as C=1")?;
+    Ok((key.trim().into(), value(text.trim())))
+}
+
+impl Arguments {
+    fn trainer(&self, session: &Session) -> Result<Trainer> {
+        let Fitting { model, set, class_weight, calibration } = &self.fitting;
+        let mut trainer = Trainer::default().context(session.context.clone()).model(model).calibration(*calibration);
+        trainer = set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
+        trainer = self.features.choices()?.into_iter().fold(trainer, Trainer::features);
+        trainer = self.test_size.into_iter().fold(trainer, Trainer::test_size);
+        trainer = self.costs.as_ref().map(Costs::read).transpose()?.into_iter().fold(trainer, Trainer::costs);
+        Ok(if class_weight.is_some() { trainer.balance_classes() } else { trainer })
+    }
+
+    fn read(&self) -> Result<Data> {
+        let reader = self.features.apply(self.labels.apply(self.spelling.apply(Reader::default())));
+        let data = reader.read(&self.data)?;
+        let Some(path) = &self.test else { return Ok(data) };
+        let test = self.test_labels.iter().fold(reader.for_test_of(&data), Reader::labels).read(path)?;
+        Ok(data.with_test(test))
+    }
+
+    /// The model file, and the report beside it unless the model goes to a device.
+    fn destinations(&self) -> Result<(Destination, Option<Destination>)> {
+        let optional = [&self.test, &self.test_labels, &self.labels.labels, &self.costs].into_iter().flatten();
+        let inputs: Vec<&Path> = optional.chain([&self.data]).map(PathBuf::as_path).collect();
+        let model = match &self.output {
+            Some(path) => Destination::named(path, &inputs)?,
+            None => Destination::implied("model.sortal", &inputs)?,
+        };
+        if model.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html")) {
+            return Err(Error::input("the report would replace the model")
+                .at(model.path().display())
+                .help("end the name with .sortal"));
+        }
+        let report = (!model.is_stream()).then(|| Destination::implied(model.path().with_extension("html"), &inputs));
+        Ok((model, report.transpose()?))
+    }
+}
+
+pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
+    let (model_file, report_file) = arguments.destinations()?;
+    let trainer = arguments.trainer(session)?;
+    let Trained { model, evaluation, .. } = trainer.train(arguments.read()?)?;
+    let report = report_file.as_ref().map(|file| file.stage(model.report(&evaluation)?.as_bytes())).transpose()?;
+    model_file.replace_with(&model.to_bytes()?)?;
+    report.map(sortal::Output::finish).transpose()?;
+
+    let report_path = report_file.as_ref().map(Destination::path);
+    if session.json {
+        screen::notices(&evaluation.notices);
+        let mut document = json!(evaluation);
+        document["model"] = model.describe(false);
+        document["files"] =
+            json!({"model": model_file.path().to_string_lossy(), "report": report_path.map(Path::to_string_lossy)});
+        return screen::json(&document).map(|()| Done::Clean);
+    }
+    let mut screen = Screen::default();
+    screen.model(&model);
+    screen.gap();
+    screen.result(&model, &evaluation, false);
+    screen.show_with(&evaluation.notices)?;
+    screen.gap();
+    let report =
+        report_path.map(|path| format!(", and a report to open in a browser: {}", path.display())).unwrap_or_default();
+    screen.topic("Saved", &format!("{}{report}", model_file.path().display()));
+    let new = if model.takes_pictures() { "new-picture.jpg" } else { "new-rows.csv" };
+    screen.line("Next", &format!("sortal predict {} {new}", shell_word(model_file.path())));
+    screen.show().map(|()| Done::Clean)
+}

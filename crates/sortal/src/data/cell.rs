@@ -1,0 +1,107 @@
+//! What the text of one cell means: a gap, a number, or a name.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The character between the whole part of a number and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+/// Whether a cell of a feature column stands for a gap. Labels never go through this.
+pub fn is_gap(cell: &str) -> bool {
+    const SPELLINGS: [&str; 10] = ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"];
+    cell.len() <= 4 && SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
+}
+
+/// Among numbers, a few more spellings can only be gaps.
+pub fn is_gap_among_numbers(cell: &str) -> bool {
+    is_gap(cell)
+        || ["-", "--", "–", "—", ".", "none", "missing"].iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
+}
+
+/// Reads a number, which may have grouped thousands, a currency sign or a percent sign.
+pub fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
+    /// Squares of larger numbers would overflow.
+    const LARGEST: f64 = 1e100;
+    let plain = if mark == DecimalMark::Point || !cell.contains('.') { cell.parse().ok() } else { None };
+    plain.or_else(|| dressed_number(cell, mark)).filter(|value: &f64| value.abs() <= LARGEST)
+}
+
+fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
+    fn bare(text: &str) -> &str {
+        text.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹".contains(c))
+    }
+    let (decimal, thousands) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
+    let (cell, scale) = cell.strip_suffix('%').map_or((bare(cell), 1.0), |cell| (bare(cell), 100.0));
+    let negated = cell.strip_prefix(['-', '−']).or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+    let digits = bare(negated.or(cell.strip_prefix('+')).unwrap_or(cell));
+    if !digits.starts_with(|c: char| c.is_ascii_digit() || c == decimal) {
+        return None;
+    }
+    let (whole, fraction) =
+        digits.split_once(decimal).map_or((digits, None), |(whole, fraction)| (whole, Some(fraction)));
+    let groups: Vec<&str> = whole.split([thousands, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    if let [first, middle @ .., last] = &groups[..] {
+        // Indian grouping has pairs before the last three digits.
+        let in_threes = [3, 2].iter().any(|&len| first.len() <= len && middle.iter().all(|group| group.len() == len));
+        if !in_threes || last.len() != 3 || first.is_empty() || first.starts_with('0') {
+            return None;
+        }
+    }
+    let size: f64 =
+        fraction.map_or(groups.concat(), |fraction| format!("{}.{fraction}", groups.concat())).parse().ok()?;
+    Some(if negated.is_some() { -size } else { size } / scale)
+}
+
+/// The form in which names are compared when letter case and Unicode form should not matter.
+pub fn folded(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfkc().collect::<String>().to_lowercase() }
+}
+
+/// The place of `wanted` among `names`: exactly, or else the only one that is equal when folded.
+pub fn find_name(names: impl Iterator<Item = impl AsRef<str>> + Clone, wanted: &str) -> Option<usize> {
+    names.clone().position(|name| name.as_ref() == wanted).or_else(|| {
+        let wanted = folded(wanted.trim());
+        let mut matches = names.enumerate().filter(|(_, name)| folded(name.as_ref()) == wanted);
+        matches.next().filter(|_| matches.next().is_none()).map(|(index, _)| index)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DecimalMark::{Comma, Point};
+    use super::*;
+
+    #[test]
+    fn numbers_are_read_as_people_write_them() {
+        for (cell, point, comma) in [
+            ("12", Some(12.0), Some(12.0)),
+            ("-1.5e3", Some(-1500.0), None),
+            ("1,5E-1", None, Some(0.15)),
+            ("1,234", Some(1234.0), Some(1.234)),
+            ("0,234", None, Some(0.234)),
+            ("1.234,5", None, Some(1234.5)),
+            ("12,34,567.5", Some(1234567.5), None),
+            ("1\u{a0}234", Some(1234.0), Some(1234.0)),
+            ("−$1,200.50", Some(-1200.5), None),
+            ("(3,5 €)", None, Some(-3.5)),
+            ("50 %", Some(0.5), Some(0.5)),
+            ("1,2,3", None, None),
+            ("31.12.2024", None, None),
+            ("inf", None, None),
+            ("1e999", None, None),
+            ("$", None, None),
+        ] {
+            assert_eq!((number(cell, Point), number(cell, Comma)), (point, comma), "{cell}");
+        }
+    }
+
+    #[test]
+    fn a_name_matches_in_another_case_only_if_that_is_unambiguous() {
+        let names = ["Age", "ab", "AB", "caf\u{e9}"];
+        let find = |wanted| find_name(names.iter(), wanted);
+        assert_eq!([find("AGE"), find("AB"), find("Ab"), find("Cafe\u{301}")], [Some(0), Some(2), None, Some(3)]);
+    }
+}

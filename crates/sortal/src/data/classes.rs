@@ -1,0 +1,70 @@
+//! The classes of a model, and how labels match them.
+
+use sortal_core::{Error, Result};
+
+use super::Data;
+use super::categories::Categories;
+use super::cell::{self, DecimalMark};
+use crate::words::{count, names, quoted};
+
+pub const MAX_CLASSES: usize = 2000;
+
+impl Data {
+    pub(crate) fn labels(&self) -> Result<&Categories> {
+        self.labels.as_ref().ok_or_else(|| {
+            let remedy = match &self.inputs {
+                super::Inputs::Table(table) if !table.lines.is_empty() => {
+                    format!("name the column to predict with --target; the columns are {}", names(table.names()))
+                }
+                _ => "put pictures in one subfolder per class, or give an array's labels with --labels (--test-labels for --test)".into(),
+            };
+            Error::input("this data has no labels").at(&self.path).help(remedy)
+        })
+    }
+
+    /// The sorted labels that occur among `rows`, if they can be classes.
+    pub(crate) fn classes(&self, rows: impl IntoIterator<Item = usize>) -> Result<Vec<String>> {
+        let labels = self.labels()?;
+        let present = labels.names().zip(labels.counts(rows)).filter(|&(name, rows)| rows > 0 && !name.is_empty());
+        let (mut classes, sizes): (Vec<String>, Vec<usize>) =
+            present.map(|(name, rows)| (name.to_owned(), rows)).unzip();
+        let number = |name: &str| cell::number(name, DecimalMark::Point);
+        classes.sort();
+        let is_numeric = classes.iter().all(|name| number(name).is_some());
+        if is_numeric {
+            classes.sort_by(|a, b| number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default()));
+        }
+        let has_fractions =
+            is_numeric && classes.iter().filter_map(|name| number(name)).any(|value| value.fract() != 0.0);
+        let mostly_single = 2 * sizes.iter().filter(|&&rows| rows == 1).count() > sizes.iter().sum();
+        let refuse = |message: String, remedy: &str| Err(Error::input(message).at(&self.path).help(remedy));
+        match classes.len() {
+            0 => {
+                refuse("there is no usable row with a label".into(), "check the labels, and that the files can be read")
+            }
+            1 => refuse(
+                format!("every label is {}", quoted(&classes[0])),
+                "a classifier needs examples of at least two classes",
+            ),
+            many @ 21.. if has_fractions || mostly_single => refuse(
+                format!("the labels take {}, like a measurement or an identifier", count(many, "different value")),
+                "choose a target with a few repeated values, or sort the numbers into ranges first",
+            ),
+            many if many > MAX_CLASSES => refuse(
+                format!("there are {many} classes, and the limit is {MAX_CLASSES}"),
+                "merge or drop the rare ones",
+            ),
+            _ => Ok(classes),
+        }
+    }
+}
+
+/// The class that a label names. `1.0` names the class `1` if no class is spelled that way.
+pub fn find_class(classes: &[String], label: &str) -> Option<usize> {
+    cell::find_name(classes.iter(), label).or_else(|| {
+        let number = cell::number(label, DecimalMark::Point)?;
+        let mut equal =
+            (0..classes.len()).filter(|&class| cell::number(&classes[class], DecimalMark::Point) == Some(number));
+        equal.next().filter(|_| equal.next().is_none())
+    })
+}

@@ -1,0 +1,80 @@
+//! Typed columns: everything about a row that can be computed without learning anything.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use indexmap::IndexSet;
+use sortal_core::Error;
+use sortal_core::matrix::Dense;
+
+use super::categories::Categories;
+use super::table::Cells;
+
+pub struct Frame {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+    /// For pictures in training, a tiny copy of each, by which near copies are found.
+    pub miniatures: Option<Vec<Vec<u8>>>,
+    /// Why a row cannot be used. Its values are placeholders.
+    pub unreadable: BTreeMap<usize, Error>,
+}
+
+pub enum Column {
+    /// NaN is a gap.
+    Numbers(Vec<f64>),
+    /// The empty name is a gap.
+    Categories(Categories),
+    Terms(TermCounts),
+    Vectors(Dense<f32>),
+}
+
+/// The length of one local descriptor.
+pub const DESCRIPTOR_LEN: usize = 128;
+
+/// The terms of one text: where each occurrence lies in `text`, sorted by the term's hash.
+pub struct Tokens {
+    pub text: String,
+    pub spans: Vec<(u64, Range<u32>)>,
+}
+
+/// How often each term occurs in each row.
+#[derive(Default)]
+pub struct TermCounts {
+    /// Whether the counts are the features, not an input to TF-IDF.
+    pub stay_counts: bool,
+    hashes: IndexSet<u64, foldhash::fast::RandomState>,
+    texts: Cells,
+    ends: Vec<usize>,
+    entries: Vec<(u32, u32)>,
+}
+
+impl TermCounts {
+    pub fn push_row(&mut self, tokens: &Tokens) {
+        for run in tokens.spans.chunk_by(|a, b| a.0 == b.0) {
+            let (hash, span) = &run[0];
+            let (code, is_new) = self.hashes.insert_full(*hash);
+            if is_new {
+                self.texts.push(&tokens.text[span.start as usize..span.end as usize]);
+            }
+            self.entries.push((code as u32, run.len() as u32));
+        }
+        self.ends.push(self.entries.len());
+    }
+
+    pub fn distinct(&self) -> usize {
+        self.hashes.len()
+    }
+
+    pub fn hash(&self, code: usize) -> u64 {
+        self.hashes[code]
+    }
+
+    pub fn text(&self, code: usize) -> &str {
+        self.texts.get(code)
+    }
+
+    /// The code and count of each term of a row, in the order of their hashes.
+    pub fn row(&self, row: usize) -> &[(u32, u32)] {
+        &self.entries[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+}

@@ -1,0 +1,124 @@
+//! Data in memory: as read ([`Data`]), as typed columns ([`Frame`]), and split into parts.
+
+pub mod categories;
+pub mod cell;
+pub mod classes;
+pub mod copies;
+pub mod frame;
+pub mod picture;
+pub mod schema;
+pub mod scores;
+pub mod split;
+pub mod table;
+
+use serde::{Deserialize, Serialize};
+
+use crate::notice::Notice;
+use categories::Categories;
+use picture::PictureSource;
+use table::Table;
+
+/// Pictures or a table, with their labels if they have any. Made by [`crate::Reader`].
+pub struct Data {
+    /// The path as given, for error messages.
+    pub(crate) path: String,
+    pub(crate) inputs: Inputs,
+    pub(crate) labels: Option<Categories>,
+    pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) groups: Option<Categories>,
+    pub(crate) layout: Layout,
+    pub(crate) validation: Option<Box<Data>>,
+    pub(crate) test: Option<Box<Data>>,
+    pub(crate) notices: Vec<Notice>,
+}
+
+pub(crate) enum Inputs {
+    Table(Table),
+    Pictures(Box<dyn PictureSource>),
+}
+
+/// How a table was laid out, which a model remembers in order to read the next one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub target: Option<String>,
+    pub weight: Option<String>,
+    pub group: Option<String>,
+    /// The number of columns and their separator, if they had no names.
+    pub headerless: Option<(usize, u8)>,
+}
+
+impl Data {
+    pub(crate) fn new(path: impl ToString, inputs: Inputs) -> Self {
+        Self {
+            path: path.to_string(),
+            inputs,
+            labels: None,
+            weights: None,
+            groups: None,
+            layout: Layout::default(),
+            validation: None,
+            test: None,
+            notices: Vec::new(),
+        }
+    }
+
+    /// The number of rows, not counting a separate validation or test part.
+    pub fn rows(&self) -> usize {
+        match &self.inputs {
+            Inputs::Table(table) => table.rows(),
+            Inputs::Pictures(pictures) => pictures.count(),
+        }
+    }
+
+    /// What the reader noticed.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// Uses `test` as the test rows, in place of a share of these.
+    pub fn with_test(self, test: Data) -> Self {
+        Self { test: Some(Box::new(test.into_test_part())), ..self }
+    }
+
+    /// The test part if there is one, and otherwise all of it.
+    pub(crate) fn into_test_part(self) -> Self {
+        let Some(mut test) = self.test else { return self };
+        test.notices.push(Notice::new("test-part", "The folder is split into parts; only its test part was scored."));
+        *test
+    }
+}
+
+impl Inputs {
+    /// The name of a row in the output of `predict`.
+    pub fn id(&self, row: usize) -> String {
+        match self {
+            Self::Table(table) => table.id(row),
+            Self::Pictures(pictures) => pictures.id(row),
+        }
+    }
+
+    /// Where to find a row, without the folders above the data, so that it may be stored.
+    pub fn locate(&self, row: usize) -> String {
+        match self {
+            Self::Table(table) => table.locate(row),
+            Self::Pictures(pictures) => pictures.locate(row),
+        }
+    }
+
+    /// Where to find a row, for an error message.
+    pub fn place(&self, row: usize) -> String {
+        match self {
+            Self::Table(table) => table.place(row),
+            Self::Pictures(pictures) if pictures.id(row).parse::<usize>().is_ok() => pictures.locate(row),
+            Self::Pictures(pictures) => pictures.id(row),
+        }
+    }
+
+    /// What one row is called.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Table(_) => "row",
+            Self::Pictures(_) => "picture",
+        }
+    }
+}

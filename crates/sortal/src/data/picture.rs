@@ -1,0 +1,108 @@
+//! A decoded picture, and a collection from which pictures are decoded one at a time.
+
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{F32x3, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use sortal_core::Result;
+
+/// The values of an array that stand for black and for white.
+pub type ValueRange = [f32; 2];
+
+/// Pictures that can be read again and again, and are never all in memory.
+pub trait PictureSource: Send + Sync {
+    fn count(&self) -> usize;
+
+    /// Decodes one picture. An array that does not hold bytes is scaled by `range` if given.
+    fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture>;
+
+    /// The range that suits an array that does not hold bytes.
+    fn value_range(&self) -> Option<ValueRange> {
+        None
+    }
+
+    /// The path as given, or the number in the array.
+    fn id(&self, index: usize) -> String;
+
+    /// The path within the data folder, or the file's name and the number in it.
+    fn locate(&self, index: usize) -> String;
+}
+
+/// Upright, opaque RGB, row by row.
+pub struct Picture {
+    pub width: usize,
+    pub height: usize,
+    pub samples: Samples,
+}
+
+pub enum Samples {
+    Bytes(Vec<u8>),
+    /// In 0..1, for sources finer than eight bits.
+    Fine(Vec<f32>),
+}
+
+impl Picture {
+    /// The whole picture at another size (bicubic), as RGB values in 0..1.
+    pub fn resized(&self, width: usize, height: usize) -> Vec<f32> {
+        self.resample([width, height], FilterType::CatmullRom)
+    }
+
+    /// The mean colour around each point of a `side` × `side` grid, as RGB bytes.
+    pub fn miniature(&self, side: usize) -> Vec<u8> {
+        to_bytes(&self.resample([side, side], FilterType::Bilinear))
+    }
+
+    pub fn is_grey(&self) -> bool {
+        fn all_equal<T: PartialEq>(samples: &[T]) -> bool {
+            samples.as_chunks().0.iter().all(|[red, green, blue]| red == green && green == blue)
+        }
+        match &self.samples {
+            Samples::Bytes(samples) => all_equal(samples),
+            Samples::Fine(samples) => all_equal(samples),
+        }
+    }
+
+    fn resample(&self, size: [usize; 2], filter: FilterType) -> Vec<f32> {
+        match &self.samples {
+            Samples::Bytes(samples) => {
+                self.convolve::<U8x3, u8>(samples, size, filter).iter().map(|&byte| byte as f32 / 255.0).collect()
+            }
+            Samples::Fine(samples) => {
+                self.convolve::<F32x3, f32>(samples, size, filter).iter().map(|value| value.clamp(0.0, 1.0)).collect()
+            }
+        }
+    }
+
+    /// Width first and then height, as Pillow does: the order shows where values clip.
+    fn convolve<P: PixelTrait, T: bytemuck::Pod>(
+        &self,
+        samples: &[T],
+        [width, height]: [usize; 2],
+        filter: FilterType,
+    ) -> Vec<T> {
+        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
+        let step = |samples: &[T], from: [usize; 2], to: [usize; 2]| {
+            const FITS: &str = "the buffer has the picture's size";
+            let mut out: Vec<T> = bytemuck::zeroed_vec(3 * to[0] * to[1]);
+            let source = TypedImageRef::<P>::from_buffer(from[0] as u32, from[1] as u32, bytemuck::cast_slice(samples))
+                .expect(FITS);
+            let mut target =
+                TypedImage::<P>::from_buffer(to[0] as u32, to[1] as u32, bytemuck::cast_slice_mut(&mut out))
+                    .expect(FITS);
+            Resizer::new().resize_typed(&source, &mut target, &options).expect(FITS);
+            out
+        };
+        // A long thin strip must not grow before it shrinks.
+        let between = if self.height > 100 * self.width { [self.width, height] } else { [width, self.height] };
+        step(&step(samples, [self.width, self.height], between), between, [width, height])
+    }
+}
+
+/// Values in 0..1 as bytes.
+pub fn to_bytes(values: &[f32]) -> Vec<u8> {
+    values.iter().map(|value| (value * 255.0 + 0.5) as u8).collect()
+}
+
+/// The brightness of RGB values, by ITU-R BT.601. Grey keeps its value exactly.
+pub fn brightness(rgb: &[f32]) -> Vec<f32> {
+    rgb.as_chunks().0.iter().map(|[red, green, blue]| green + 0.299 * (red - green) + 0.114 * (blue - green)).collect()
+}

@@ -1,0 +1,156 @@
+//! Decides what each column of a table is. It looks at spelling alone, never at labels.
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sortal_core::{Error, Result};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::cell::{self, DecimalMark};
+use super::table::{Cells, RawColumn, Table, Use, Values};
+use crate::notice::Notice;
+use crate::words::{count, list, names, quoted};
+
+/// The share of filled cells that must be numbers for a column to be numeric.
+const NUMERIC_SHARE: f64 = 0.9;
+/// With fewer rows, distinct values are no sign of an identifier.
+const MIN_IDENTIFIER_ROWS: usize = 10;
+
+/// A column that a model reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Number,
+    Category,
+    /// Short codes in which `a` and `A` both occur, and so may differ.
+    CasedCategory,
+    Text,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Number => "number",
+            Self::Category | Self::CasedCategory => "category",
+            Self::Text => "text",
+        }
+    }
+}
+
+struct Verdict {
+    kind: Kind,
+    is_identifier: bool,
+    strays: Vec<usize>,
+}
+
+/// The columns to use as features.
+pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
+    let offered: Vec<&RawColumn> = table.columns.iter().filter(|column| column.usage != Use::Never).collect();
+    let verdicts: Vec<Result<Option<Verdict>>> = offered.par_iter().map(|column| examine(table, column)).collect();
+    let (mut fields, mut identifiers) = (Vec::new(), Vec::new());
+    for (column, verdict) in offered.iter().zip(verdicts) {
+        let Some(Verdict { kind, is_identifier, strays }) = verdict? else { continue };
+        if is_identifier && column.usage != Use::Always {
+            identifiers.push(&column.name);
+            continue;
+        }
+        if !strays.is_empty() {
+            let cells =
+                list(strays.iter().map(|&row| format!("{} on {}", quoted(column.text(row)), table.line(row))), 5);
+            let (name, strays) = (quoted(&column.name), count(strays.len(), "cell"));
+            notices.push(Notice::new(
+                "stray-cells",
+                format!("Column {name} holds numbers, so {strays} counted as missing: {cells}."),
+            ));
+        }
+        fields.push(Field { name: column.name.clone(), kind });
+    }
+    if fields.is_empty() {
+        let remedy = match identifiers[..] {
+            [] => "a table needs at least one filled column besides the target".into(),
+            _ => format!("{} looks like an identifier; to use it anyway, pass it to --keep", names(identifiers)),
+        };
+        return Err(Error::input("there is no column to learn from").at(&table.path).help(remedy));
+    }
+    if !identifiers.is_empty() {
+        let message = format!(
+            "Left out as a row number or identifier: {}. To use one anyway, pass it to --keep.",
+            names(identifiers)
+        );
+        notices.push(Notice::new("identifier", message));
+    }
+    Ok(fields)
+}
+
+/// `None` for a column with nothing in it.
+fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
+    if let Values::Text(cells, mark) = &column.values {
+        let filled = || cells.iter().filter(|text| !cell::is_gap_among_numbers(text));
+        let others = filled().filter(|text| cell::number(text, mark.unwrap_or(DecimalMark::Point)).is_none());
+        // One stray word among a handful of numbers is still a stray.
+        let total = filled().count();
+        let allowed = (((1.0 - NUMERIC_SHARE) * total as f64) as usize).max(usize::from(total >= 5));
+        if others.take(allowed + 1).count() > allowed || total == 0 {
+            return Ok(examine_words(cells));
+        }
+    }
+    let (numbers, strays) = table.numbers(column)?;
+    let is_identifier = numbers_identify(&column.name, &numbers);
+    Ok(numbers.iter().any(|number| !number.is_nan()).then_some(Verdict { kind: Kind::Number, is_identifier, strays }))
+}
+
+/// Whole numbers that never repeat, and that count up in order, fill their range, or are called an id.
+fn numbers_identify(name: &str, numbers: &[f64]) -> bool {
+    if numbers.len() < MIN_IDENTIFIER_ROWS || numbers.iter().any(|number| number.fract() != 0.0) {
+        return false;
+    }
+    let mut sorted = numbers.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let ascends = sorted == numbers && numbers.len() >= 5 * MIN_IDENTIFIER_ROWS;
+    let fills_range = sorted[sorted.len() - 1] - sorted[0] < 1.3 * sorted.len() as f64;
+    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    let is_called_id =
+        ["id", "index"].contains(&&*last_word.to_lowercase()) || name.ends_with("Id") || name.ends_with("ID");
+    sorted.windows(2).all(|pair| pair[0] != pair[1]) && (ascends || fills_range || is_called_id)
+}
+
+fn examine_words(cells: &Cells) -> Option<Verdict> {
+    let filled = || cells.iter().filter(|text| !cell::is_gap(text));
+    let distinct: HashSet<&str> = filled().collect();
+    if distinct.is_empty() {
+        return None;
+    }
+    let mean = |measure: &dyn Fn(&str) -> usize| {
+        distinct.iter().map(|text| measure(text)).sum::<usize>() as f64 / distinct.len() as f64
+    };
+    let distinct_share = distinct.len() as f64 / filled().count() as f64;
+    let words = mean(&|text| text.unicode_words().take(20).count());
+
+    let is_code = |text: &str| {
+        let digits = text.bytes().filter(u8::is_ascii_digit).count();
+        digits > 0 && text.is_ascii() && (!text.contains(' ') || 2 * digits > text.len())
+    };
+    let mut lengths: HashMap<usize, usize> = HashMap::default();
+    distinct.iter().for_each(|text| *lengths.entry(text.len()).or_default() += 1);
+    let is_identifier = distinct.len() >= MIN_IDENTIFIER_ROWS
+        && distinct_share > 0.95
+        && lengths.len() <= 8
+        && mean(&|text| is_code(text).into()) > 0.9;
+
+    let is_text =
+        (distinct_share > 0.5 && (words >= 2.5 || distinct.len() > 30)) || (words >= 4.0 && distinct.len() > 20);
+    let short: Vec<&&str> = distinct.iter().filter(|text| text.chars().count() <= 2).collect();
+    let case_matters = short.iter().map(|text| cell::folded(text)).collect::<HashSet<_>>().len() < short.len();
+    let kind = match (is_text, case_matters) {
+        (true, _) => Kind::Text,
+        (false, true) => Kind::CasedCategory,
+        (false, false) => Kind::Category,
+    };
+    Some(Verdict { kind, is_identifier, strays: Vec::new() })
+}

@@ -1,0 +1,281 @@
+//! Divides labelled rows into parts whose types say what may be done with them.
+//!
+//! Whatever learns takes `Rows<Training>`; whatever calibrates or chooses takes scores of
+//! `Rows<Validation>`; `Rows<Test>` can only be scored. Only this file gives rows a role.
+
+use std::cmp::Reverse;
+use std::marker::PhantomData;
+
+use foldhash::HashMap;
+use rand::seq::SliceRandom;
+use sortal_core::Rng;
+use sortal_core::matrix::Dense;
+
+use super::frame::Frame;
+use super::scores::Scores;
+
+/// Rows that models and features are fitted on.
+#[derive(Clone, Copy)]
+pub struct Training;
+/// Rows that the model scoring them was not fitted on.
+#[derive(Clone, Copy)]
+pub struct Validation;
+/// Rows that fit nothing and choose nothing.
+#[derive(Clone, Copy)]
+pub struct Test;
+
+/// The usable rows of a frame, with what is known of each.
+pub struct Examples {
+    pub frame: Frame,
+    /// The frame's row for each example.
+    pub rows: Vec<usize>,
+    pub truth: Truth,
+    pub classes: usize,
+    /// Where rows may have several labels: for each label, 0 or 1 for each row of the frame.
+    /// `truth.labels` then only guides the split.
+    pub tags: Vec<Vec<u32>>,
+}
+
+/// The label, weight and unit of each of some rows.
+#[derive(Clone, Debug, Default)]
+pub struct Truth {
+    pub labels: Vec<u32>,
+    pub weights: Vec<f64>,
+    /// Equal for copies and for rows of one group, which are not independent.
+    pub units: Vec<usize>,
+}
+
+impl Truth {
+    pub fn select(&self, indices: &[usize]) -> Self {
+        fn pick<T: Copy>(values: &[T], indices: &[usize]) -> Vec<T> {
+            indices.iter().map(|&index| values[index]).collect()
+        }
+        Self {
+            labels: pick(&self.labels, indices),
+            weights: pick(&self.weights, indices),
+            units: pick(&self.units, indices),
+        }
+    }
+
+    /// The total weight of each class.
+    pub fn class_totals(&self, classes: usize) -> Vec<f64> {
+        crate::stats::class_totals(&self.labels, &self.weights, classes)
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.labels.extend(&other.labels);
+        self.weights.extend(&other.weights);
+        self.units.extend(&other.units);
+    }
+}
+
+/// Some examples in one role.
+#[derive(Clone)]
+pub struct Rows<'a, Role> {
+    examples: &'a Examples,
+    rows: Vec<usize>,
+    truth: Truth,
+    role: PhantomData<Role>,
+}
+
+/// Rows to fit on, and rows to score with what was fitted.
+pub struct Fold<'a> {
+    pub training: Rows<'a, Training>,
+    pub validation: Rows<'a, Validation>,
+}
+
+impl Examples {
+    /// Every readable row, for features that are fitted without labels.
+    pub fn unlabelled(frame: Frame) -> Self {
+        let rows: Vec<usize> = (0..frame.rows).filter(|row| !frame.unreadable.contains_key(row)).collect();
+        let truth = Truth { labels: vec![0; rows.len()], weights: vec![1.0; rows.len()], units: rows.clone() };
+        Self { frame, rows, truth, classes: 1, tags: Vec::new() }
+    }
+
+    fn all<Role>(&self) -> Rows<'_, Role> {
+        Rows { examples: self, rows: self.rows.clone(), truth: self.truth.clone(), role: PhantomData }
+    }
+
+    pub fn all_for_training(&self) -> Rows<'_, Training> {
+        self.all()
+    }
+
+    pub fn all_for_validation(&self) -> Rows<'_, Validation> {
+        self.all()
+    }
+
+    pub fn all_for_testing(&self) -> Rows<'_, Test> {
+        self.all()
+    }
+
+    /// Sets aside about `share` of each class. Every class keeps rows to train on.
+    pub fn hold_out(&self, share: f64, rng: &mut Rng) -> (Rows<'_, Training>, Rows<'_, Test>) {
+        let all: Rows<Training> = self.all();
+        let parts = all.deal(&[1.0 - share, share], rng);
+        (all.filter(|index| parts[index] != Some(1)), all.filter(|index| parts[index] == Some(1)))
+    }
+}
+
+impl<'a, Role> Rows<'a, Role> {
+    pub fn frame(&self) -> &'a Frame {
+        &self.examples.frame
+    }
+
+    /// The rows' places in the frame.
+    pub fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    pub fn truth(&self) -> &Truth {
+        &self.truth
+    }
+
+    /// The truth for each head: one choice among all classes, or a yes or no for each label.
+    pub fn heads(&self) -> Vec<Truth> {
+        let of_tag =
+            |tag: &Vec<u32>| Truth { labels: self.rows.iter().map(|&row| tag[row]).collect(), ..self.truth.clone() };
+        if self.examples.tags.is_empty() {
+            vec![self.truth.clone()]
+        } else {
+            self.examples.tags.iter().map(of_tag).collect()
+        }
+    }
+
+    /// The number of classes that each head chooses among.
+    pub fn classes(&self) -> usize {
+        if self.examples.tags.is_empty() { self.examples.classes } else { 2 }
+    }
+
+    /// Ties each head's scores of these rows to their role.
+    pub fn scored(&self, heads: Vec<Dense<f64>>) -> Vec<Scores<Role>> {
+        heads.into_iter().zip(self.heads()).map(|(values, truth)| Scores { values, truth, role: PhantomData }).collect()
+    }
+
+    /// About `limit` of the rows, with every class among them.
+    pub fn sample(&self, limit: usize, rng: &mut Rng) -> Self {
+        let share = limit as f64 / self.count() as f64;
+        let mut order: Vec<usize> = (0..self.count()).collect();
+        order.shuffle(rng);
+        order.sort_by_key(|&index| self.truth.labels[index]);
+        let mut is_kept = vec![false; self.count()];
+        for class in order.chunk_by(|&a, &b| self.truth.labels[a] == self.truth.labels[b]) {
+            let wanted = ((class.len() as f64 * share).round() as usize).max(5);
+            class.iter().take(wanted).for_each(|&index| is_kept[index] = true);
+        }
+        self.filter(|index| is_kept[index])
+    }
+
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn filter<New>(&self, keep: impl Fn(usize) -> bool) -> Rows<'a, New> {
+        let kept: Vec<usize> = (0..self.count()).filter(|&index| keep(index)).collect();
+        let rows = kept.iter().map(|&index| self.rows[index]).collect();
+        Rows { examples: self.examples, rows, truth: self.truth.select(&kept), role: PhantomData }
+    }
+}
+
+impl<'a> Rows<'a, Training> {
+    /// Up to `count` folds. A row whose class has no other unit is never held out.
+    pub fn folds(&self, count: usize, rng: &mut Rng) -> Vec<Fold<'a>> {
+        let parts = self.deal(&vec![1.0; count], rng);
+        let fold = |fold: usize| Fold {
+            training: self.filter(|index| parts[index] != Some(fold)),
+            validation: self.filter(|index| parts[index] == Some(fold)),
+        };
+        (0..count).map(fold).filter(|fold| fold.validation.count() > 0).collect()
+    }
+
+    /// Gives each row a part, so that each class is divided in proportion to `shares` and no unit
+    /// is divided. No part gets all of a class: a class's only unit gets no part.
+    fn deal(&self, shares: &[f64], rng: &mut Rng) -> Vec<Option<usize>> {
+        let Truth { labels, units, .. } = &self.truth;
+        let mut order: Vec<usize> = (0..self.count()).collect();
+        order.sort_by_key(|&index| (units[index], labels[index]));
+        let mut members: Vec<&[usize]> = order.chunk_by(|&a, &b| units[a] == units[b]).collect();
+        members.shuffle(rng);
+        members.sort_by_key(|unit| Reverse(unit.len()));
+
+        let totals = crate::stats::class_totals(labels, &vec![1.0; labels.len()], self.examples.classes);
+        let mut held: HashMap<(usize, usize), f64> = HashMap::default();
+        let mut sizes = vec![0.0; shares.len()];
+        let mut parts = vec![None; self.count()];
+        for unit in members {
+            let runs = unit.chunk_by(|&a, &b| labels[a] == labels[b]);
+            let by_class: Vec<(usize, f64)> = runs.map(|run| (labels[run[0]] as usize, run.len() as f64)).collect();
+            if by_class.iter().any(|&(class, rows)| rows == totals[class]) {
+                continue;
+            }
+            let has = |part: usize, class: usize| held.get(&(part, class)).copied().unwrap_or(0.0);
+            let takes_all =
+                |part: usize| by_class.iter().any(|&(class, rows)| has(part, class) + rows == totals[class]);
+            // Sainte-Laguë's rule: the unit goes where its classes are furthest below their share.
+            let fullness = |part: usize| {
+                let by_class: f64 =
+                    by_class.iter().map(|&(class, rows)| rows * (has(part, class) + rows / 2.0) / totals[class]).sum();
+                (by_class / shares[part], sizes[part] / shares[part])
+            };
+            let is_open = |&part: &usize| !takes_all(part) || (part == 0 && shares[0] != shares[1]);
+            let open = (0..shares.len()).filter(is_open).map(|part| (fullness(part), part));
+            let Some((_, part)) = open.min_by(|a, b| a.0.0.total_cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1))) else {
+                continue;
+            };
+            by_class.iter().for_each(|&(class, rows)| *held.entry((part, class)).or_default() += rows);
+            sizes[part] += unit.len() as f64;
+            unit.iter().for_each(|&index| parts[index] = Some(part));
+        }
+        parts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use rand::RngExt;
+    use sortal_core::Context;
+
+    use super::*;
+
+    fn examples(labels: Vec<u32>, units: Vec<usize>) -> Examples {
+        let rows = labels.len();
+        let frame = Frame { rows, columns: Vec::new(), miniatures: None, unreadable: Default::default() };
+        Examples {
+            frame,
+            rows: (0..rows).collect(),
+            truth: Truth { labels, weights: vec![1.0; rows], units },
+            classes: 4,
+            tags: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn each_class_gives_its_share_and_a_single_row_stays_in_training() {
+        let labels = [vec![0; 700], vec![1; 295], vec![2; 5], vec![3]].concat();
+        let examples = examples(labels, (0..1001).collect());
+        let (training, test) = examples.hold_out(0.2, &mut Context::default().rng("split"));
+        assert_eq!(test.truth().class_totals(4), [140.0, 59.0, 1.0, 0.0]);
+        assert_eq!(training.truth().class_totals(4), [560.0, 236.0, 4.0, 1.0]);
+    }
+
+    #[test]
+    fn no_unit_straddles_a_split_and_no_class_leaves_training() {
+        let rng = &mut Context::default().rng("cases");
+        for _ in 0..300 {
+            let (rows, units) = (rng.random_range(2..60), rng.random_range(1..40));
+            let labels: Vec<u32> = (0..rows).map(|_| rng.random_range(0..4)).collect();
+            let examples = examples(labels.clone(), (0..rows).map(|_| rng.random_range(0..units)).collect());
+            let check = |kept: &Truth, held: &Truth, total: usize| {
+                assert_eq!(kept.labels.len() + held.labels.len(), total);
+                assert!(held.units.iter().all(|unit| !kept.units.contains(unit)));
+                assert_eq!(kept.labels.iter().collect::<HashSet<_>>(), labels.iter().collect());
+            };
+            let (training, test) = examples.hold_out(rng.random_range(0.1..0.9), rng);
+            check(training.truth(), test.truth(), rows);
+            for fold in training.folds(5, rng) {
+                check(fold.training.truth(), fold.validation.truth(), training.count());
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use std::path::Path;
+
+use sortal_core::{Error, Result};
+
+use crate::data::classes::find_class;
+use crate::words::{names, quoted};
+
+/// A name, and where it was written.
+#[derive(Clone, Debug)]
+struct Named {
+    name: String,
+    place: String,
+}
+
+/// What each mistake costs. Rows are the true class and columns the decision, matched by name.
+#[derive(Clone, Debug)]
+pub struct Costs {
+    source: String,
+    truths: Vec<Named>,
+    decisions: Vec<Named>,
+    values: Vec<Vec<f64>>,
+}
+
+impl Costs {
+    /// `values[i][j]` is the cost of deciding `classes[j]` when the truth is `classes[i]`.
+    pub fn new(classes: &[impl AsRef<str>], values: Vec<Vec<f64>>) -> Result<Self> {
+        let is_full = |row: &Vec<f64>| row.len() == classes.len() && row.iter().all(|cost| cost.is_finite());
+        if values.len() != classes.len() || !values.iter().all(is_full) {
+            return Err(Error::input("the costs need one finite number for each pair of classes"));
+        }
+        let named: Vec<Named> =
+            classes.iter().map(|name| Named { name: name.as_ref().into(), place: "costs".into() }).collect();
+        Ok(Self { source: "costs".into(), truths: named.clone(), decisions: named, values })
+    }
+
+    /// Reads a CSV whose header names the decisions and whose first column names the true classes.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let table = crate::read::named_rows(path.as_ref())?;
+        let [truths, columns @ ..] = &table.columns[..] else {
+            return Err(Error::input("there are no costs").at(&table.path));
+        };
+        let mut values = vec![Vec::new(); table.rows()];
+        for column in columns {
+            for (row, cost) in table.numbers(column)?.0.into_iter().enumerate() {
+                if cost.is_nan() {
+                    let message =
+                        format!("{} in column {} is not a cost", quoted(column.text(row)), quoted(&column.name));
+                    return Err(Error::input(message)
+                        .at(table.place(row))
+                        .help("write a number in every cell, with 0 for a right decision"));
+                }
+                values[row].push(cost);
+            }
+        }
+        Ok(Self {
+            truths: (0..table.rows())
+                .map(|row| Named { name: truths.text(row).into(), place: table.place(row) })
+                .collect(),
+            decisions: columns
+                .iter()
+                .map(|column| Named {
+                    name: column.name.clone(),
+                    place: format!("{}, line {}", table.path, table.header_line),
+                })
+                .collect(),
+            source: table.path,
+            values,
+        })
+    }
+
+    /// The costs in the order of `classes`.
+    pub(crate) fn for_classes(&self, classes: &[String]) -> Result<Vec<Vec<f64>>> {
+        let remedy = || format!("the classes are {}", names(classes));
+        let places = |listed: &[Named], what: &str| -> Result<Vec<usize>> {
+            let mut places = vec![None; classes.len()];
+            for (index, Named { name, place }) in listed.iter().enumerate() {
+                let refuse =
+                    |problem: &str| Error::input(format!("{} {problem}", quoted(name))).at(place).help(remedy());
+                let class = find_class(classes, name).ok_or_else(|| refuse("is not a class of this model"))?;
+                places[class].replace(index).map_or(Ok(()), |_| Err(refuse("is listed twice")))?;
+            }
+            let missing = |class: &String| {
+                Error::input(format!("there is no {what} for {}", quoted(class))).at(&self.source).help(remedy())
+            };
+            places.iter().zip(classes).map(|(place, class)| place.ok_or_else(|| missing(class))).collect()
+        };
+        let (columns, rows) = (places(&self.decisions, "column")?, places(&self.truths, "row")?);
+        Ok(rows.iter().map(|&row| columns.iter().map(|&column| self.values[row][column]).collect()).collect())
+    }
+}

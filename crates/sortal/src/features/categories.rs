@@ -1,0 +1,57 @@
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::data::categories::Categories;
+
+/// A category with fewer rows is rare.
+const MIN_ROWS: usize = 3;
+/// With this few categories, none is rare.
+const FEW: usize = 10;
+
+/// Numbers the categories of a column. Rare ones share the last number; unseen ones have none.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Levels {
+    common: Vec<String>,
+    rare: Vec<String>,
+}
+
+impl Levels {
+    /// Gives out at most `limit` numbers.
+    pub fn fit(categories: &Categories, rows: &[usize], limit: usize) -> Self {
+        let counts = categories.counts(rows.iter().copied());
+        let mut seen: Vec<(usize, &str)> =
+            counts.into_iter().zip(categories.names()).filter(|&(rows, _)| rows > 0).collect();
+        seen.sort_by_key(|&(rows, name)| (Reverse(rows), name));
+        let common =
+            seen.iter().take(limit - 1).take_while(|&&(rows, _)| rows >= MIN_ROWS || seen.len() <= FEW).count();
+        let sorted = |part: &[(usize, &str)]| {
+            let mut names: Vec<String> = part.iter().map(|&(_, name)| name.into()).collect();
+            names.sort();
+            names
+        };
+        Self { common: sorted(&seen[..common]), rare: sorted(&seen[common..]) }
+    }
+
+    pub fn width(&self) -> usize {
+        self.common.len() + usize::from(!self.rare.is_empty())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let common = self.common.iter().map(|name| if name.is_empty() { "(missing)" } else { name });
+        common.chain((!self.rare.is_empty()).then_some("(rare)"))
+    }
+
+    /// The number of the category that stands for a gap.
+    pub fn gap(&self) -> Option<usize> {
+        self.common.iter().position(String::is_empty)
+    }
+
+    pub fn numberer<'a>(&self, categories: &'a Categories) -> impl Fn(usize) -> Option<usize> + Sync + use<'a> {
+        let rare = self.rare.iter().map(|name| (name.as_str(), self.common.len()));
+        let known: HashMap<&str, usize> = self.common.iter().map(String::as_str).zip(0..).chain(rare).collect();
+        let numbers: Vec<Option<usize>> = categories.names().map(|name| known.get(name).copied()).collect();
+        move |row| numbers[categories.code(row)]
+    }
+}

@@ -1,0 +1,258 @@
+//! Turns typed columns into the matrix that a model takes.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::{Csr, Dense, Design, Matrix};
+use sortal_core::{Context, Error, Result};
+
+use super::Entries;
+use super::categories::Levels;
+use super::numbers::Scaler;
+use super::vocabulary::Vocabulary;
+use crate::data::frame::{Column, Frame};
+use crate::data::split::{Rows, Training};
+use crate::stats::Moments;
+
+const MAX_ONE_HOT: usize = 10_000;
+/// A tree's bins hold a category's number in one byte.
+const MAX_CODES: usize = 255;
+
+/// What a model wants its features to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Style {
+    /// Comparable numbers without gaps.
+    Scaled,
+    /// Numbers as they are, categories as their number, and NaN for a gap.
+    Typed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    pub style: Style,
+    /// The most terms in one vocabulary.
+    pub max_terms: usize,
+}
+
+/// What one column of a matrix holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FeatureKind {
+    Number,
+    /// How often something occurs.
+    Count,
+    /// A whole number below `levels`, of which `gap` stands for a missing value.
+    Category {
+        levels: usize,
+        gap: Option<usize>,
+    },
+}
+
+/// What was learned about one column.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Part {
+    Scaled(Scaler),
+    /// Less `origin`, where f32 could not tell the values apart otherwise.
+    Number {
+        origin: f64,
+    },
+    OneHot(Levels),
+    Code(Levels),
+    Terms(Vocabulary),
+    Vectors {
+        width: usize,
+        scale: f32,
+    },
+}
+
+type RowEncoder<'a> = Box<dyn Fn(usize, &mut Entries) + Sync + 'a>;
+
+impl Part {
+    fn fit(column: &Column, training: &Rows<Training>, plan: Plan) -> Self {
+        let (rows, weights) = (training.rows(), &training.truth().weights[..]);
+        match (column, plan.style) {
+            (Column::Numbers(numbers), Style::Scaled) => Self::Scaled(Scaler::fit(numbers, rows, weights)),
+            (Column::Numbers(numbers), Style::Typed) => {
+                let Scaler { mean, scale, .. } = Scaler::fit(numbers, rows, weights);
+                Self::Number { origin: if mean.abs() * scale > 1e4 { mean } else { 0.0 } }
+            }
+            (Column::Categories(categories), Style::Scaled) => {
+                Self::OneHot(Levels::fit(categories, rows, MAX_ONE_HOT.min(plan.max_terms)))
+            }
+            (Column::Categories(categories), Style::Typed) => Self::Code(Levels::fit(categories, rows, MAX_CODES)),
+            (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, weights, plan.max_terms)),
+            (Column::Vectors(vectors), _) => {
+                let is_alone = training.frame().columns.len() == 1;
+                Self::Vectors {
+                    width: vectors.cols(),
+                    scale: if is_alone { 1.0 } else { unit_variance_scale(vectors, rows, weights) },
+                }
+            }
+        }
+    }
+
+    fn width(&self) -> usize {
+        match self {
+            Self::Scaled(scaler) => scaler.width(),
+            Self::Number { .. } | Self::Code(_) => 1,
+            Self::OneHot(levels) => levels.width(),
+            Self::Terms(vocabulary) => vocabulary.width(),
+            Self::Vectors { width, .. } => *width,
+        }
+    }
+
+    /// About how many of its features are not zero in a row.
+    fn filled(&self) -> usize {
+        match self {
+            Self::OneHot(_) => 1,
+            Self::Terms(vocabulary) => vocabulary.width().min(30),
+            _ => self.width(),
+        }
+    }
+
+    /// `None` if the column is not of the kind that this part was fitted on.
+    fn encoder<'a>(&'a self, column: &'a Column) -> Option<RowEncoder<'a>> {
+        Some(match (self, column) {
+            (Self::Scaled(scaler), Column::Numbers(numbers)) => {
+                Box::new(|row, entries| scaler.encode(numbers[row], entries))
+            }
+            (Self::Number { origin }, Column::Numbers(numbers)) => {
+                Box::new(move |row, entries| entries.push((0, (numbers[row] - origin).clamp(-1e18, 1e18) as f32)))
+            }
+            (Self::OneHot(levels), Column::Categories(categories)) => {
+                let number = levels.numberer(categories);
+                Box::new(move |row, entries| entries.extend(number(row).map(|level| (level, 1.0))))
+            }
+            (Self::Code(levels), Column::Categories(categories)) => {
+                let number = levels.numberer(categories);
+                Box::new(move |row, entries| entries.push((0, number(row).map_or(f32::NAN, |level| level as f32))))
+            }
+            (Self::Terms(vocabulary), Column::Terms(counts)) if vocabulary.is_sound() => {
+                Box::new(vocabulary.encoder(counts))
+            }
+            (&Self::Vectors { width, scale }, Column::Vectors(vectors)) if width == vectors.cols() => {
+                Box::new(move |row, entries| {
+                    entries.extend(vectors.row(row).iter().map(|value| value * scale).enumerate())
+                })
+            }
+            _ => return None,
+        })
+    }
+
+    fn names(&self, column: &str) -> Vec<String> {
+        match self {
+            Self::Scaled(scaler) => {
+                [column.into(), format!("{column} is missing")].into_iter().take(scaler.width()).collect()
+            }
+            Self::Number { origin } if *origin != 0.0 => vec![format!("({column} - {origin})")],
+            Self::Number { .. } | Self::Code(_) => vec![column.into()],
+            Self::OneHot(levels) => levels.names().map(|level| format!("{column} = {level}")).collect(),
+            Self::Terms(vocabulary) => vocabulary.terms().map(|term| format!("{column}: \"{term}\"")).collect(),
+            Self::Vectors { .. } => (0..self.width()).map(|index| format!("{column}[{index}]")).collect(),
+        }
+    }
+}
+
+/// The factor that gives a block of features a total variance of 1, so that blocks weigh alike.
+fn unit_variance_scale(vectors: &Dense<f32>, rows: &[usize], weights: &[f64]) -> f32 {
+    let mut moments = vec![Moments::default(); vectors.cols()];
+    for (&row, &weight) in rows.iter().zip(weights).step_by(rows.len().div_ceil(5000)) {
+        moments.iter_mut().zip(vectors.row(row)).for_each(|(moments, &value)| moments.add(value.into(), weight));
+    }
+    let variance: f64 = moments.iter().map(Moments::variance).sum();
+    if variance > 1e-12 { variance.sqrt().recip() as f32 } else { 1.0 }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Encoder {
+    parts: Vec<Part>,
+}
+
+impl Encoder {
+    /// Returns the encoder with the features of the rows that it was fitted on.
+    pub fn fit(training: &Rows<Training>, plan: Plan, context: &Context) -> Result<(Self, Matrix)> {
+        context.check()?;
+        let encoder = Self {
+            parts: training.frame().columns.par_iter().map(|column| Part::fit(column, training, plan)).collect(),
+        };
+        if encoder.width() == 0 {
+            return Err(Error::input("no word occurs often enough to learn from")
+                .help("check that the text column is the right one"));
+        }
+        let x = encoder.encode(training.frame(), training.rows());
+        Ok((encoder, x))
+    }
+
+    /// Puts a frame's vectors side by side, if it holds nothing that must be learned.
+    pub fn frozen(frame: &Frame) -> Option<Self> {
+        let part = |column: &Column| match column {
+            Column::Vectors(vectors) => Some(Part::Vectors { width: vectors.cols(), scale: 1.0 }),
+            _ => None,
+        };
+        Some(Self { parts: frame.columns.iter().map(part).collect::<Option<_>>()? })
+    }
+
+    pub fn width(&self) -> usize {
+        self.parts.iter().map(Part::width).sum()
+    }
+
+    pub fn kinds(&self) -> Vec<FeatureKind> {
+        let kind = |part: &Part| match part {
+            Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.gap() },
+            Part::Terms(_) => FeatureKind::Count,
+            _ => FeatureKind::Number,
+        };
+        self.parts.iter().flat_map(|part| std::iter::repeat_n(kind(part), part.width())).collect()
+    }
+
+    /// The name of each feature, given the name of each column.
+    pub fn names(&self, columns: &[String]) -> Vec<String> {
+        self.parts.iter().zip(columns).flat_map(|(part, column)| part.names(column)).collect()
+    }
+
+    /// How many terms from the training texts it keeps.
+    pub fn terms(&self) -> usize {
+        self.parts.iter().filter(|part| matches!(part, Part::Terms(_))).map(Part::width).sum()
+    }
+
+    /// Fails unless it can encode frames like this one.
+    pub fn check(&self, frame: &Frame) -> Result<()> {
+        Error::unless_sound(self.row_encoders(frame).is_some(), "the features and the columns")
+    }
+
+    fn row_encoders<'a>(&'a self, frame: &'a Frame) -> Option<Vec<(usize, RowEncoder<'a>)>> {
+        let encoders =
+            self.parts.iter().zip(&frame.columns).map(|(part, column)| Some((part.width(), part.encoder(column)?)));
+        (self.parts.len() == frame.columns.len()).then(|| encoders.collect())?
+    }
+
+    pub fn encode(&self, frame: &Frame, rows: &[usize]) -> Matrix {
+        const BLOCK_ROWS: usize = 4096;
+        let encoders = self.row_encoders(frame).expect("an encoder is checked against its extractor when loaded");
+        let fill = |row: usize, entries: &mut Entries| {
+            entries.clear();
+            let mut offset = 0;
+            for (width, encode) in &encoders {
+                let start = entries.len();
+                encode(row, entries);
+                entries[start..].iter_mut().for_each(|(place, _)| *place += offset);
+                offset += width;
+            }
+        };
+        let width: usize = self.parts.iter().map(Part::width).sum();
+        if width <= 256.max(8 * self.parts.iter().map(Part::filled).sum::<usize>()) {
+            let mut dense = Dense::zeros(rows.len(), width);
+            dense.values_mut().par_chunks_mut(width).zip(rows).for_each_init(Entries::new, |entries, (out, &row)| {
+                fill(row, entries);
+                entries.iter().for_each(|&(place, value)| out[place] = value);
+            });
+            return Matrix::Dense(dense);
+        }
+        let mut sparse = Csr::new(width);
+        for block in rows.chunks(BLOCK_ROWS) {
+            let mut filled = vec![Entries::new(); block.len()];
+            filled.par_iter_mut().zip(block).for_each(|(entries, &row)| fill(row, entries));
+            filled.into_iter().for_each(|entries| sparse.push_row(entries));
+        }
+        Matrix::Sparse(sparse)
+    }
+}

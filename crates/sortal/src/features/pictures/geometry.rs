@@ -1,0 +1,60 @@
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sortal_core::{Error, Result};
+
+use crate::data::picture::{Picture, PictureSource, brightness};
+
+/// Pictures no larger than this keep their own size.
+const TINY_SIDE: usize = 64;
+
+/// The size to which pictures are brought, and whether they are grey.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Geometry {
+    pub width: usize,
+    pub height: usize,
+    pub grey: bool,
+}
+
+impl Geometry {
+    /// The commonest size in an even sample of the pictures, and whether all of them are grey.
+    pub fn usual(source: &dyn PictureSource) -> Self {
+        const SAMPLE: usize = 64;
+        let sample = (0..source.count()).into_par_iter().step_by(source.count().div_ceil(SAMPLE).max(1));
+        let look = |index: usize| {
+            source.load(index, None).ok().map(|picture| ((picture.width, picture.height), picture.is_grey()))
+        };
+        let seen: Vec<((usize, usize), bool)> = sample.filter_map(look).collect();
+        let mut sizes: HashMap<(usize, usize), usize> = HashMap::default();
+        seen.iter().for_each(|&(size, _)| *sizes.entry(size).or_default() += 1);
+        let (width, height) = sizes
+            .into_iter()
+            .max_by_key(|&(size, pictures)| (pictures, size))
+            .map_or((TINY_SIDE, TINY_SIDE), |(size, _)| size);
+        Self { width, height, grey: seen.iter().all(|&(_, is_grey)| is_grey) }
+    }
+
+    pub fn is_tiny(self) -> bool {
+        self.width.max(self.height) <= TINY_SIDE
+    }
+
+    /// Itself if tiny, and otherwise a square.
+    pub fn or_square(self, side: usize) -> Self {
+        if self.is_tiny() { self } else { Self { width: side, height: side, ..self } }
+    }
+
+    pub fn checked(self) -> Result<Self> {
+        Error::unless_sound([self.width, self.height].iter().all(|side| (1..=1024).contains(side)), "the picture sizes")
+            .map(|()| self)
+    }
+
+    pub fn values(self) -> usize {
+        self.width * self.height * if self.grey { 1 } else { 3 }
+    }
+
+    /// The picture's values in 0..1, row by row.
+    pub fn pixels(self, picture: &Picture) -> Vec<f32> {
+        let rgb = picture.resized(self.width, self.height);
+        if self.grey { brightness(&rgb) } else { rgb }
+    }
+}

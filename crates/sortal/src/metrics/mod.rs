@@ -1,0 +1,109 @@
+//! Pure functions of labels, probabilities and decisions. Point values follow scikit-learn.
+
+mod bootstrap;
+mod ranking;
+mod reliability;
+mod shares;
+mod tally;
+
+use serde::{Deserialize, Serialize};
+use sortal_core::Context;
+use sortal_core::matrix::{Dense, Design};
+
+use crate::data::split::Truth;
+use crate::stats::Estimate;
+pub use ranking::Curves;
+use ranking::Ranking;
+pub use reliability::{Reliability, ReliabilityBin};
+pub use shares::ClassMetrics;
+
+/// How good a model is, each figure with its 95% interval.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Metrics {
+    pub accuracy: Estimate,
+    pub balanced_accuracy: Estimate,
+    pub macro_precision: Estimate,
+    pub macro_recall: Estimate,
+    pub macro_specificity: Estimate,
+    pub macro_f1: Estimate,
+    pub micro_precision: Estimate,
+    pub micro_recall: Estimate,
+    pub micro_specificity: Estimate,
+    pub micro_f1: Estimate,
+    pub mcc: Estimate,
+    pub roc_auc: Estimate,
+    pub average_precision: Estimate,
+    pub log_loss: Estimate,
+    pub brier: Estimate,
+    pub ece: Estimate,
+    pub cost: Estimate,
+}
+
+/// What a model said of some rows, beside the truth.
+pub struct Outcomes<'a> {
+    pub truth: &'a Truth,
+    pub probabilities: &'a Dense<f64>,
+    pub decisions: Vec<usize>,
+    /// The cost of a decision, given the truth first.
+    pub cost: &'a (dyn Fn(usize, usize) -> f64 + Sync),
+    /// Of two classes, the one that the curves are about.
+    pub positive: Option<usize>,
+}
+
+impl Outcomes<'_> {
+    fn classes(&self) -> usize {
+        self.probabilities.cols()
+    }
+
+    fn rankings(&self) -> Vec<Ranking> {
+        use rayon::prelude::*;
+        let ranked = self.positive.map_or(0..self.classes(), |positive| positive..positive + 1);
+        ranked.into_par_iter().map(|class| Ranking::new(self.probabilities, class)).collect()
+    }
+
+    pub fn metrics(&self, context: &Context) -> Metrics {
+        let (rankings, bins) = (self.rankings(), reliability::Binned::new(self.probabilities));
+        let measure =
+            |heads: &[Vec<u32>], weights: &[f64]| tally::measure(self, &rankings, &bins, &heads[0], weights).to_vec();
+        let work = self.decisions.len() * (rankings.len() + 8);
+        let estimates = bootstrap::estimate(&[self.truth], self.classes(), work, measure, context);
+        let accuracy = self.share(|truth, decision| Some(truth == decision));
+        let micro_specificity = accuracy.map(|accuracy| 1.0 - (1.0 - accuracy) / (self.classes() - 1) as f64);
+        tally::name(&estimates, accuracy, micro_specificity)
+    }
+
+    /// Rows by true class (outer) and decision (inner).
+    pub fn confusion(&self) -> Vec<Vec<usize>> {
+        let mut confusion = vec![vec![0; self.classes()]; self.classes()];
+        self.truth
+            .labels
+            .iter()
+            .zip(&self.decisions)
+            .for_each(|(&truth, &decision)| confusion[truth as usize][decision] += 1);
+        confusion
+    }
+
+    /// The ROC and precision-recall curves of each ranked class that has rows on both sides.
+    pub fn curves(&self) -> Vec<(usize, Curves)> {
+        self.rankings().iter().filter_map(|ranking| Some((ranking.class, ranking.curves(self.truth)?))).collect()
+    }
+
+    pub fn reliability(&self) -> Reliability {
+        reliability::Binned::new(self.probabilities).diagram(self.truth)
+    }
+}
+
+/// The log loss of each row under the softmax of its scores.
+pub fn row_losses<Role>(scores: &crate::data::scores::Scores<Role>) -> Vec<f64> {
+    let mut buffer = vec![0.0; scores.classes()];
+    let loss = |(row, label, _): (&[f64], usize, f64)| {
+        buffer.copy_from_slice(row);
+        crate::stats::softmax(&mut buffer) - row[label]
+    };
+    scores.iter().map(loss).collect()
+}
+
+pub fn weighted_mean(values: &[f64], weights: &[f64]) -> f64 {
+    values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>() / weights.iter().sum::<f64>()
+}

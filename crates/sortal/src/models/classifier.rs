@@ -1,0 +1,74 @@
+//! Any family's model, made to cope with classes that its rows lack.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Error, Result};
+
+use super::family::{Family, Fitted};
+use super::learner::{Memo, Names, Params, Problem, Scorer};
+use crate::optim::lbfgs::Convergence;
+
+/// How far below the least likely class an absent one scores.
+const ABSENT_GAP: f64 = 5.0;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Classifier {
+    classes: usize,
+    /// The classes that had rows.
+    present: Vec<usize>,
+    /// Absent if only one had.
+    model: Option<Fitted>,
+}
+
+impl Classifier {
+    pub fn fit(
+        family: &Family,
+        params: &Params,
+        problem: &Problem,
+        memo: &mut Memo,
+        context: &Context,
+    ) -> Result<Self> {
+        let totals = problem.class_totals();
+        let present: Vec<usize> = (0..problem.classes).filter(|&class| totals[class] > 0.0).collect();
+        let labels: Vec<u32> =
+            problem.labels.iter().map(|&label| present.binary_search(&(label as usize)).unwrap_or(0) as u32).collect();
+        let among_present = Problem { labels: &labels, classes: present.len(), ..*problem };
+        let model = (present.len() > 1).then(|| (family.fit)(params, &among_present, memo, context)).transpose()?;
+        Ok(Self { classes: problem.classes, present, model })
+    }
+}
+
+impl Scorer for Classifier {
+    fn scores(&self, x: &Matrix) -> Dense<f64> {
+        let known = self.model.as_ref().map_or_else(|| Dense::zeros(x.rows(), 1), |model| model.scores(x));
+        if self.present.len() == self.classes {
+            return known;
+        }
+        let mut scores = Dense::zeros(x.rows(), self.classes);
+        for (scores, known) in scores.iter_rows_mut().zip(known.iter_rows()) {
+            scores.fill(known.iter().copied().fold(f64::INFINITY, f64::min) - ABSENT_GAP);
+            self.present.iter().zip(known).for_each(|(&class, &score)| scores[class] = score);
+        }
+        scores
+    }
+
+    fn check(&self, features: usize, classes: usize) -> Result<()> {
+        let is_ordered =
+            self.present.is_sorted_by(|a, b| a < b) && self.present.last().is_some_and(|&last| last < classes);
+        Error::unless_sound(
+            self.classes == classes && is_ordered && self.model.is_some() == (self.present.len() > 1),
+            "the classes",
+        )?;
+        self.model.as_ref().map_or(Ok(()), |model| model.check(features, self.present.len()))
+    }
+
+    fn convergence(&self) -> Option<Convergence> {
+        self.model.as_ref()?.convergence()
+    }
+
+    fn details(&self, names: &Names) -> Value {
+        let classes = self.present.iter().map(|&class| names.classes[class].clone()).collect();
+        self.model.as_ref().map_or(json!({}), |model| model.details(&Names { classes, ..names.clone() }))
+    }
+}

@@ -1,0 +1,165 @@
+//! What every classifier offers: settings that fit, and a fitted model that scores.
+
+use std::any::Any;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Error, Result};
+
+use super::Fitted;
+use crate::features::FeatureKind;
+use crate::optim::lbfgs::Convergence;
+
+/// Hyperparameters by name.
+pub type Params = serde_json::Map<String, Value>;
+
+/// Rows to learn from.
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub(crate) x: &'a Matrix,
+    pub(crate) labels: &'a [u32],
+    /// A weight of 2 is the same as the row twice.
+    pub(crate) weights: &'a [f64],
+    pub(crate) classes: usize,
+    /// Empty if every column is a number.
+    pub(crate) kinds: &'a [FeatureKind],
+}
+
+impl<'a> Problem<'a> {
+    /// `labels` are class numbers from 0, and every class must have some weight.
+    pub fn new(x: &'a Matrix, labels: &'a [u32], weights: &'a [f64]) -> Result<Self> {
+        Ok(Self { x, labels, weights, classes: count_classes(x.rows(), labels, weights)?, kinds: &[] })
+    }
+
+    pub(crate) fn class_totals(&self) -> Vec<f64> {
+        crate::stats::class_totals(self.labels, self.weights, self.classes)
+    }
+
+    /// The sum of the columns' variances, from an even sample of the rows.
+    pub(crate) fn spread(&self) -> f64 {
+        let step = self.x.rows().div_ceil(4000);
+        let (mut sums, mut squares, mut total) = (vec![0.0; self.x.cols()], 0.0, 0.0);
+        for (row, weight) in self.weights.iter().enumerate().step_by(step) {
+            total += weight;
+            self.x.for_each_entry(row, |col, value| {
+                sums[col] += weight * f64::from(value);
+                squares += weight * f64::from(value).powi(2);
+            });
+        }
+        let spread = squares / total - sums.iter().map(|sum| (sum / total).powi(2)).sum::<f64>();
+        if spread > 1e-12 { spread } else { 1.0 }
+    }
+}
+
+pub(super) fn count_classes(rows: usize, labels: &[u32], weights: &[f64]) -> Result<usize> {
+    require(labels.len() == rows && weights.len() == rows, "there must be one label and one weight per row")?;
+    require(
+        weights.iter().all(|weight| (0.0..f64::INFINITY).contains(weight)),
+        "weights must be finite and not negative",
+    )?;
+    let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
+    let is_full = (2..=rows).contains(&classes) && !crate::stats::class_totals(labels, weights, classes).contains(&0.0);
+    require(is_full, "labels must number two or more classes from 0, and each class needs a row with weight")
+        .map(|()| classes)
+}
+
+pub(super) fn require(holds: bool, rule: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::input(rule)) }
+}
+
+/// What a fit leaves behind to speed up the next one on the same rows.
+#[derive(Default)]
+pub struct Memo(Option<Box<dyn Any + Send>>);
+
+impl Memo {
+    pub(crate) fn get_or_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> T) -> &mut T {
+        self.0.get_or_insert_with(|| Box::new(make())).downcast_mut().expect("a memo serves one kind of model")
+    }
+}
+
+/// How the values of a hyperparameter are searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Walk {
+    /// From the first value on, each fit starting from the last, for at least this many steps.
+    Path { min_steps: usize },
+    /// Up or down from this place, for as long as that helps.
+    From(usize),
+}
+
+/// A hyperparameter to tune.
+#[derive(Clone)]
+pub struct Axis {
+    pub(crate) key: &'static str,
+    pub(crate) values: Vec<Value>,
+    pub(crate) walk: Walk,
+}
+
+impl Axis {
+    pub(crate) fn new<T: Into<Value>>(key: &'static str, values: impl IntoIterator<Item = T>, walk: Walk) -> Self {
+        Self { key, values: values.into_iter().map(Into::into).collect(), walk }
+    }
+
+    /// C from a strong penalty to a weak one, in units that suit the features' scale.
+    pub(crate) fn penalty_path(problem: &Problem, min_steps: usize) -> Self {
+        let spread = problem.spread();
+        Self::new("C", (-3..=10).map(|power| two_digits(4f64.powi(power) / spread)), Walk::Path { min_steps })
+    }
+}
+
+pub(super) fn two_digits(number: f64) -> f64 {
+    format!("{number:.1e}").parse().unwrap_or(number)
+}
+
+/// The settings of a classifier. Their field names are scikit-learn's where it has one.
+pub trait Learner: DeserializeOwned + Sync {
+    type Model: Scorer + Into<Fitted>;
+
+    /// A `tol` that is close enough for comparing settings.
+    #[doc(hidden)]
+    const ROUGH_TOLERANCE: Option<f64> = None;
+
+    /// Fails if a setting is out of range.
+    fn validate(&self) -> Result<()>;
+
+    /// The hyperparameters worth tuning, given those that are `fixed`.
+    #[doc(hidden)]
+    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis>;
+
+    /// Fits with the help of `memo`, which comes from the previous step of a path on these rows.
+    #[doc(hidden)]
+    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<Self::Model>;
+
+    fn fit(&self, problem: &Problem, context: &Context) -> Result<Self::Model> {
+        self.validate()?;
+        self.fit_again(problem, &mut Memo::default(), context)
+    }
+}
+
+/// A fitted classifier.
+pub trait Scorer {
+    /// One score per row and class; higher is likelier. A model with probabilities gives their
+    /// logarithms, up to a constant in each row. No row's result depends on its neighbours.
+    fn scores(&self, x: &Matrix) -> Dense<f64>;
+
+    /// Fails unless every shape and index suits these many features and classes.
+    fn check(&self, features: usize, classes: usize) -> Result<()>;
+
+    /// How its solver ended, if it has one.
+    fn convergence(&self) -> Option<Convergence> {
+        None
+    }
+
+    /// What `inspect` shows of it.
+    #[doc(hidden)]
+    fn details(&self, _names: &Names) -> Value {
+        json!({})
+    }
+}
+
+/// The names in which a model describes itself.
+#[derive(Clone)]
+pub struct Names {
+    pub(crate) features: Vec<String>,
+    pub(crate) classes: Vec<String>,
+}

@@ -1,0 +1,4 @@
+//! Minimisers. They know nothing of models.
+
+pub mod lbfgs;
+pub mod newton;

@@ -1,0 +1,154 @@
+//! What a careful person would look for in the training rows and in the result.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Evaluation;
+use crate::data::cell::folded;
+use crate::data::frame::Column;
+use crate::data::split::{Rows, Training};
+use crate::models::{Scorer, Stop};
+use crate::notice::Notice;
+use crate::select::member::Ensemble;
+use crate::stats::{argmax, class_totals};
+use crate::words::{count, names, percent, quoted};
+
+pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[String], has_costs: bool) -> Vec<Notice> {
+    const FEW_EXAMPLES: f64 = 10.0;
+    const UNEVEN: f64 = 5.0;
+    let mut notices = Vec::new();
+    let sizes = class_totals(&training.truth().labels, &vec![1.0; training.count()], classes.len());
+    let small: Vec<&String> =
+        classes.iter().zip(&sizes).filter(|&(_, &size)| size < FEW_EXAMPLES).map(|(class, _)| class).collect();
+    if !small.is_empty() {
+        let message = format!(
+            "Fewer than {FEW_EXAMPLES} training examples for {}: too few to learn or to judge well. Add more if you can.",
+            names(small)
+        );
+        notices.push(Notice::new("rare-classes", message));
+    }
+    let (largest, smallest) = (argmax(&sizes), argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>()));
+    if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs {
+        let (times, large, small) =
+            (sizes[largest] / sizes[smallest], quoted(&classes[largest]), quoted(&classes[smallest]));
+        let advice = "If missing a rare class is the worse mistake, say so with --costs or --class-weight balanced.";
+        notices.push(Notice::new(
+            "imbalance",
+            format!("{large} is {times:.0} times as common as {small}, so accuracy flatters. {advice}"),
+        ));
+    }
+    let mut by_spelling: HashMap<String, &String> = HashMap::default();
+    if let Some((first, second)) =
+        classes.iter().find_map(|class| Some((by_spelling.insert(folded(class), class)?, class)))
+    {
+        let message = format!(
+            "{} and {} differ only in letter case, and count as two classes. Respell one if they are the same.",
+            quoted(first),
+            quoted(second)
+        );
+        notices.push(Notice::new("label-case", message));
+    }
+    notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
+    notices
+}
+
+/// Columns that alone remove nine in ten of the mistakes of always guessing the commonest class.
+fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_error: f64) -> Option<Notice> {
+    const MIN_ROWS: usize = 50;
+    const MAX_ROWS: usize = 20_000;
+    let step = training.count().div_ceil(MAX_ROWS);
+    let (rows, labels): (Vec<usize>, Vec<u32>) =
+        training.rows().iter().zip(&training.truth().labels).step_by(step).unzip();
+    let mistakes_allowed = 0.1 * guessing_error * rows.len() as f64;
+    let gives_away = |column: &Column| {
+        bins(column, &rows, training.classes())
+            .is_some_and(|bins| (left_out_mistakes(&bins, &labels) as f64) < mistakes_allowed)
+    };
+    let found: Vec<&String> = training
+        .frame()
+        .columns
+        .par_iter()
+        .zip(names_of_columns)
+        .filter(|(column, _)| gives_away(column))
+        .map(|(_, name)| name)
+        .collect();
+    let advice = "If it is known only after the label is, the figures are too good: leave it out with --ignore.";
+    (rows.len() >= MIN_ROWS && mistakes_allowed > 1.0 && !found.is_empty()).then(|| {
+        Notice::new("leak", format!("One column alone all but gives the label away: {}. {advice}", names(found)))
+    })
+}
+
+/// Each row's category, or its place among ranges of about equal size.
+fn bins(column: &Column, rows: &[usize], classes: usize) -> Option<Vec<usize>> {
+    match column {
+        Column::Categories(categories) => Some(rows.iter().map(|&row| categories.code(row)).collect()),
+        Column::Numbers(numbers) => {
+            let mut sorted: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let edges: Vec<f64> = sorted.iter().copied().step_by((sorted.len() / (32 * classes)).max(4)).collect();
+            let bin =
+                |value: f64| edges.partition_point(|&edge| edge < value) + edges.partition_point(|&edge| edge <= value);
+            Some(rows.iter().map(|&row| if numbers[row].is_nan() { usize::MAX } else { bin(numbers[row]) }).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The rows whose label is not the commonest among the other rows of their bin.
+fn left_out_mistakes(bins: &[usize], labels: &[u32]) -> usize {
+    let mut pairs: Vec<(usize, u32)> = bins.iter().copied().zip(labels.iter().copied()).collect();
+    pairs.sort_unstable();
+    let in_bin = |bin: &[(usize, u32)]| {
+        let mut sizes: Vec<usize> = bin.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
+        sizes.sort_unstable_by(|a, b| b.cmp(a));
+        bin.len() - if sizes[0] > 1 + sizes.get(1).unwrap_or(&0) { sizes[0] } else { 0 }
+    };
+    pairs.chunk_by(|a, b| a.0 == b.0).map(in_bin).sum()
+}
+
+pub fn of_solvers(ensemble: &Ensemble) -> Vec<Notice> {
+    let of_member = |member: &crate::select::member::Member| {
+        let end = member.heads.iter().filter_map(Scorer::convergence).find(|end| end.stop != Stop::Converged)?;
+        let remedy =
+            if end.stop == Stop::IterationLimit { "Allow more with --set max_iter=N" } else { "Try a smaller C" };
+        let message = format!(
+            "The solver of {} stopped after {} without converging. {remedy}.",
+            member.name,
+            count(end.iterations, "iteration")
+        );
+        Some(Notice::new("not-converged", message))
+    };
+    ensemble.members.iter().filter_map(of_member).collect()
+}
+
+pub fn of_result(evaluation: &Evaluation) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let classes_where = |holds: &dyn Fn(&crate::metrics::ClassMetrics) -> bool| -> Vec<&String> {
+        evaluation.per_class.iter().filter(|(_, metrics)| holds(metrics)).map(|(class, _)| class).collect()
+    };
+    let untested = classes_where(&|class| class.support == 0);
+    if !untested.is_empty() {
+        notices.push(Notice::new(
+            "missing-classes",
+            format!("Nothing was tested for {}, so the figures say nothing of that.", names(untested)),
+        ));
+    }
+    let missed = classes_where(&|class| class.support >= 3 && class.recall.value == 0.0);
+    if !missed.is_empty() {
+        let message = format!(
+            "The model never found {}. If that matters, add examples, or use --costs or --class-weight balanced.",
+            names(missed)
+        );
+        notices.push(Notice::new("never-found", message));
+    }
+    let (metrics, baseline) = (&evaluation.metrics, &evaluation.baseline.metrics);
+    if metrics.log_loss.high >= baseline.log_loss.value && metrics.mcc.low <= 0.0 {
+        let message = "The model is not clearly better than guessing. It needs more examples, or inputs that say more about the label.";
+        notices.push(Notice::new("no-signal", message));
+    }
+    if metrics.ece.low > evaluation.reliability.ece_if_calibrated + 0.02 {
+        let gap = percent(metrics.ece.value);
+        notices.push(Notice::new("miscalibrated", format!("Stated confidence is off by {gap} on average. If these rows differ from the training rows, train on some like them.")));
+    }
+    notices
+}

@@ -1,0 +1,90 @@
+use sortal_core::matrix::Dense;
+use sortal_core::{Context, Error, Result};
+
+use crate::data::Data;
+use crate::data::frame::Frame;
+use crate::data::split::Examples;
+use crate::features::{Encoder, Extractor, FeatureChoice, Plan, Style};
+use crate::notice::Notice;
+
+/// Vectors are written out in full, so a vocabulary keeps only its commonest terms.
+const MAX_TERMS: usize = 4096;
+
+/// Turns rows into feature vectors, with no model.
+pub struct Embedder<'a> {
+    data: &'a Data,
+    extractor: Extractor,
+    encoder: Encoder,
+    /// All rows, if the encoder had to learn from them.
+    frame: Option<Frame>,
+    names: Vec<String>,
+    notices: Vec<Notice>,
+}
+
+/// The vectors of some consecutive rows. An unreadable row's is all NaN.
+#[non_exhaustive]
+pub struct Embedding {
+    pub ids: Vec<String>,
+    pub vectors: Dense<f32>,
+    pub problems: Vec<Error>,
+}
+
+impl<'a> Embedder<'a> {
+    /// With no `features`, the ones that training would use.
+    pub fn new(data: &'a Data, features: &[FeatureChoice], context: &Context) -> Result<Self> {
+        let mut notices = data.notices.clone();
+        let extractor = Extractor::choose(data, features, context, &mut notices)?;
+        let (encoder, frame) = match Encoder::frozen(&extractor.empty_frame()?) {
+            Some(encoder) => (encoder, None),
+            None => {
+                let examples = Examples::unlabelled(extractor.extract_training(data, context)?);
+                let plan = Plan { style: Style::Scaled, max_terms: MAX_TERMS };
+                let message = "These features were fitted on all rows, so a model tested on some of them looks better than it is.";
+                notices.push(Notice::new("fitted-on-all", message));
+                (Encoder::fit(&examples.all_for_training(), plan, context)?.0, Some(examples.frame))
+            }
+        };
+        Ok(Self { names: encoder.names(&extractor.column_names()), data, extractor, encoder, frame, notices })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.data.rows()
+    }
+
+    /// The name of each number in a vector.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// The vectors of all rows in order, a bounded number at a time.
+    pub fn batches<'b>(&'b self, context: &'b Context) -> Box<dyn Iterator<Item = Result<Embedding>> + 'b> {
+        const BATCH_ROWS: usize = 1024;
+        match &self.frame {
+            Some(frame) => {
+                let batch =
+                    move |first: usize| Ok(self.embed(frame, 0, (first..frame.rows.min(first + BATCH_ROWS)).collect()));
+                Box::new((0..frame.rows).step_by(BATCH_ROWS).map(batch))
+            }
+            None => Box::new(
+                self.extractor
+                    .extract_in_batches(self.data, context)
+                    .map(|batch| batch.map(|(first, frame)| self.embed(&frame, first, (0..frame.rows).collect()))),
+            ),
+        }
+    }
+
+    fn embed(&self, frame: &Frame, rows_before: usize, rows: Vec<usize>) -> Embedding {
+        let (mut vectors, mut problems) = (self.encoder.encode(frame, &rows).dense_rows(0..rows.len()), Vec::new());
+        for (vector, row) in vectors.iter_rows_mut().zip(&rows) {
+            if let Some(problem) = frame.unreadable.get(row) {
+                vector.fill(f32::NAN);
+                problems.push(problem.clone().at(self.data.inputs.place(rows_before + row)));
+            }
+        }
+        Embedding { ids: rows.iter().map(|row| self.data.inputs.id(rows_before + row)).collect(), vectors, problems }
+    }
+}

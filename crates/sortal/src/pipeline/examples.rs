@@ -1,0 +1,156 @@
+//! Joins frames with their labels, and finds which rows are not independent.
+
+use foldhash::{HashMap, HashSet};
+use sortal_core::{Context, Error, Result};
+
+use crate::data::Data;
+use crate::data::classes::find_class;
+use crate::data::copies;
+use crate::data::frame::Frame;
+use crate::data::split::{Examples, Truth};
+use crate::notice::Notice;
+use crate::words::{count, list, names};
+
+/// The rows of `data` that could be read and have weight.
+pub fn usable<'a>(data: &'a Data, frame: &'a Frame) -> impl Iterator<Item = usize> + 'a {
+    (0..frame.rows).filter(|row| {
+        !frame.unreadable.contains_key(row) && data.weights.as_ref().is_none_or(|weights| weights[*row] > 0.0)
+    })
+}
+
+/// The examples of each part of the data. The first part is the one that others must not copy.
+pub fn gather(
+    parts: Vec<(&Data, Frame)>,
+    classes: &[String],
+    context: &Context,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Examples>> {
+    let datas: Vec<&Data> = parts.iter().map(|&(data, _)| data).collect();
+    let mut parts =
+        parts.into_iter().map(|(data, frame)| label(data, frame, classes, notices)).collect::<Result<Vec<_>>>()?;
+    let origins: Vec<(usize, usize)> =
+        parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
+    let mut sets =
+        copies::find(&origins.iter().map(|&(part, row)| (&parts[part].frame, row)).collect::<Vec<_>>(), context);
+    let locate = |index: usize| datas[origins[index].0].inputs.locate(origins[index].1);
+    note_copies(&sets.leaders(), &parts, datas[0].inputs.noun(), locate, notices);
+
+    let (mut first_of_group, mut shared_groups) = (HashMap::default(), HashSet::default());
+    for (index, &(part, row)) in origins.iter().enumerate() {
+        let Some(group) = datas[part].groups.as_ref().map(|groups| groups.name(row)).filter(|group| !group.is_empty())
+        else {
+            continue;
+        };
+        let first = *first_of_group.entry(group).or_insert(index);
+        shared_groups.extend((origins[first].0 != part).then_some(group));
+        sets.join(first, index);
+    }
+    if !shared_groups.is_empty() {
+        let message = format!(
+            "The test rows share {} with the training rows, so the figures are too good. Move each group to one side.",
+            count(shared_groups.len(), "group")
+        );
+        notices.push(Notice::new("groups-overlap", message));
+    }
+    let mut units = sets.leaders().into_iter();
+    parts.iter_mut().for_each(|examples| examples.truth.units = units.by_ref().take(examples.rows.len()).collect());
+    Ok(parts)
+}
+
+fn label(data: &Data, frame: Frame, classes: &[String], notices: &mut Vec<Notice>) -> Result<Examples> {
+    let (labels, noun) = (data.labels()?, data.inputs.noun());
+    let class_of: Vec<Option<usize>> = labels.names().map(|name| find_class(classes, name)).collect();
+    let (rows, others): (Vec<usize>, Vec<usize>) =
+        usable(data, &frame).partition(|&row| class_of[labels.code(row)].is_some());
+    let (unlabelled, unknown): (Vec<usize>, Vec<usize>) = others.iter().partition(|&&row| labels.name(row).is_empty());
+    let unknown_names = || {
+        names(
+            labels
+                .names()
+                .zip(labels.counts(unknown.iter().copied()))
+                .filter(|&(_, rows)| rows > 0)
+                .map(|(name, _)| name),
+        )
+    };
+    if rows.is_empty() {
+        return Err(match frame.unreadable.first_key_value() {
+            _ if !unknown.is_empty() => {
+                Error::input(format!("none of the labels {} is a class of the model", unknown_names()))
+                    .at(&data.path)
+                    .help(format!("the classes are {}", names(classes)))
+            }
+            Some((&row, error)) => error.clone().at(data.inputs.place(row)),
+            None => Error::input(format!("no {noun} has a label"))
+                .at(&data.path)
+                .help("to label new data, use sortal predict"),
+        });
+    }
+
+    if !frame.unreadable.is_empty() {
+        let which =
+            list(frame.unreadable.iter().map(|(&row, error)| format!("{} ({error})", data.inputs.locate(row))), 20);
+        notices.push(Notice::new(
+            "unreadable",
+            format!("Skipped {} that could not be read: {which}.", count(frame.unreadable.len(), noun)),
+        ));
+    }
+    if !unlabelled.is_empty() {
+        let which = list(unlabelled.iter().map(|&row| data.inputs.locate(row)), 3);
+        notices.push(Notice::new(
+            "missing-labels",
+            format!("Skipped {} with no label: {which}.", count(unlabelled.len(), noun)),
+        ));
+    }
+    if !unknown.is_empty() {
+        let (skipped, which) = (count(unknown.len(), noun), unknown_names());
+        let message = format!(
+            "Skipped {skipped} labelled {which}, which the model was not trained on and would always get wrong."
+        );
+        notices.push(Notice::new("unknown-classes", message));
+    }
+    let truth = Truth {
+        labels: rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect(),
+        weights: rows.iter().map(|&row| data.weights.as_ref().map_or(1.0, |weights| weights[row])).collect(),
+        units: Vec::new(),
+    };
+    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new() })
+}
+
+/// `leaders` has the first copy of each example, counting through all parts.
+fn note_copies(
+    leaders: &[usize],
+    parts: &[Examples],
+    noun: &str,
+    locate: impl Fn(usize) -> String,
+    notices: &mut Vec<Notice>,
+) {
+    let labels: Vec<u32> = parts.iter().flat_map(|examples| &examples.truth.labels).copied().collect();
+    let first_part = parts[0].rows.len();
+    let mut note = |kind: &str, is_meant: &dyn Fn(usize, usize) -> bool, finding: &str, advice: &str| {
+        let found: Vec<usize> =
+            (0..leaders.len()).filter(|&index| leaders[index] != index && is_meant(index, leaders[index])).collect();
+        if let Some(&index) = found.first() {
+            let (amount, example) =
+                (count(found.len(), noun), format!("{} repeats {}", locate(index), locate(leaders[index])));
+            notices.push(Notice::new(kind, format!("Found {amount} {finding} ({example}). {advice}")));
+        }
+    };
+    note(
+        "duplicates",
+        &|index, _| index < first_part,
+        "copied from another",
+        "Copies are kept together and count as one in the intervals.",
+    );
+    note(
+        "overlap",
+        &|index, leader| index >= first_part && leader < first_part,
+        "in the test or validation part copied from the training part",
+        "They make the figures look better than they are; remove them from one side.",
+    );
+    note(
+        "conflicting-labels",
+        &|index, leader| labels[index] != labels[leader],
+        "copied under another label",
+        "Check which label is right.",
+    );
+}

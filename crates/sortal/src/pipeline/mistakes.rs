@@ -1,0 +1,72 @@
+use image::ExtendedColorType;
+use image::codecs::jpeg::JpegEncoder;
+use rayon::prelude::*;
+
+use super::Model;
+use crate::data::picture::{Picture, to_bytes};
+use crate::data::{Data, Inputs};
+use crate::metrics::Outcomes;
+use crate::words::shortened;
+
+const SHOWN: usize = 24;
+
+/// A row that the model got wrong.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Mistake {
+    /// Where the row is within the data.
+    pub place: String,
+    pub truth: String,
+    pub decision: String,
+    pub confidence: f64,
+    /// The first columns of a table's row, by name.
+    pub cells: Vec<(String, String)>,
+    /// A small JPEG of a picture.
+    pub thumbnail: Option<Vec<u8>>,
+}
+
+pub fn most_confident(model: &Model, data: &Data, rows: &[usize], outcomes: &Outcomes) -> Vec<Mistake> {
+    let truth = |index: usize| outcomes.truth.labels[index] as usize;
+    let confidence = |index: usize| outcomes.probabilities.row(index)[outcomes.decisions[index]];
+    let mut wrong: Vec<usize> = (0..rows.len()).filter(|&index| outcomes.decisions[index] != truth(index)).collect();
+    wrong.sort_by(|&a, &b| confidence(b).total_cmp(&confidence(a)));
+    let describe = |&index: &usize| {
+        let (cells, thumbnail) = show(model, data, rows[index]);
+        Mistake {
+            place: data.inputs.locate(rows[index]),
+            truth: model.classes[truth(index)].clone(),
+            decision: model.classes[outcomes.decisions[index]].clone(),
+            confidence: confidence(index),
+            cells,
+            thumbnail,
+        }
+    };
+    wrong.par_iter().take(SHOWN).map(describe).collect()
+}
+
+fn show(model: &Model, data: &Data, row: usize) -> (Vec<(String, String)>, Option<Vec<u8>>) {
+    const MAX_CELLS: usize = 10;
+    match &data.inputs {
+        Inputs::Pictures(pictures) => {
+            (Vec::new(), pictures.load(row, None).ok().and_then(|picture| thumbnail(&picture)))
+        }
+        Inputs::Table(table) => {
+            let columns =
+                model.extractor.fields().iter().take(MAX_CELLS).filter_map(|field| table.find(&field.name).ok());
+            let cell =
+                |column: usize| (table.columns[column].name.clone(), shortened(&table.columns[column].text(row), 240));
+            (columns.map(cell).collect(), None)
+        }
+    }
+}
+
+fn thumbnail(picture: &Picture) -> Option<Vec<u8>> {
+    const SIDE: usize = 224;
+    let longest = picture.width.max(picture.height);
+    let [width, height] = [picture.width, picture.height].map(|side| (side * SIDE / longest).max(1));
+    let (pixels, mut jpeg) = (to_bytes(&picture.resized(width, height)), Vec::new());
+    JpegEncoder::new_with_quality(&mut jpeg, 80)
+        .encode(&pixels, width as u32, height as u32, ExtendedColorType::Rgb8)
+        .ok()?;
+    Some(jpeg)
+}

@@ -1,0 +1,19 @@
+//! The one way through: read → split → features → model → calibrate → decide.
+
+mod checks;
+mod embed;
+mod evaluation;
+mod examples;
+mod mistakes;
+mod model;
+mod predict;
+mod summary;
+mod train;
+
+pub use embed::{Embedder, Embedding};
+pub use evaluation::{Baseline, Basis, Evaluation, RowCounts};
+pub use mistakes::Mistake;
+pub use model::Model;
+pub use predict::{Prediction, Status};
+pub use summary::Summary;
+pub use train::{Trained, Trainer};

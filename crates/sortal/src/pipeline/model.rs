@@ -1,0 +1,92 @@
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::Dense;
+use sortal_core::{Error, Result};
+
+use super::{Evaluation, Summary};
+use crate::calibrate::Calibrator;
+use crate::data::Layout;
+use crate::data::frame::Frame;
+use crate::data::scores::StoredScores;
+use crate::decide::Policy;
+use crate::features::Extractor;
+use crate::read::Reader;
+use crate::select::member::Ensemble;
+
+/// A trained model: all that is needed to go from a file to a decision.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Model {
+    pub(crate) classes: Vec<String>,
+    pub(crate) layout: Layout,
+    pub(crate) extractor: Extractor,
+    pub(crate) ensemble: Ensemble,
+    pub(crate) heads: Vec<Head>,
+    pub(crate) summary: Summary,
+    /// Absent only until training has tested the model.
+    pub(crate) evaluation: Option<Evaluation>,
+}
+
+/// What turns one set of scores into a decision.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Head {
+    /// Each class's share of the training rows.
+    pub shares: Vec<f64>,
+    pub calibrator: Calibrator,
+    pub policy: Policy,
+    /// Calibrated probabilities of held-out training rows.
+    pub held_out: Option<StoredScores>,
+}
+
+impl Head {
+    /// Of two classes, the rarer: the one that people are usually looking for.
+    pub fn positive(&self) -> Option<usize> {
+        (self.shares.len() == 2).then(|| usize::from(self.shares[1] <= self.shares[0]))
+    }
+}
+
+impl Model {
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// What the model is and how it was chosen.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Its figures when it was trained.
+    pub fn evaluation(&self) -> Option<&Evaluation> {
+        self.evaluation.as_ref()
+    }
+
+    /// A reader that knows the training table's target, columns and header.
+    pub fn reader(&self) -> Reader {
+        Reader::remembering(
+            self.layout.clone(),
+            self.extractor.fields().iter().map(|field| field.name.clone()).collect(),
+        )
+    }
+
+    /// For each head.
+    pub(crate) fn probabilities(&self, frame: &Frame, rows: &[usize]) -> Vec<Dense<f64>> {
+        self.ensemble
+            .scores(frame, rows)
+            .into_iter()
+            .zip(&self.heads)
+            .map(|(scores, head)| head.calibrator.probabilities(scores))
+            .collect()
+    }
+
+    /// Fails unless every shape and index is in order, so that no stored model can cause a panic.
+    pub(crate) fn check(&self) -> Result<()> {
+        let classes = self.classes.len();
+        Error::unless_sound(classes >= 2 && self.heads.len() == 1, "the classes")?;
+        self.ensemble.check(&self.extractor.empty_frame()?, self.heads.len(), classes)?;
+        for head in &self.heads {
+            let scores_fit = head.held_out.as_ref().is_none_or(|stored| stored.fits(classes));
+            Error::unless_sound(head.shares.len() == classes && scores_fit, "the held-out scores and the classes")?;
+            head.calibrator.check(classes)?;
+            head.policy.check(classes)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+use serde::{Deserialize, Serialize};
+
+use super::RowCounts;
+use crate::select::Standing;
+
+/// How a model came about. It holds no time and no path, so equal runs give equal files.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The version of Sortal that trained it.
+    pub version: String,
+    /// The name of the data's file or folder.
+    pub data: String,
+    pub rows: RowCounts,
+    pub seed: u64,
+    pub balanced_classes: bool,
+    pub leaderboard: Vec<Standing>,
+}

@@ -1,0 +1,190 @@
+//! `.npy` and IDX arrays, gzipped or not: a matrix is a table, and more dimensions are pictures.
+
+mod element;
+mod file;
+
+use std::ops::Range;
+use std::path::Path;
+
+use sortal_core::{Error, Result};
+
+use super::delimited::{self, Expected, MAX_COLUMNS, TableFile};
+use crate::data::categories::Categories;
+use crate::data::picture::{Picture, PictureSource, Samples, ValueRange};
+use crate::data::table::{RawColumn, Table, Use, Values};
+use crate::data::{Data, Inputs};
+use crate::words::count;
+use element::Kind;
+use file::ArrayFile;
+pub use file::recognises;
+
+/// Values read at a time.
+const BLOCK_VALUES: usize = 1 << 20;
+
+pub fn read(path: &Path, labels: Option<&Path>) -> Result<Data> {
+    let array = open_numbers(path)?;
+    let rows = array.rows();
+    let labels =
+        labels.map(|labels| read_labels(labels, rows).map_err(|error| error.at(labels.display()))).transpose()?;
+    let data = if array.shape.len() > 2 { pictures(array)? } else { table(&array, 0..rows)? };
+    Ok(Data { labels, ..data })
+}
+
+pub fn batches(path: &Path) -> Result<Box<dyn Iterator<Item = Result<Data>>>> {
+    let array = open_numbers(path)?;
+    Ok(match array.shape.len() > 2 {
+        true => Box::new([pictures(array)].into_iter()),
+        false => Box::new(blocks(&array, 0..array.rows()).map(move |rows| table(&array, rows))),
+    })
+}
+
+fn open_numbers(path: &Path) -> Result<ArrayFile> {
+    let array = ArrayFile::open(path)?;
+    match array.element.kind {
+        Kind::Utf32 | Kind::Ascii => {
+            Err(Error::input("the array holds text").at(path.display()).help("save text as CSV"))
+        }
+        _ => Ok(array),
+    }
+}
+
+fn blocks(array: &ArrayFile, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+    let (step, end) = ((BLOCK_VALUES / array.row_len()).max(1), rows.end);
+    rows.step_by(step).map(move |first| first..end.min(first + step))
+}
+
+fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
+    if array.row_len() > MAX_COLUMNS {
+        return Err(delimited::too_many_columns(array.row_len()).at(array.path.display()));
+    }
+    let mut columns: Vec<Vec<f64>> = (0..array.row_len()).map(|_| Vec::with_capacity(rows.len())).collect();
+    for block in blocks(array, rows.clone()) {
+        let numbers = array.numbers(block)?;
+        columns
+            .iter_mut()
+            .enumerate()
+            .for_each(|(col, column)| column.extend(numbers[col..].iter().step_by(array.row_len())));
+    }
+    let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
+        name: (index + 1).to_string(),
+        values: Values::Numbers(numbers),
+        usage: Use::IfInformative,
+    };
+    let table = Table {
+        path: array.path.display().to_string(),
+        columns: columns.into_iter().enumerate().map(column).collect(),
+        lines: Vec::new(),
+        header_line: 0,
+        row_count: rows.len(),
+        rows_before: rows.start,
+        id_column: None,
+        broken: Vec::new(),
+    };
+    let mut data = Data::new(array.path.display(), Inputs::Table(table));
+    data.layout.headerless = Some((array.row_len(), b','));
+    Ok(data)
+}
+
+fn read_labels(path: &Path, rows: usize) -> Result<Categories> {
+    let labels: Vec<String> = if recognises(&file::head(path)?) {
+        let array = ArrayFile::open(path)?;
+        if array.row_len() != 1 {
+            let error = Error::input(format!("the labels have the shape {:?}", array.shape));
+            return Err(error.help("give one label per row; for one-hot rows, save labels.argmax(axis=1)"));
+        }
+        array.bytes(0..array.rows())?.chunks_exact(array.element.size).map(|bytes| array.element.text(bytes)).collect()
+    } else {
+        let table = TableFile::open(path, &Expected { no_header: true, ..Expected::default() }, None)?.whole_table()?;
+        let [column] = &table.columns[..] else {
+            return Err(Error::input("the labels have several columns").help("write one label per line"));
+        };
+        // One line too many is a header.
+        (usize::from(table.rows() == rows + 1)..table.rows()).map(|row| column.text(row).into()).collect()
+    };
+    if labels.len() != rows {
+        let message = format!("there are {} for {}", count(labels.len(), "label"), count(rows, "row"));
+        return Err(Error::input(message).help("check that the two files belong together"));
+    }
+    Ok(super::labels(labels.iter()))
+}
+
+struct PictureArray {
+    array: ArrayFile,
+    height: usize,
+    width: usize,
+    /// How far apart two pixels lie, and two channels; 0 for the one channel of grey.
+    strides: [usize; 2],
+    /// `None` for bytes.
+    range: Option<ValueRange>,
+}
+
+fn pictures(array: ArrayFile) -> Result<Data> {
+    let (height, width, strides) = match array.shape[1..] {
+        [height, width] | [height, width, 1] | [1, height, width] => (height, width, [1, 0]),
+        [height, width, 3] => (height, width, [3, 1]),
+        [3, height, width] => (height, width, [1, height * width]),
+        _ => {
+            let error = Error::input(format!("the shape {:?} is neither a table nor pictures", array.shape))
+                .at(array.path.display());
+            return Err(error.help("use (rows, columns), (pictures, height, width) or (pictures, height, width, 3)"));
+        }
+    };
+    let is_bytes = array.element.kind == Kind::Unsigned && array.element.size == 1;
+    let range = if is_bytes { None } else { Some(value_range(&array)?) };
+    let path = array.path.clone();
+    Ok(Data::new(path.display(), Inputs::Pictures(Box::new(PictureArray { array, height, width, strides, range }))))
+}
+
+/// 0..1 or 0..255 where the values suggest so, and otherwise the next powers of two around them.
+fn value_range(array: &ArrayFile) -> Result<ValueRange> {
+    let (mut low, mut high) = (0.0f64, 0.0f64);
+    for block in blocks(array, 0..array.rows()) {
+        for value in array.numbers(block)?.into_iter().filter(|value| value.abs() < 1e30) {
+            (low, high) = (low.min(value), high.max(value));
+        }
+    }
+    let outwards = |size: f64| size.log2().ceil().exp2() as f32;
+    Ok(match (low < 0.0, high) {
+        (false, ..=1.0) => [0.0, 1.0],
+        (false, 32.0..=255.0) => [0.0, 255.0],
+        _ => [-outwards(-low), outwards(high)],
+    })
+}
+
+impl PictureSource for PictureArray {
+    fn count(&self) -> usize {
+        self.array.rows()
+    }
+
+    fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture> {
+        let [pixel_stride, channel_stride] = self.strides;
+        let places = (0..self.height * self.width)
+            .flat_map(|pixel| [0, 1, 2].map(|channel| pixel * pixel_stride + channel * channel_stride));
+        let samples = match self.range.map(|own| range.unwrap_or(own)) {
+            None => {
+                let bytes = self.array.bytes(index..index + 1)?;
+                Samples::Bytes(places.map(|place| bytes[place]).collect())
+            }
+            Some([black, white]) => {
+                let numbers = self.array.numbers(index..index + 1)?;
+                if !numbers.iter().all(|value| value.abs() < 1e30) {
+                    return Err(Error::input("the picture holds values that are not finite"));
+                }
+                Samples::Fine(places.map(|place| (numbers[place] as f32 - black) / (white - black)).collect())
+            }
+        };
+        Ok(Picture { width: self.width, height: self.height, samples })
+    }
+
+    fn value_range(&self) -> Option<ValueRange> {
+        self.range
+    }
+
+    fn id(&self, index: usize) -> String {
+        (index + 1).to_string()
+    }
+
+    fn locate(&self, index: usize) -> String {
+        format!("{}, picture {}", self.array.path.file_name().unwrap_or_default().display(), index + 1)
+    }
+}

@@ -1,0 +1,183 @@
+//! Splits text into records with the `csv` crate, and sees that a stray quote swallows no rows.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use csv::ByteRecord;
+use sortal_core::{Error, Result};
+
+/// How much more text is read at a time.
+const WINDOW_BYTES: u64 = 1 << 20;
+const MAX_ROW_BYTES: usize = 16 << 20;
+
+pub struct Record {
+    /// The line on which it starts, from 1.
+    pub line: u64,
+    pub cells: ByteRecord,
+}
+
+impl Record {
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
+    }
+}
+
+/// Text that has been read and not yet split.
+pub struct Window {
+    source: Box<dyn Read>,
+    text: Vec<u8>,
+    is_last: bool,
+    line: u64,
+}
+
+impl Window {
+    pub fn new(source: Box<dyn Read>) -> Result<Self> {
+        let mut window = Self { source, text: Vec::new(), is_last: false, line: 1 };
+        window.extend()?;
+        Ok(window)
+    }
+
+    fn extend(&mut self) -> Result<()> {
+        let added = self.source.by_ref().take(WINDOW_BYTES).read_to_end(&mut self.text)?;
+        self.is_last = (added as u64) < WINDOW_BYTES;
+        Ok(())
+    }
+
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// The first records as `delimiter` would split them, without using them up.
+    pub fn preview(&mut self, delimiter: u8, limit: usize) -> Result<VecDeque<Record>> {
+        Ok(self.split_some(delimiter, limit)?.0)
+    }
+
+    /// The next records; none at the end of the text.
+    pub fn take(&mut self, delimiter: u8) -> Result<VecDeque<Record>> {
+        let (records, used) = self.split_some(delimiter, usize::MAX)?;
+        self.line += line_breaks(&self.text, 0..used);
+        self.text.drain(..used);
+        Ok(records)
+    }
+
+    fn split_some(&mut self, delimiter: u8, limit: usize) -> Result<(VecDeque<Record>, usize)> {
+        loop {
+            let (records, used) = self.split(delimiter, limit);
+            if self.is_last || !records.is_empty() {
+                return Ok((records, used));
+            }
+            if self.text.len() > MAX_ROW_BYTES + WINDOW_BYTES as usize {
+                let error =
+                    Error::input(format!("line {} is longer than the limit of {} MiB", self.line, MAX_ROW_BYTES >> 20));
+                return Err(error.help("check that this is a CSV or TSV file"));
+            }
+            self.extend()?;
+        }
+    }
+
+    /// The whole records at the front of the text, and how many bytes they take.
+    fn split(&self, delimiter: u8, limit: usize) -> (VecDeque<Record>, usize) {
+        let text = &self.text[..];
+        let reader = |from: usize, quoting: bool| {
+            let mut builder = csv::ReaderBuilder::new();
+            (
+                builder
+                    .delimiter(delimiter)
+                    .has_headers(false)
+                    .flexible(true)
+                    .quoting(quoting)
+                    .from_reader(&text[from..]),
+                from,
+            )
+        };
+        // Reading flexible records from memory cannot fail.
+        let next = |(reader, from): &mut (csv::Reader<&[u8]>, usize), cells: &mut ByteRecord| {
+            reader.read_byte_record(cells).unwrap_or(false).then(|| *from + reader.position().byte() as usize)
+        };
+        let (mut records, mut used, mut line) = (VecDeque::new(), 0, self.line);
+        let (mut quoted, mut cells) = (reader(0, true), ByteRecord::new());
+        while records.len() < limit {
+            let Some(mut end) = next(&mut quoted, &mut cells) else { break };
+            let start = used + text[used..].iter().take_while(|byte| is_line_break(byte)).count();
+            let may_go_on = |end: usize| end == text.len() && !self.is_last;
+            if may_go_on(end) && end - start <= MAX_ROW_BYTES {
+                break;
+            }
+            if has_stray_quote(&cells, &text[start..end], delimiter) {
+                end = next(&mut reader(start, false), &mut cells).unwrap_or(end);
+                quoted = reader(end, true);
+            }
+            if may_go_on(end) {
+                break;
+            }
+            line += line_breaks(text, used..start);
+            records.push_back(Record { line, cells: cells.clone() });
+            line += line_breaks(text, start..end);
+            used = end;
+        }
+        (records, used)
+    }
+}
+
+fn is_line_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Counts LF, CR and CRLF, the last at its LF.
+fn line_breaks(text: &[u8], span: std::ops::Range<usize>) -> u64 {
+    span.filter(|&at| text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'))).count() as u64
+}
+
+/// A cell may span lines only if it is quoted as RFC 4180 says. Between tabs, where few programs
+/// quote at all, a cell that spans lines and holds a tab is rows that were run together.
+fn has_stray_quote(cells: &ByteRecord, raw: &[u8], delimiter: u8) -> bool {
+    let breaks = |cell: &[u8]| cell.iter().any(is_line_break);
+    let is_stray = |cell: &[u8]| {
+        let proper = format!("\"{}\"", String::from_utf8_lossy(cell).replace('"', "\"\""));
+        (delimiter == b'\t' && cell.contains(&b'\t')) || !String::from_utf8_lossy(raw).contains(&proper)
+    };
+    breaks(cells.as_slice()) && cells.iter().filter(|cell| breaks(cell)).any(is_stray)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+    use sortal_core::Context;
+
+    use super::*;
+
+    fn split(text: Vec<u8>, delimiter: u8) -> Vec<(u64, Vec<String>)> {
+        let mut window = Window::new(Box::new(std::io::Cursor::new(text))).unwrap();
+        let batches =
+            std::iter::from_fn(|| Some(window.take(delimiter).unwrap()).filter(|records| !records.is_empty()));
+        let cells = |record: &Record| record.cells.iter().map(|cell| String::from_utf8_lossy(cell).into()).collect();
+        batches.flatten().map(|record| (record.line, cells(&record))).collect()
+    }
+
+    #[test]
+    fn stray_quotes_swallow_no_rows() {
+        let rows = split(b"a\t\"one\r\nb\ttwo\"\r\n\r\nc\t\"real\nbreak\"\r\nd\t\"open\r\ne\tlast".to_vec(), b'\t');
+        let expected = [(1, "\"one"), (2, "two\""), (4, "real\nbreak"), (6, "\"open"), (7, "last")];
+        assert_eq!(rows.iter().map(|(line, cells)| (*line, &*cells[1])).collect::<Vec<_>>(), expected);
+        assert_eq!(split(b"a,\"one\nb,say \"two\" now\nc,three\n".to_vec(), b',').len(), 3);
+    }
+
+    #[test]
+    fn whatever_a_csv_writer_writes_comes_back_across_windows() {
+        let rng = &mut Context::default().rng("cells");
+        let mut cell =
+            || (0..rng.random_range(1..30)).map(|_| ['a', 'é', ',', '"', '\n', ' '][rng.random_range(0..6)]).collect();
+        let rows: Vec<Vec<String>> = (0..60_000).map(|_| vec![cell(), cell()]).collect();
+        let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+        rows.iter().for_each(|row| writer.write_record(row).unwrap());
+        let text = writer.into_inner().unwrap();
+        assert!(text.len() > 2 * WINDOW_BYTES as usize);
+        let mut expected_line = 1;
+        let read = split(text, b',');
+        assert_eq!(read.len(), rows.len());
+        for ((line, cells), row) in read.iter().zip(&rows) {
+            assert_eq!((*line, cells), (expected_line, row));
+            expected_line += 1 + row.concat().matches('\n').count() as u64;
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! Files and folders to [`Data`].
+
+mod array;
+mod delimited;
+mod folder;
+mod image;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use sortal_core::{Error, Result};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::data::categories::Categories;
+use crate::data::cell::DecimalMark;
+use crate::data::table::{Table, Use};
+use crate::data::{Data, Inputs, Layout};
+use crate::words::{count, quoted};
+use delimited::{Expected, TableFile};
+pub(crate) use image::has_picture_extension;
+
+/// Reads labelled data with default options, as a folder of pictures needs no others.
+pub fn read(path: impl AsRef<Path>) -> Result<Data> {
+    Reader::default().read(path)
+}
+
+/// How to read data. [`crate::Model::reader`] gives one that reads more data for a model.
+#[derive(Clone, Debug, Default)]
+pub struct Reader {
+    target: Option<String>,
+    labels: Option<PathBuf>,
+    no_header: bool,
+    decimal: Option<DecimalMark>,
+    ignore: Vec<String>,
+    keep: Vec<String>,
+    group: Option<String>,
+    weight: Option<String>,
+    id: Option<String>,
+    /// What a model remembers of its training table, and the columns that it needs.
+    remembered: Layout,
+    fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Folder,
+    Picture,
+    Array,
+    Delimited,
+}
+
+impl Reader {
+    pub(crate) fn remembering(layout: Layout, fields: Vec<String>) -> Self {
+        Self { remembered: layout, fields, ..Self::default() }
+    }
+
+    /// The column that holds the labels.
+    pub fn target(self, column: impl Into<String>) -> Self {
+        Self { target: Some(column.into()), ..self }
+    }
+
+    /// The file that holds an array's labels: `.npy`, IDX, or text with one label per line.
+    pub fn labels(self, path: impl Into<PathBuf>) -> Self {
+        Self { labels: Some(path.into()), ..self }
+    }
+
+    /// The table has no header; its columns are called 1, 2, ...
+    pub fn no_header(self) -> Self {
+        Self { no_header: true, ..self }
+    }
+
+    /// Settles how to read a number such as `1,234`.
+    pub fn decimal(self, mark: DecimalMark) -> Self {
+        Self { decimal: Some(mark), ..self }
+    }
+
+    /// Leaves a column out of the features.
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.ignore.push(column.into());
+        self
+    }
+
+    /// Uses a column even if it looks like an identifier.
+    pub fn keep(mut self, column: impl Into<String>) -> Self {
+        self.keep.push(column.into());
+        self
+    }
+
+    /// Rows that agree in this column stay on one side of every split.
+    pub fn group(self, column: impl Into<String>) -> Self {
+        Self { group: Some(column.into()), ..self }
+    }
+
+    /// The column that says how much each row counts.
+    pub fn weight(self, column: impl Into<String>) -> Self {
+        Self { weight: Some(column.into()), ..self }
+    }
+
+    /// The column that names each row in predictions.
+    pub fn id(self, column: impl Into<String>) -> Self {
+        Self { id: Some(column.into()), ..self }
+    }
+
+    /// A reader for the test rows that go with `training`.
+    pub fn for_test_of(&self, training: &Data) -> Self {
+        Self {
+            no_header: self.no_header,
+            decimal: self.decimal,
+            ..Self::remembering(training.layout.clone(), Vec::new())
+        }
+    }
+
+    /// Reads all of `path` with its labels, if it has any. `-` is standard input.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
+        let path = path.as_ref();
+        let mut data = match self.form(path)? {
+            Form::Folder => folder::labelled(path)?,
+            Form::Picture => {
+                let error = Error::input("this is a single picture").at(path.display());
+                return Err(error.help("name the folder that has one subfolder of pictures per class"));
+            }
+            Form::Array => array::read(path, self.labels.as_deref())?,
+            Form::Delimited => self.open_table(path)?.read_all()?,
+        };
+        self.check_width(&data)?;
+        self.assign_roles(&mut data)?;
+        Ok(data)
+    }
+
+    /// Reads `paths` in order and without labels, a bounded number of rows at a time. A folder
+    /// gives every picture below it in sorted path order.
+    pub fn batches<'a>(&'a self, paths: &'a [impl AsRef<Path>]) -> Result<impl Iterator<Item = Result<Data>> + 'a> {
+        type Batches = Box<dyn Iterator<Item = Result<Data>>>;
+        let forms: Vec<(Form, &Path)> =
+            paths.iter().map(|path| Ok((self.form(path.as_ref())?, path.as_ref()))).collect::<Result<_>>()?;
+        // Pictures that are named one by one are still decoded side by side.
+        let runs = forms.chunk_by(|a, b| a.0 == Form::Picture && b.0 == Form::Picture);
+        let runs: Vec<(Form, Vec<PathBuf>)> =
+            runs.map(|run| (run[0].0, run.iter().map(|&(_, path)| path.into()).collect())).collect();
+        let open = |(form, paths): (Form, Vec<PathBuf>)| -> Result<Batches> {
+            Ok(match form {
+                Form::Picture => Box::new([Ok(folder::single_pictures(paths))].into_iter()),
+                Form::Folder => Box::new([folder::unlabelled(&paths[0])].into_iter()),
+                Form::Array => array::batches(&paths[0])?,
+                Form::Delimited => Box::new(self.open_table(&paths[0])?),
+            })
+        };
+        let batches =
+            runs.into_iter().flat_map(move |run| open(run).unwrap_or_else(|error| Box::new([Err(error)].into_iter())));
+        Ok(batches.map(|data| {
+            let mut data = data?;
+            self.check_width(&data)?;
+            self.assign_id(&mut data)?;
+            Ok(data)
+        }))
+    }
+
+    /// Reads the rows that `embed` describes: pictures in sorted path order, or a whole table.
+    pub fn unlabelled(&self, path: impl AsRef<Path>) -> Result<Data> {
+        match self.form(path.as_ref())? {
+            Form::Folder => folder::unlabelled(path.as_ref()),
+            Form::Picture => Ok(folder::single_pictures(vec![path.as_ref().into()])),
+            _ => self.read(path),
+        }
+    }
+
+    fn open_table(&self, path: &Path) -> Result<TableFile> {
+        let target = self.target.as_ref().or(self.remembered.target.as_ref());
+        let names = self.fields.iter().chain(target).cloned().collect();
+        let expected =
+            Expected { names, no_header: self.no_header, earlier: self.remembered.clone(), ..Expected::default() };
+        TableFile::open(path, &expected, self.decimal)
+    }
+
+    /// Tells the forms apart by content, since extensions are often wrong or missing.
+    fn form(&self, path: &Path) -> Result<Form> {
+        if path == Path::new("-") {
+            return Ok(Form::Delimited);
+        }
+        let failed = |cause| Error::io(path, cause);
+        let metadata = fs::metadata(path).map_err(failed)?;
+        // A pipe can be read only once, so it is not looked into.
+        let mut head = Vec::new();
+        if metadata.is_file() {
+            File::open(path).and_then(|file| file.take(64).read_to_end(&mut head)).map_err(failed)?;
+        }
+        let form = match () {
+            _ if metadata.is_dir() => Form::Folder,
+            _ if array::recognises(&head) => Form::Array,
+            _ if image::recognises(path, &head) => Form::Picture,
+            _ if sortal_core::archive::is_archive(&head) => {
+                return Err(Error::input("this is a model, not data")
+                    .at(path.display())
+                    .help("name the model first, then the data"));
+            }
+            _ if [&b"PK\x03\x04"[..], b"PAR1\x15", b"\xd0\xcf\x11\xe0"].iter().any(|magic| head.starts_with(magic)) => {
+                let error =
+                    Error::input("Sortal cannot read workbooks, Parquet files or zip archives").at(path.display());
+                return Err(error.help("save the table as CSV, or unpack the archive"));
+            }
+            _ => Form::Delimited,
+        };
+        if self.labels.is_some() && !matches!(form, Form::Array) {
+            let error = Error::input("a separate file of labels goes only with a .npy or IDX array").at(path.display());
+            return Err(error.help("name a table's label column with --target; a folder's labels are its subfolders"));
+        }
+        Ok(form)
+    }
+
+    /// Columns without names can be matched only by their number.
+    fn check_width(&self, data: &Data) -> Result<()> {
+        let (Some((before, _)), Some((now, _))) = (self.remembered.headerless, data.layout.headerless) else {
+            return Ok(());
+        };
+        if now == before || (now + 1 == before && self.remembered.target.is_some()) {
+            return Ok(());
+        }
+        let error = Error::input(format!("there are {}, and the training data had {before}", count(now, "column")));
+        Err(error.at(&data.path).help("without a header, give the same columns in the same order"))
+    }
+
+    fn assign_id(&self, data: &mut Data) -> Result<()> {
+        match (&mut data.inputs, &self.id) {
+            (Inputs::Table(table), Some(id)) => table.id_column = Some(table.find(id)?),
+            (Inputs::Pictures(_), Some(_)) => return Err(no_columns(&data.path, "--id")),
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    fn assign_roles(&self, data: &mut Data) -> Result<()> {
+        self.assign_id(data)?;
+        let Inputs::Table(table) = &mut data.inputs else {
+            let options = [
+                ("--target", self.target.is_some()),
+                ("--group", self.group.is_some()),
+                ("--weight", self.weight.is_some()),
+                ("--ignore", !self.ignore.is_empty()),
+                ("--keep", !self.keep.is_empty()),
+            ];
+            return options
+                .iter()
+                .find(|(_, given)| *given)
+                .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, option)));
+        };
+        for (names, usage) in [(&self.keep, Use::Always), (&self.ignore, Use::Never)] {
+            for name in names {
+                let column = table.find(name)?;
+                table.columns[column].usage = usage;
+            }
+        }
+        let remembered_target = self.remembered.target.as_ref().filter(|_| data.labels.is_none());
+        let target = self.target.as_ref().or(remembered_target).map(|name| table.find(name)).transpose()?;
+        // A later table need not have the training table's weights and groups.
+        let optional = |given: &Option<String>, remembered: &Option<String>| match given {
+            Some(name) => table.find(name).map(Some),
+            None => Ok(remembered.as_ref().and_then(|name| table.find(name).ok())),
+        };
+        let (weight, group) =
+            (optional(&self.weight, &self.remembered.weight)?, optional(&self.group, &self.remembered.group)?);
+        if target.is_some() && (target == weight || target == group) {
+            return Err(Error::input("the target cannot also be the weight or the group")
+                .at(&data.path)
+                .help("name another column"));
+        }
+        for column in [target, weight, group].into_iter().flatten() {
+            table.columns[column].usage = Use::Never;
+        }
+        let name = |column: Option<usize>| column.map(|column| table.columns[column].name.clone());
+        data.layout = Layout { target: name(target), weight: name(weight), group: name(group), ..data.layout.clone() };
+        let names_in = |column: usize| labels((0..table.rows()).map(|row| table.columns[column].text(row)));
+        data.labels = target.map(names_in).or(data.labels.take());
+        data.groups = group.map(names_in);
+        data.weights = weight.map(|column| weights(table, column)).transpose()?;
+        Ok(())
+    }
+}
+
+/// Reads a small table whose first column names its rows, such as a table of costs.
+pub(crate) fn named_rows(path: &Path) -> Result<Table> {
+    let mut file = TableFile::open(path, &Expected { keeps_unnamed: true, ..Expected::default() }, None)?;
+    file.whole_table()
+}
+
+/// Labels are text. Only the Unicode form is unified, because macOS saves names in another.
+fn labels(names: impl Iterator<Item = impl AsRef<str>>) -> Categories {
+    names.collect::<Categories>().renamed(|name| name.trim().nfc().collect())
+}
+
+fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
+    let column = &table.columns[column];
+    let (weights, _) = table.numbers(column)?;
+    match weights.iter().position(|weight| !(0.0..=1e30).contains(weight)) {
+        None => Ok(weights),
+        Some(row) => Err(Error::input(format!(
+            "{} in column {} is not a weight",
+            quoted(column.text(row)),
+            quoted(&column.name)
+        ))
+        .at(table.place(row))
+        .help("give every row a number that is 0 or more")),
+    }
+}
+
+fn no_columns(path: &str, option: &str) -> Error {
+    Error::input(format!("{option} names a column, and pictures have none"))
+        .at(path)
+        .help(format!("leave out {option}"))
+}

@@ -1,0 +1,228 @@
+//! What a model is, in plain words and as JSON.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::calibrate::Calibration;
+use crate::features::Extractor;
+use crate::models::Scorer;
+use crate::models::learner::{Names, Params};
+use crate::pipeline::Model;
+use crate::select::member::Member;
+use crate::words::{count, grouped, list, names, percent, quoted, rounded};
+
+/// One labelled line about a model.
+#[derive(Clone, Debug, Serialize)]
+pub struct Fact {
+    pub topic: &'static str,
+    pub text: String,
+}
+
+/// Settings as `--set` takes them.
+pub fn settings_text(settings: &Params) -> String {
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map(String::from)
+            .or(value.as_f64().map(|number| number.to_string()))
+            .unwrap_or(value.to_string())
+    };
+    settings.iter().map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<_>>().join(", ")
+}
+
+impl Model {
+    pub fn takes_pictures(&self) -> bool {
+        matches!(self.extractor, Extractor::Pictures(_))
+    }
+
+    pub(super) fn noun(&self) -> &'static str {
+        if self.takes_pictures() { "picture" } else { "row" }
+    }
+
+    fn columns_of(&self, kind: &str) -> Vec<&String> {
+        self.extractor.fields().iter().filter(|field| field.kind.noun() == kind).map(|field| &field.name).collect()
+    }
+
+    /// The columns that it reads, one line for each kind.
+    pub fn columns_text(&self) -> Vec<String> {
+        let line = |kind: &str| {
+            Some(self.columns_of(kind))
+                .filter(|columns| !columns.is_empty())
+                .map(|columns| format!("{kind}: {}", list(columns.iter().map(quoted), 40)))
+        };
+        ["number", "category", "text"].into_iter().filter_map(line).collect()
+    }
+
+    /// What it was trained on, its features, its classifier, and how it decides.
+    pub fn facts(&self) -> Vec<Fact> {
+        let facts = [
+            ("Data", self.data_text()),
+            ("Classes", list(self.classes.iter().map(quoted), 10)),
+            ("Features", self.features_text()),
+            ("Model", self.model_text()),
+            ("Decides", self.policy_text()),
+        ];
+        facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect()
+    }
+
+    fn data_text(&self) -> String {
+        let rows = self.summary.rows;
+        let uses = [
+            (rows.train, "to learn from"),
+            (rows.validation, "to calibrate on"),
+            (rows.test, "kept aside to test"),
+            (rows.skipped, "skipped"),
+        ];
+        let total = uses.iter().map(|(rows, _)| rows).sum();
+        let uses = list(
+            uses.iter().filter(|(rows, _)| *rows > 0).map(|(rows, purpose)| format!("{} {purpose}", grouped(*rows))),
+            4,
+        );
+        format!(
+            "{}: {} in {}; {uses}",
+            self.summary.data,
+            count(total, self.noun()),
+            count(self.classes.len(), "class")
+        )
+    }
+
+    fn features_text(&self) -> String {
+        let (fields, maps) = (self.extractor.fields(), list(self.extractor.map_names(), 9));
+        let of_kind = |(noun, what): (&str, &str)| {
+            let columns = self.columns_of(noun).len();
+            (columns > 0).then(|| format!("{} of {what}", count(columns, "column")))
+        };
+        let text = format!("text ({maps})");
+        let columns =
+            [("number", "numbers"), ("category", "categories"), ("text", &text)].into_iter().filter_map(of_kind);
+        let source = if fields.is_empty() { maps.clone() } else { list(columns, 3) };
+        let width = self.ensemble.members.iter().map(|member| member.encoder.width()).max().unwrap_or(0);
+        format!("{source}, as {} per {}", count(width, "number"), self.noun())
+    }
+
+    fn model_text(&self) -> String {
+        let members = match &self.ensemble.members[..] {
+            [member] if member.settings.is_empty() => member.name.clone(),
+            [member] => format!("{} ({})", member.name, settings_text(&member.settings)),
+            members => format!("a blend of {}", list(members.iter().map(|member| member.name.clone()), 9)),
+        };
+        let mut methods: Vec<Calibration> = self.heads.iter().map(|head| head.calibrator.method()).collect();
+        methods.dedup();
+        let calibration = match methods[..] {
+            [Calibration::None] => "probabilities not calibrated".into(),
+            [method] => format!(
+                "probabilities calibrated on held-out {}s ({})",
+                self.noun(),
+                json!(method).as_str().unwrap_or_default()
+            ),
+            _ => format!("probabilities calibrated on held-out {}s", self.noun()),
+        };
+        format!("{members}; {calibration}")
+    }
+
+    fn policy_text(&self) -> String {
+        let head = &self.heads[0];
+        let threshold = head.positive().and_then(|positive| Some((positive, head.policy.cost_threshold(positive)?)));
+        match threshold {
+            _ if head.policy.costs.is_none() => {
+                "the likeliest class, as if all mistakes cost the same (--costs says otherwise)".into()
+            }
+            Some((positive, threshold)) => {
+                format!(
+                    "{} once its probability is above {}, which makes the expected cost least",
+                    quoted(&self.classes[positive]),
+                    percent(threshold)
+                )
+            }
+            None => "the class of least expected cost".into(),
+        }
+    }
+
+    /// What the model file holds of the training data.
+    pub fn training_data(&self) -> Vec<String> {
+        let mut held = vec![format!(
+            "the names of the classes{}",
+            if self.extractor.fields().is_empty() { "" } else { " and columns" }
+        )];
+        let of_kind = |kind: &str| self.columns_of(kind);
+        if !of_kind("number").is_empty() {
+            held.push("summaries of each column of numbers, such as its mean".into());
+        }
+        if !of_kind("category").is_empty() {
+            held.push(format!("every category seen in {}", names(of_kind("category"))));
+        }
+        let terms = self.ensemble.members.iter().map(|member| member.encoder.terms()).max().unwrap_or(0);
+        if terms > 0 {
+            held.push(format!(
+                "a vocabulary of {} (words, pairs of words and parts of words) from the texts",
+                count(terms, "term")
+            ));
+        }
+        if let Some(scores) = &self.heads[0].held_out {
+            held.push(format!(
+                "the labels and predicted probabilities of {}, without their contents",
+                count(scores.rows(), self.noun())
+            ));
+        }
+        held.push("the notices from training, which may name files and quote cells".into());
+        held
+    }
+
+    /// What the model is, as JSON. With `details`, also each member's coefficients and the like.
+    pub fn describe(&self, details: bool) -> Value {
+        let head = &self.heads[0];
+        let describe_member = |member: &Member| {
+            let mut described = json!({
+                "name": member.name,
+                "settings": member.settings,
+                "features": member.encoder.width(),
+                "solver": member.heads[0].convergence(),
+            });
+            if details {
+                let names = Names {
+                    features: member.encoder.names(&self.extractor.column_names()),
+                    classes: self.classes.clone(),
+                };
+                described["details"] = member.heads[0].details(&names);
+            }
+            described
+        };
+        json!({
+            "format": crate::file::FORMAT_VERSION,
+            "version": self.summary.version,
+            "data": self.summary.data,
+            "seed": self.summary.seed,
+            "target": self.layout.target,
+            "columns": self.extractor.fields(),
+            "features": self.extractor.map_names(),
+            "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
+            "leaderboard": self.summary.leaderboard,
+            "calibration": head.calibrator.method(),
+            "class_shares": head.shares,
+            "policy": head.policy,
+            "training_data": self.training_data(),
+        })
+    }
+
+    /// The leaderboard as rows of text, under a row of headings; empty if only one model was tried.
+    pub fn leaderboard_table(&self) -> Vec<[String; 5]> {
+        let standings = &self.summary.leaderboard;
+        let row = |standing: &crate::select::Standing| {
+            let part = match standing.share {
+                _ if standing.dropped_early => "dropped early".into(),
+                0.0 => "not needed".into(),
+                1.0 => "chosen".into(),
+                share => format!("{:.0}% of blend", 100.0 * share),
+            };
+            [
+                standing.model.clone(),
+                rounded(standing.log_loss),
+                percent(standing.accuracy),
+                part,
+                settings_text(&standing.settings),
+            ]
+        };
+        let headings = ["Tried", "Log loss", "Accuracy", "Result", "Settings"].map(String::from);
+        if standings.len() < 2 { Vec::new() } else { [headings].into_iter().chain(standings.iter().map(row)).collect() }
+    }
+}

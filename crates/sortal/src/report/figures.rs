@@ -1,0 +1,118 @@
+//! An evaluation in plain words.
+
+use serde::Serialize;
+
+use crate::metrics::Metrics;
+use crate::pipeline::{Basis, Evaluation, Model};
+use crate::stats::Estimate;
+use crate::words::{count, percent, quoted, rounded};
+
+/// One metric, ready to show.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Figure {
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub value: String,
+    pub range: String,
+    /// The same metric for always guessing the commonest class.
+    pub baseline: String,
+    /// Whether it belongs on a short summary.
+    pub is_headline: bool,
+}
+
+pub(super) fn decimals(value: f64) -> String {
+    if value.is_nan() { "n/a".into() } else { format!("{:.3}", value + 0.0).replace("-0.000", "0.000") }
+}
+
+pub(super) fn range(estimate: Estimate, show: fn(f64) -> String) -> String {
+    if estimate.value.is_nan() { String::new() } else { format!("{} to {}", show(estimate.low), show(estimate.high)) }
+}
+
+impl Evaluation {
+    /// The metrics beside the baseline's. `has_costs` puts the cost among the headlines.
+    pub fn figures(&self, has_costs: bool) -> Vec<Figure> {
+        let figure = |name, meaning, pick: fn(&Metrics) -> Estimate, show: fn(f64) -> String, is_headline| Figure {
+            name,
+            meaning,
+            value: show(pick(&self.metrics).value),
+            range: range(pick(&self.metrics), show),
+            baseline: show(pick(&self.baseline.metrics).value),
+            is_headline,
+        };
+        vec![
+            figure("Accuracy", "share of answers that are right", |m| m.accuracy, percent, true),
+            figure(
+                "Balanced accuracy",
+                "the same, if every class were equally common",
+                |m| m.balanced_accuracy,
+                percent,
+                true,
+            ),
+            figure("Macro F1", "misses and false alarms together; 1 is best", |m| m.macro_f1, decimals, true),
+            figure("MCC", "agreement beyond chance; 1 is best, 0 is guessing", |m| m.mcc, decimals, false),
+            figure("ROC AUC", "how well it ranks; 1 is best, 0.5 is guessing", |m| m.roc_auc, decimals, false),
+            figure(
+                "Average precision",
+                "how clean the top of the ranking is; 1 is best",
+                |m| m.average_precision,
+                decimals,
+                false,
+            ),
+            figure("Log loss", "error of the probabilities; 0 is best", |m| m.log_loss, decimals, true),
+            figure("Brier score", "squared error of the probabilities; 0 is best", |m| m.brier, decimals, false),
+            figure("Calibration error", "gap between stated confidence and results", |m| m.ece, percent, false),
+            figure("Cost", "mean cost per decision; lower is better", |m| m.cost, decimals, has_costs),
+        ]
+    }
+}
+
+impl Model {
+    pub fn has_costs(&self) -> bool {
+        self.heads.iter().any(|head| head.policy.costs.is_some())
+    }
+
+    /// How good the model is, in a few sentences.
+    pub fn verdict(&self, evaluation: &Evaluation) -> Vec<String> {
+        let (accuracy, baseline) = (evaluation.accuracy, &evaluation.baseline);
+        let rows = match evaluation.basis {
+            Basis::Test => format!(
+                "On {} that it never learned from",
+                count(evaluation.rows.test, &format!("test {}", self.noun()))
+            ),
+            Basis::CrossValidated => format!("Cross-validated on the training {}s", self.noun()),
+        };
+        let mut sentences = vec![format!(
+            "{rows}, the model is right {} of the time (likely {}). Always guessing {} is right {} of the time.",
+            percent(accuracy.value),
+            range(accuracy, percent),
+            quoted(&baseline.class),
+            percent(baseline.metrics.accuracy.value),
+        )];
+        if self.has_costs() {
+            let (cost, cheapest) = (rounded(evaluation.cost.value), rounded(baseline.cheapest_cost));
+            sentences.push(format!(
+                "It aims at low cost, not at accuracy: its decisions cost {cost} each, against {cheapest} for always deciding {}.",
+                quoted(&baseline.cheapest_class),
+            ));
+        }
+        let tested = evaluation.per_class.iter().filter(|(_, class)| class.support > 0);
+        if let Some((name, class)) = tested
+            .min_by(|a, b| a.1.recall.value.total_cmp(&b.1.recall.value))
+            .filter(|(_, class)| class.recall.value < 1.0)
+        {
+            sentences.push(format!(
+                "It is weakest on {}, of which it finds {}.",
+                quoted(name),
+                percent(class.recall.value)
+            ));
+        }
+        let (gap, noise) = (evaluation.ece.value, evaluation.reliability.ece_if_calibrated);
+        sentences.push(format!(
+            "Its stated confidence is off by {:.1} points on average, where chance alone would give {:.1}.",
+            100.0 * gap,
+            100.0 * noise,
+        ));
+        sentences
+    }
+}

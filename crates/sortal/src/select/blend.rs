@@ -1,0 +1,118 @@
+//! Decides between one model and a blend, from their scores of the same held-out rows.
+
+use foldhash::HashMap;
+use sortal_core::matrix::Dense;
+
+use super::search::rescaled;
+use crate::calibrate::pooling::{Biases, Pooling, spread};
+use crate::data::scores::HeldOut;
+use crate::data::split::Truth;
+use crate::metrics::{row_losses, weighted_mean};
+
+/// A member with a smaller share of a blend is not worth its cost.
+const LEAST_SHARE: f64 = 0.06;
+
+/// Each candidate's held-out scores, by head.
+pub type Entrants<'a> = [&'a [HeldOut]];
+
+pub struct Choice {
+    /// The entrants to use, each with its share.
+    pub members: Vec<(usize, f64)>,
+    /// One for each head, if there are several members.
+    pub pools: Vec<Pooling>,
+    /// For a blend, cross-fitted.
+    pub held_out: Vec<HeldOut>,
+}
+
+fn of_head<'a>(entrants: &Entrants<'a>, head: usize) -> Vec<&'a HeldOut> {
+    entrants.iter().map(|heads| &heads[head]).collect()
+}
+
+/// The pool for each head, and each entrant's share in them.
+fn pool(entrants: &Entrants) -> (Vec<Pooling>, Vec<f64>) {
+    let pools: Vec<Pooling> =
+        (0..entrants[0].len()).map(|head| Pooling::fit(&of_head(entrants, head), Biases::Shrunk)).collect();
+    let pull = |(entrant, heads): (usize, &&[HeldOut])| {
+        // Only the close calls decide the loss, so a score's pull is measured after its own scaling.
+        let relative = |(pool, head): (&Pooling, &HeldOut)| {
+            pool.factors[entrant] * spread(&head.values) / spread(&rescaled(head).values).max(0.1)
+        };
+        pools.iter().zip(*heads).map(relative).sum::<f64>()
+    };
+    let pulls: Vec<f64> = entrants.iter().enumerate().map(pull).collect();
+    let total = pulls.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    (pools, pulls.iter().map(|pull| pull / total).collect())
+}
+
+/// The entrants that add something to a blend of all.
+pub fn contributors(entrants: &Entrants) -> Vec<usize> {
+    if entrants.len() == 1 {
+        return vec![0];
+    }
+    let (_, shares) = pool(entrants);
+    (0..entrants.len()).filter(|&entrant| shares[entrant] >= LEAST_SHARE).collect()
+}
+
+fn cross_fitted(entrants: &Entrants) -> Vec<HeldOut> {
+    let blend_head = |head: usize| {
+        let members = of_head(entrants, head);
+        members[0].cross_fit(|kept, held| {
+            let fitted_on: Vec<HeldOut> = members.iter().map(|member| member.select(kept)).collect();
+            let applied_to: Vec<Dense<f64>> = members.iter().map(|member| member.values.select(held)).collect();
+            Pooling::fit(&fitted_on.iter().collect::<Vec<_>>(), Biases::Shrunk)
+                .apply(&applied_to.iter().collect::<Vec<_>>())
+        })
+    };
+    (0..entrants[0].len()).map(blend_head).collect()
+}
+
+/// Each row's loss, summed over the heads.
+fn losses(heads: &[HeldOut]) -> Vec<f64> {
+    let by_head = heads.iter().map(row_losses);
+    by_head.reduce(|sum, head| sum.iter().zip(head).map(|(a, b)| a + b).collect()).unwrap_or_default()
+}
+
+/// By how many standard errors the `challenger`'s losses are lower than the `holder`'s.
+fn lead(challenger: &[f64], holder: &[f64], truth: &Truth) -> f64 {
+    let gains: Vec<f64> = holder.iter().zip(challenger).map(|(holder, challenger)| holder - challenger).collect();
+    let mean = weighted_mean(&gains, &truth.weights);
+    let mut by_unit: HashMap<usize, usize> = HashMap::default();
+    let mut deviations = Vec::new();
+    for ((gain, weight), &unit) in gains.iter().zip(&truth.weights).zip(&truth.units) {
+        let place = *by_unit.entry(unit).or_insert(deviations.len());
+        deviations.resize(by_unit.len(), 0.0);
+        deviations[place] += weight * (gain - mean);
+    }
+    let error = deviations.iter().map(|deviation| deviation * deviation).sum::<f64>().sqrt()
+        / truth.weights.iter().sum::<f64>();
+    mean / error.max(1e-4)
+}
+
+/// The first entrant that is as good as the best within noise, unless a blend clearly beats it.
+/// So the simplest should come first.
+pub fn choose(entrants: &Entrants) -> Choice {
+    let alone = |entrant: usize| Choice {
+        members: vec![(entrant, 1.0)],
+        pools: Vec::new(),
+        held_out: entrants[entrant].to_vec(),
+    };
+    if entrants.len() == 1 {
+        return alone(0);
+    }
+    let truth = &entrants[0][0].truth;
+    let singles: Vec<Vec<f64>> = entrants.iter().map(|&heads| losses(&cross_fitted(&[heads]))).collect();
+    let is_unbeaten = |entrant: &usize| singles.iter().all(|other| lead(other, &singles[*entrant], truth) < 1.0);
+    let simple = (0..entrants.len()).find(is_unbeaten).unwrap_or(0);
+
+    let chosen = contributors(entrants);
+    let members: Vec<&[HeldOut]> = chosen.iter().map(|&entrant| entrants[entrant]).collect();
+    if members.len() < 2 {
+        return alone(simple);
+    }
+    let held_out = cross_fitted(&members);
+    if lead(&losses(&held_out), &singles[simple], truth) < 1.5 {
+        return alone(simple);
+    }
+    let (pools, shares) = pool(&members);
+    Choice { members: chosen.into_iter().zip(shares).collect(), pools, held_out }
+}

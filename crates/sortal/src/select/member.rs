@@ -1,0 +1,143 @@
+//! A feature encoder with a classifier for each head, and the rows made ready to fit one.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sortal_core::kernels::add_scaled;
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Error, Result};
+
+use super::candidates::Candidate;
+use crate::calibrate::pooling::Pooling;
+use crate::data::frame::Frame;
+use crate::data::split::{Rows, Training, Truth};
+use crate::features::{Encoder, FeatureKind, Plan};
+use crate::models::classifier::Classifier;
+use crate::models::learner::{Memo, Params, Problem, Scorer};
+
+/// How the rows' own weights are changed for fitting.
+#[derive(Clone, Copy)]
+pub struct Weighting {
+    pub factor: f64,
+    pub balances_classes: bool,
+}
+
+/// The weight that makes each class count as much as any other.
+pub fn balancing_weights(truth: &Truth, classes: usize) -> Vec<f64> {
+    let totals = truth.class_totals(classes);
+    let mean = totals.iter().sum::<f64>() / classes as f64;
+    totals.iter().map(|&total| if total > 0.0 { mean / total } else { 1.0 }).collect()
+}
+
+/// Training rows, encoded.
+pub struct Fitting {
+    pub encoder: Arc<Encoder>,
+    x: Matrix,
+    kinds: Vec<FeatureKind>,
+    classes: usize,
+    heads: Vec<Truth>,
+    log_class_weights: Vec<Vec<f64>>,
+}
+
+impl Fitting {
+    pub fn new(training: &Rows<Training>, plan: Plan, weighting: Weighting, context: &Context) -> Result<Self> {
+        let (encoder, x) = Encoder::fit(training, plan, context)?;
+        let (classes, mut heads) = (training.classes(), training.heads());
+        let reweigh = |truth: &mut Truth| {
+            let by_class =
+                if weighting.balances_classes { balancing_weights(truth, classes) } else { vec![1.0; classes] };
+            truth
+                .weights
+                .iter_mut()
+                .zip(&truth.labels)
+                .for_each(|(weight, &label)| *weight *= weighting.factor * by_class[label as usize]);
+            by_class.iter().map(|weight| weight.ln()).collect()
+        };
+        let log_class_weights = heads.iter_mut().map(reweigh).collect();
+        Ok(Self { kinds: encoder.kinds(), encoder: Arc::new(encoder), x, classes, heads, log_class_weights })
+    }
+
+    pub fn problem(&self, head: usize) -> Problem<'_> {
+        let Truth { labels, weights, .. } = &self.heads[head];
+        Problem { x: &self.x, labels, weights, classes: self.classes, kinds: &self.kinds }
+    }
+
+    pub fn fresh_memos(&self) -> Vec<Memo> {
+        self.heads.iter().map(|_| Memo::default()).collect()
+    }
+
+    pub fn fit(&self, candidate: &Candidate, params: &Params, memos: &mut [Memo], context: &Context) -> Result<Member> {
+        let fit_head = |(head, memo): (usize, &mut Memo)| {
+            Classifier::fit(candidate.family, params, &self.problem(head), memo, context)
+        };
+        Ok(Member {
+            name: candidate.name.into(),
+            settings: params.clone(),
+            encoder: self.encoder.clone(),
+            heads: memos.par_iter_mut().enumerate().map(fit_head).collect::<Result<_>>()?,
+            log_class_weights: self.log_class_weights.clone(),
+        })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub settings: Params,
+    pub encoder: Arc<Encoder>,
+    pub heads: Vec<Classifier>,
+    /// Class weights shift the log odds by their logarithm, which scoring takes off again.
+    pub(super) log_class_weights: Vec<Vec<f64>>,
+}
+
+impl Member {
+    /// The scores of each head.
+    pub fn scores(&self, x: &Matrix) -> Vec<Dense<f64>> {
+        let of_head = |(classifier, offsets): (&Classifier, &Vec<f64>)| {
+            let mut scores = classifier.scores(x);
+            scores.iter_rows_mut().for_each(|row| add_scaled(row, -1.0, offsets));
+            scores
+        };
+        self.heads.iter().zip(&self.log_class_weights).map(of_head).collect()
+    }
+}
+
+/// One member, or several whose scores are pooled.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ensemble {
+    pub members: Vec<Member>,
+    /// One for each head, if there are several members.
+    pub pools: Vec<Pooling>,
+}
+
+impl Ensemble {
+    /// The scores of each head.
+    pub fn scores(&self, frame: &Frame, rows: &[usize]) -> Vec<Dense<f64>> {
+        let mut by_member: Vec<_> =
+            self.members.iter().map(|member| member.scores(&member.encoder.encode(frame, rows))).collect();
+        if self.pools.is_empty() {
+            return by_member.swap_remove(0);
+        }
+        let pooled = |(head, pool): (usize, &Pooling)| {
+            pool.apply(&by_member.iter().map(|heads| &heads[head]).collect::<Vec<_>>())
+        };
+        self.pools.iter().enumerate().map(pooled).collect()
+    }
+
+    pub fn check(&self, frame: &Frame, heads: usize, classes: usize) -> Result<()> {
+        let members = self.members.len();
+        let pools_fit = self.pools.len() == if members > 1 { heads } else { 0 }
+            && self.pools.iter().all(|pool| pool.fits(members, classes));
+        Error::unless_sound(members > 0 && pools_fit, "the members of the blend")?;
+        for member in &self.members {
+            member.encoder.check(frame)?;
+            Error::unless_sound(
+                member.heads.len() == heads && member.log_class_weights.len() == heads,
+                "the labels and the models",
+            )?;
+            member.heads.iter().try_for_each(|classifier| classifier.check(member.encoder.width(), classes))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,304 @@
+//! Chooses and fits the model, using training rows alone.
+//!
+//! Candidates are tuned on a sample if the data is large; those that add something are scored on
+//! the folds; the best, or a blend, is fitted again on all rows.
+
+mod blend;
+mod candidates;
+mod leaderboard;
+pub mod member;
+mod search;
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use sortal_core::{Context, Error, ErrorKind, Result, Unit};
+
+use crate::data::scores::HeldOut;
+use crate::data::split::{Fold, Rows, Training, Validation};
+use crate::features::Plan;
+use crate::models::family::Family;
+use crate::models::learner::{Params, Walk};
+use crate::notice::Notice;
+use crate::words::list;
+use candidates::Candidate;
+pub use leaderboard::Standing;
+use member::{Ensemble, Fitting, Member, Weighting};
+pub use search::Tried;
+use search::{EncodedFold, Outcome, Search};
+
+const FOLDS: usize = 5;
+/// Folds are scored until they hold this many rows; more would change little.
+const ENOUGH_HELD_OUT: usize = 6000;
+/// Up to this many rows, tuning uses all folds.
+const FEW_ROWS: usize = 2500;
+/// Beyond that, tuning trains on a sample of this size.
+const TUNING_ROWS: usize = 6000;
+
+#[derive(Clone)]
+pub struct Request {
+    /// `None` lets the data choose.
+    pub family: Option<&'static Family>,
+    pub fixed: Params,
+    pub calibrates: bool,
+    pub balances_classes: bool,
+    /// Whether every row needs a held-out score.
+    pub scores_all_rows: bool,
+    pub deadline: Option<Instant>,
+}
+
+pub struct Selection {
+    pub ensemble: Ensemble,
+    /// For each head; empty if nothing needed them.
+    pub held_out: Vec<HeldOut>,
+    /// The frame's row for each held-out score.
+    pub held_out_rows: Vec<usize>,
+    pub leaderboard: Vec<Standing>,
+}
+
+/// Folds, encoded when a candidate first needs them.
+struct Stage<'a> {
+    name: &'static str,
+    folds: Vec<Fold<'a>>,
+    encoded: HashMap<Plan, Vec<EncodedFold<'a>>>,
+}
+
+impl<'a> Stage<'a> {
+    fn new(name: &'static str, folds: Vec<Fold<'a>>) -> Self {
+        Self { name, folds, encoded: HashMap::default() }
+    }
+
+    fn encoded(&mut self, plan: Plan, weighting: Weighting, context: &Context) -> Result<&[EncodedFold<'a>]> {
+        if !self.encoded.contains_key(&plan) {
+            let folds = self
+                .folds
+                .par_iter()
+                .map(|fold| EncodedFold::new(fold, plan, weighting, context))
+                .collect::<Result<_>>()?;
+            self.encoded.insert(plan, folds);
+        }
+        Ok(&self.encoded[&plan])
+    }
+
+    fn held_out_rows(&self) -> Vec<usize> {
+        self.folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect()
+    }
+}
+
+type Entrant = (Candidate, Outcome);
+
+struct Selector<'a> {
+    training: &'a Rows<'a, Training>,
+    request: &'a Request,
+    weighting: Weighting,
+    /// The share of the training rows in a fold.
+    share: f64,
+    context: &'a Context,
+    /// Candidates that the time limit cut short.
+    hurried: Vec<&'static str>,
+}
+
+/// `validation` takes the place of folds, if the data came with such a part.
+pub fn select<'a>(
+    training: &'a Rows<'a, Training>,
+    validation: Option<Rows<'a, Validation>>,
+    request: &'a Request,
+    context: &'a Context,
+    notices: &mut Vec<Notice>,
+) -> Result<Selection> {
+    let folds = match validation {
+        Some(validation) => vec![Fold { training: training.clone(), validation }],
+        None => cross_validation(training, request, context)?,
+    };
+    // Most settings count rows, which is right only for weights of about 1. A given C is exact for any.
+    let mean_weight = training.truth().weights.iter().sum::<f64>() / training.count() as f64;
+    let factor =
+        if (0.5..=10.0).contains(&mean_weight) || request.fixed.contains_key("C") { 1.0 } else { mean_weight.recip() };
+    let weighting = Weighting { factor, balances_classes: request.balances_classes };
+    let share =
+        folds.iter().map(|fold| fold.training.count()).sum::<usize>() as f64 / (folds.len() * training.count()) as f64;
+    let mut selector = Selector { training, request, weighting, share, context, hurried: Vec::new() };
+    let selection = selector.run(candidates::choose(training, request, notices)?, folds)?;
+    selector.hurried.sort();
+    selector.hurried.dedup();
+    if !selector.hurried.is_empty() {
+        let names = list(selector.hurried.iter().map(|name| name.to_string()), 9);
+        notices.push(Notice::new(
+            "time-limit",
+            format!("The time limit cut short the work on {names}. More time may give a better model."),
+        ));
+    }
+    Ok(selection)
+}
+
+fn cross_validation<'a>(training: &Rows<'a, Training>, request: &Request, context: &Context) -> Result<Vec<Fold<'a>>> {
+    let mut folds = training.folds(FOLDS, &mut context.rng("folds"));
+    if folds.is_empty() {
+        return Err(Error::input("there are too few rows to check a model on")
+            .help("give at least two different examples (or groups) of each class, and preferably ten or more"));
+    }
+    let mut held = 0;
+    folds.retain(|fold| {
+        let is_needed = request.scores_all_rows || held < ENOUGH_HELD_OUT;
+        held += fold.validation.count();
+        is_needed
+    });
+    Ok(folds)
+}
+
+impl<'a> Selector<'a> {
+    fn run(&mut self, mut candidates: Vec<Candidate>, folds: Vec<Fold<'a>>) -> Result<Selection> {
+        let mut dropped = Vec::new();
+        let mut fallback = None;
+        if self.training.count() > FEW_ROWS {
+            let rng = &mut self.context.rng("tuning sample");
+            let sample = Fold {
+                training: folds[0].training.sample(TUNING_ROWS, rng),
+                validation: folds[0].validation.sample(TUNING_ROWS / 2, rng),
+            };
+            let mut tuning = Stage::new("Tuning", vec![sample]);
+            let axes = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].axes(&candidates[0])?;
+            if candidates.len() == 1 && axes.is_empty() && self.needs_no_scores() {
+                let ensemble = Ensemble {
+                    members: vec![self.refit(&candidates[0], &candidates[0].fixed, self.context)?],
+                    pools: Vec::new(),
+                };
+                return Ok(Selection {
+                    ensemble,
+                    held_out: Vec::new(),
+                    held_out_rows: Vec::new(),
+                    leaderboard: Vec::new(),
+                });
+            }
+            // A path is walked on the folds themselves, since its best point moves with the number of rows.
+            if candidates.len() > 1
+                || self.request.deadline.is_some()
+                || axes.iter().any(|axis| matches!(axis.walk, Walk::From(_)))
+            {
+                let entrants = self.compete(&candidates, &mut tuning, 0.45, true)?;
+                let useful = blend::contributors(
+                    &entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect::<Vec<_>>(),
+                );
+                let lowest = entrants.iter().map(|(_, outcome)| outcome.best.loss).fold(f64::INFINITY, f64::min);
+                let goes_on = |index: usize| useful.contains(&index) || entrants[index].1.best.loss <= lowest * 1.02;
+                let settle = |(candidate, outcome): &Entrant| Candidate {
+                    fixed: candidate.fixed.clone().into_iter().chain(outcome.settled.clone()).collect(),
+                    ..candidate.clone()
+                };
+                candidates =
+                    (0..entrants.len()).filter(|&index| goes_on(index)).map(|index| settle(&entrants[index])).collect();
+                dropped =
+                    entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.name, outcome, true)).collect();
+                fallback = Some((entrants, tuning.held_out_rows()));
+            }
+        }
+        let mut scoring = Stage::new("Trying", folds);
+        let entrants = self.compete(&candidates, &mut scoring, 0.95, fallback.is_none())?;
+        let held_out_rows = scoring.held_out_rows();
+        drop(scoring);
+        match fallback.filter(|(tuned, _)| is_better(tuned, &entrants)) {
+            Some((tuned, rows)) => self.finish(tuned, rows, Vec::new()),
+            None => self.finish(entrants, held_out_rows, dropped),
+        }
+    }
+
+    /// With much data, fixed settings and no calibration, folds would only double the time.
+    fn needs_no_scores(&self) -> bool {
+        self.training.count() >= 20_000
+            && !self.request.calibrates
+            && !self.request.scores_all_rows
+            && self.request.deadline.is_none()
+    }
+
+    /// Searches each candidate's settings within `portion` of the time that is left.
+    fn compete(
+        &mut self,
+        candidates: &[Candidate],
+        stage: &mut Stage<'a>,
+        portion: f64,
+        insists: bool,
+    ) -> Result<Vec<Entrant>> {
+        let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
+        let end = self.request.deadline.map(|deadline| Instant::now() + left(deadline).mul_f64(portion));
+        let (name, folds) = (stage.name, stage.folds.len() as f64);
+        let (mut entrants, mut reserved) = (Vec::new(), Duration::ZERO);
+        for (index, candidate) in candidates.iter().enumerate() {
+            // Each may take twice its even part of what is left, less what fitting it again will need.
+            let part =
+                (2.0 / (candidates.len() - index + 1) as f64) * if portion > 0.5 { folds / (folds + 1.5) } else { 1.0 };
+            let context =
+                self.context.until(end.map(|end| Instant::now() + left(end).saturating_sub(reserved).mul_f64(part)));
+            let insists = insists && entrants.is_empty();
+            let outcome =
+                match stage.encoded(candidate.plan, self.weighting, if insists { self.context } else { &context }) {
+                    Ok(folds) => Search {
+                        candidate,
+                        folds,
+                        share: self.share,
+                        calibrates: self.request.calibrates,
+                        insists,
+                        context: &context,
+                    }
+                    .run(name)?,
+                    Err(error) if error.kind() == ErrorKind::OutOfTime => None,
+                    Err(error) => return Err(error),
+                };
+            self.hurried.extend(outcome.as_ref().is_none_or(|outcome| outcome.was_cut_short).then_some(candidate.name));
+            if let Some(outcome) = outcome {
+                reserved += if portion > 0.5 { outcome.best.refit_time } else { Duration::ZERO };
+                entrants.push((candidate.clone(), outcome));
+            }
+        }
+        Ok(entrants)
+    }
+
+    fn finish(
+        &mut self,
+        entrants: Vec<Entrant>,
+        held_out_rows: Vec<usize>,
+        mut dropped: Vec<Standing>,
+    ) -> Result<Selection> {
+        let choice = blend::choose(&entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect::<Vec<_>>());
+        let mut leaderboard: Vec<Standing> =
+            entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.name, outcome, false)).collect();
+        let mut members = Vec::new();
+        for &(index, share) in &choice.members {
+            leaderboard[index].share = share;
+            let (candidate, Outcome { best, .. }) = &entrants[index];
+            members.push(match self.refit(candidate, &best.params, &self.context.until(self.request.deadline)) {
+                Err(error) if error.kind() == ErrorKind::OutOfTime => {
+                    self.hurried.push(candidate.name);
+                    Member { settings: best.params.clone(), ..best.member.clone() }
+                }
+                member => member?,
+            });
+        }
+        dropped.retain(|early| leaderboard.iter().all(|standing| standing.model != early.model));
+        leaderboard.extend(dropped);
+        leaderboard.sort_by(|a, b| a.dropped_early.cmp(&b.dropped_early).then(a.log_loss.total_cmp(&b.log_loss)));
+        Ok(Selection {
+            ensemble: Ensemble { members, pools: choice.pools },
+            held_out: choice.held_out,
+            held_out_rows,
+            leaderboard,
+        })
+    }
+
+    fn refit(&self, candidate: &Candidate, params: &Params, context: &Context) -> Result<Member> {
+        let _task = context.task(&format!("Fitting {} on all rows", candidate.name), 0, Unit::Items);
+        let fitting = Fitting::new(self.training, candidate.plan, self.weighting, context)?;
+        fitting.fit(candidate, params, &mut fitting.fresh_memos(), context)
+    }
+}
+
+/// Whether the time limit left the folds with less to show than the sample had.
+fn is_better(tuned: &[Entrant], scored: &[Entrant]) -> bool {
+    let lowest =
+        |entrants: &[Entrant]| entrants.iter().map(|(_, outcome)| outcome.best.loss).fold(f64::INFINITY, f64::min);
+    let is_whole =
+        |name: &str| scored.iter().any(|(candidate, outcome)| candidate.name == name && !outcome.was_cut_short);
+    let best_is_whole =
+        tuned.iter().any(|(candidate, outcome)| outcome.best.loss == lowest(tuned) && is_whole(candidate.name));
+    !best_is_whole && lowest(tuned) < lowest(scored)
+}

@@ -1,0 +1,223 @@
+//! Tunes one candidate by the log loss of its held-out scores.
+
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sortal_core::matrix::Matrix;
+use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit};
+
+use super::candidates::Candidate;
+use super::member::{Fitting, Member, Weighting};
+use crate::calibrate::pooling::{Biases, Pooling};
+use crate::data::scores::HeldOut;
+use crate::data::split::{Fold, Rows, Validation};
+use crate::features::Plan;
+use crate::metrics::{row_losses, weighted_mean};
+use crate::models::learner::{Axis, Memo, Params, Walk};
+
+/// A smaller share of the loss is no gain.
+const LEAST_GAIN: f64 = 0.002;
+
+/// A fold with its features fitted on its training rows.
+pub struct EncodedFold<'a> {
+    fitting: Fitting,
+    validation: Rows<'a, Validation>,
+    validation_x: Matrix,
+}
+
+impl<'a> EncodedFold<'a> {
+    pub fn new(fold: &Fold<'a>, plan: Plan, weighting: Weighting, context: &Context) -> Result<Self> {
+        let fitting = Fitting::new(&fold.training, plan, weighting, context)?;
+        let validation_x = fitting.encoder.encode(fold.validation.frame(), fold.validation.rows());
+        Ok(Self { fitting, validation: fold.validation.clone(), validation_x })
+    }
+
+    pub fn axes(&self, candidate: &Candidate) -> Result<Vec<Axis>> {
+        let mut axes = (candidate.family.axes)(&candidate.fixed, &self.fitting.problem(0))?;
+        axes.retain(|axis| !candidate.fixed.contains_key(axis.key));
+        Ok(axes)
+    }
+}
+
+/// Settings that were tried, and their held-out log loss.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tried {
+    pub settings: Params,
+    pub log_loss: f64,
+}
+
+/// One choice of settings, scored on every fold.
+pub struct Trial {
+    pub params: Params,
+    pub loss: f64,
+    /// For each head.
+    pub held_out: Vec<HeldOut>,
+    /// The first fold's model, which serves if there is no time to fit again.
+    pub member: Member,
+    /// About what fitting on all rows will take.
+    pub refit_time: Duration,
+}
+
+pub struct Outcome {
+    pub best: Trial,
+    pub tried: Vec<Tried>,
+    /// The tuned settings that do not lie along a path.
+    pub settled: Params,
+    pub was_cut_short: bool,
+}
+
+pub struct Search<'a> {
+    pub candidate: &'a Candidate,
+    pub folds: &'a [EncodedFold<'a>],
+    /// The share of all training rows that a fold trains on.
+    pub share: f64,
+    /// Whether scores will be calibrated, so that their scale is not held against them.
+    pub calibrates: bool,
+    /// Whether to finish one trial even after the deadline, as there is nothing else to show.
+    pub insists: bool,
+    pub context: &'a Context,
+}
+
+/// What a search has found so far.
+struct Findings {
+    best: Option<Trial>,
+    tried: Vec<Tried>,
+    task: Task,
+    expected: u64,
+}
+
+impl Search<'_> {
+    /// `None` if time ran out before any result.
+    pub fn run(&self, stage: &str) -> Result<Option<Outcome>> {
+        let (mut paths, axes): (Vec<Axis>, Vec<Axis>) =
+            self.folds[0].axes(self.candidate)?.into_iter().partition(|axis| matches!(axis.walk, Walk::Path { .. }));
+        let path = paths.pop();
+        let expected = (1 + 3 * axes.len() as u64) * if path.is_some() { 8 } else { 1 };
+        let task = self.context.task(&format!("{stage} {}", self.candidate.name), expected, Unit::Items);
+        let mut findings = Findings { best: None, tried: Vec::new(), task, expected };
+        let was_cut_short = match self.climb(&axes, path.as_ref(), &mut findings) {
+            Err(error) if error.kind() == ErrorKind::OutOfTime => true,
+            other => other.map(|()| false)?,
+        };
+        Ok(findings.best.map(|best| {
+            let settled = axes.iter().map(|axis| (axis.key.into(), best.params[axis.key].clone())).collect();
+            Outcome { best, tried: findings.tried, settled, was_cut_short }
+        }))
+    }
+
+    /// Moves along one axis at a time for as long as that helps.
+    fn climb(&self, axes: &[Axis], path: Option<&Axis>, findings: &mut Findings) -> Result<()> {
+        let mut places: Vec<usize> =
+            axes.iter().map(|axis| if let Walk::From(start) = axis.walk { start } else { 0 }).collect();
+        let mut visited = vec![places.clone()];
+        let mut loss_at = |places: &[usize]| {
+            let mut params = self.candidate.fixed.clone();
+            params.extend(axes.iter().zip(places).map(|(axis, &place)| (axis.key.into(), axis.values[place].clone())));
+            self.walk(params, path, findings)
+        };
+        let mut loss = loss_at(&places)?;
+        for (index, axis) in [axes, axes].iter().flat_map(|axes| axes.iter().enumerate()) {
+            for step in [1, -1] {
+                while let Some(place) =
+                    places[index].checked_add_signed(step).filter(|&place| place < axis.values.len())
+                {
+                    let mut next = places.clone();
+                    next[index] = place;
+                    if visited.contains(&next) {
+                        break;
+                    }
+                    visited.push(next.clone());
+                    let next_loss = loss_at(&next)?;
+                    if next_loss > loss * (1.0 - LEAST_GAIN) {
+                        break;
+                    }
+                    (places, loss) = (next, next_loss);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The lowest loss along the path, each fit starting from the one before.
+    fn walk(&self, mut params: Params, path: Option<&Axis>, findings: &mut Findings) -> Result<f64> {
+        let mut memos: Vec<Vec<Memo>> = self.folds.iter().map(|fold| fold.fitting.fresh_memos()).collect();
+        let started = Instant::now();
+        let Some(Axis { key, values, walk: Walk::Path { min_steps } }) = path else {
+            return self.try_settings(&params, &mut memos, started, findings);
+        };
+        let (mut lowest, mut idle_steps) = (f64::INFINITY, 0);
+        for (step, value) in values.iter().enumerate() {
+            params.insert(key.to_string(), value.clone());
+            let loss = self.try_settings(&params, &mut memos, started, findings)?;
+            idle_steps = if loss < lowest * (1.0 - LEAST_GAIN) { 0 } else { idle_steps + 1 };
+            lowest = lowest.min(loss);
+            if step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02) {
+                break;
+            }
+        }
+        Ok(lowest)
+    }
+
+    fn try_settings(
+        &self,
+        params: &Params,
+        memos: &mut [Vec<Memo>],
+        started: Instant,
+        findings: &mut Findings,
+    ) -> Result<f64> {
+        let context =
+            if self.insists && findings.best.is_none() { self.context.until(None) } else { self.context.clone() };
+        context.check()?;
+        let in_folds = self.for_folds(params);
+        let fit = |(fold, memos): (&EncodedFold, &mut Vec<Memo>)| {
+            let member = fold.fitting.fit(self.candidate, &in_folds, memos, &context)?;
+            Ok((fold.validation.scored(member.scores(&fold.validation_x)), member))
+        };
+        let mut fits = self.folds.par_iter().zip(memos).map(fit).collect::<Result<Vec<_>>>()?.into_iter();
+        let (mut held_out, member) = fits.next().ok_or_else(|| Error::input("there are no rows to hold out"))?;
+        for (more, _) in fits {
+            held_out.iter_mut().zip(&more).for_each(|(held_out, more)| held_out.extend(more));
+        }
+        let loss = mean_loss(&held_out, self.calibrates);
+        if !loss.is_finite() {
+            return Err(Error::input(format!("{} gave scores that are not finite", self.candidate.name))
+                .help("try another --model"));
+        }
+        findings.tried.push(Tried { settings: params.clone(), log_loss: loss });
+        findings.task.set_total(findings.expected.max(findings.tried.len() as u64 + 1));
+        findings.task.advance(1);
+        if findings.best.as_ref().is_none_or(|best| loss < best.loss) {
+            let refit_time = started.elapsed().mul_f64(1.2 / (self.share.powi(2) * self.folds.len() as f64));
+            findings.best = Some(Trial { params: params.clone(), loss, held_out, member, refit_time });
+        }
+        Ok(loss)
+    }
+
+    /// A fold gets the same penalty per row as the final model, so that their scores have one scale.
+    fn for_folds(&self, params: &Params) -> Params {
+        let mut params = params.clone();
+        if let Some(c) = params.get("C").and_then(Value::as_f64) {
+            params["C"] = (c / self.share).into();
+        }
+        if let Some(tolerance) = self.candidate.family.rough_tolerance {
+            params.entry("tol").or_insert(tolerance.into());
+        }
+        params
+    }
+}
+
+/// The scores after the simplest calibration that suits them.
+pub fn rescaled(held_out: &HeldOut) -> HeldOut {
+    let biases = if held_out.classes() == 2 { Biases::Shrunk } else { Biases::None };
+    held_out.with_values(Pooling::fit(&[held_out], biases).apply(&[&held_out.values]))
+}
+
+fn mean_loss(heads: &[HeldOut], calibrates: bool) -> f64 {
+    let loss = |head: &HeldOut| {
+        weighted_mean(&if calibrates { row_losses(&rescaled(head)) } else { row_losses(head) }, &head.truth.weights)
+    };
+    heads.iter().map(loss).sum::<f64>() / heads.len() as f64
+}

@@ -1,0 +1,37 @@
+//! Summaries, intervals and the few functions that turn scores into probabilities.
+
+mod interval;
+mod moments;
+
+pub use interval::{Estimate, Z_95};
+pub use moments::Moments;
+
+/// Turns scores into probabilities in place, and returns the log of the sum of their exponentials.
+pub fn softmax(scores: &mut [f64]) -> f64 {
+    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    scores.iter_mut().for_each(|score| *score = (*score - top).exp());
+    let sum: f64 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= sum);
+    top + sum.ln()
+}
+
+pub fn sigmoid(score: f64) -> f64 {
+    1.0 / (1.0 + (-score).exp())
+}
+
+/// `ln(1 + exp(score))`, without overflow.
+pub fn softplus(score: f64) -> f64 {
+    score.max(0.0) + (-score.abs()).exp().ln_1p()
+}
+
+/// The index of the first largest value.
+pub fn argmax(values: &[f64]) -> usize {
+    (1..values.len()).fold(0, |best, index| if values[index] > values[best] { index } else { best })
+}
+
+/// The total weight of each of `classes`.
+pub fn class_totals(labels: &[u32], weights: &[f64], classes: usize) -> Vec<f64> {
+    let mut totals = vec![0.0; classes];
+    labels.iter().zip(weights).for_each(|(&label, weight)| totals[label as usize] += weight);
+    totals
+}
