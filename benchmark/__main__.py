@@ -1,0 +1,35 @@
+"""Prints each figure beside its target, and fails if any is missed."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmark import quality, speed
+
+PARTS = {
+    part.__name__: part
+    for part in [quality.photos, quality.text, quality.tables, quality.noise, speed.embed, speed.softmax]
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benchmark/run", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    names = parser.parse_args().parts or list(PARTS)
+    if unknown := set(names) - set(PARTS):
+        parser.error(f"there is no part called {', '.join(unknown)}")
+    if "SORTAL_DATA" not in os.environ:
+        parser.error("set SORTAL_DATA to the folder of data sets that docs/benchmarks.md describes")
+    print("| Figure | Measured | Target | Note |\n| --- | --- | --- | --- |")
+    missed = 0
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            for figure in PARTS[name](Path(os.environ["SORTAL_DATA"]).resolve(), Path(scratch)):
+                print(figure, flush=True)
+                missed += not figure.holds
+    return min(missed, 1)
+
+
+sys.exit(main())

@@ -1,0 +1,100 @@
+"""Runs the command and its peers, and holds each figure beside its target."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+SORTAL = ROOT / "target/release/sortal"
+THREADS = 2
+FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+    note: str = ""
+    depends_on_machine: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return (self.at_least is None or self.value >= self.at_least) and (
+            self.at_most is None or self.value <= self.at_most
+        )
+
+    def __str__(self) -> str:
+        bounds = [f"{sign} {bound}" for sign, bound in [("≥", self.at_least), ("≤", self.at_most)] if bound is not None]
+        missed = "" if self.holds else " MISSED"
+        return f"| {self.name} | {self.value:.5g} | {', '.join(bounds)}{missed} | {self.note} |"
+
+
+@dataclass
+class Run:
+    output: Any
+    seconds: float
+    peak_megabytes: float
+
+    def metric(self, name: str) -> float:
+        return float(self.output["metrics"][name]["value"])
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.peak_megabytes:.0f} MB"
+
+
+def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Run:
+    """Runs a program that prints one JSON document."""
+    started = time.perf_counter()
+    environment = os.environ | {"OMP_NUM_THREADS": str(THREADS), "OPENBLAS_NUM_THREADS": str(THREADS)}
+    with subprocess.Popen(
+        [str(part) for part in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment, cwd=ROOT
+    ) as process:
+        assert process.stdout
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in statuses:
+        raise RuntimeError(f"failed: {' '.join(map(str, command))}")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Run(json.loads(printed), time.perf_counter() - started, megabytes)
+
+
+def sortal(*arguments: object) -> Run:
+    return measure(SORTAL, *arguments, "--json", "--quiet", "--threads", THREADS, statuses=(0, 1))
+
+
+def peer(name: str, *arguments: object) -> Any:
+    """Runs a function of `peers.py` in a process of its own, and returns what it returned."""
+    return measure(sys.executable, "-m", "benchmark.peers", name, *arguments).output
+
+
+def fashion_arguments() -> list[object]:
+    images, labels = "{}-images-idx3-ubyte.gz", "{}-labels-idx1-ubyte.gz"
+    training = [FASHION / images.format("train"), "--labels", FASHION / labels.format("train")]
+    return [*training, "--test", FASHION / images.format("t10k"), "--test-labels", FASHION / labels.format("t10k")]
+
+
+def fashion_training_rows() -> tuple[Any, Any]:
+    def read(name: str, header: int) -> Any:
+        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+
+    pixels = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return pixels.astype(np.float32) / 255, read("train-labels-idx1-ubyte.gz", 8)
+
+
+def stored_model(path: Path) -> tuple[Any, dict[str, Any]]:
+    """The manifest and tensors of a model file, read with safetensors' own reader."""
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        names = file.keys()
+        return json.loads(file.metadata()["sortal"])["model"], {name: file.get_tensor(name) for name in names}

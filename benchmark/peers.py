@@ -1,0 +1,59 @@
+"""The peers, each as its users would write it. Times leave out imports and loading weights."""
+
+import json
+import sys
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmark.harness import THREADS, fashion_training_rows
+
+
+def softmax_objective(x: Any, labels: Any, weights: Any, intercepts: Any) -> float:
+    """Mean log loss + ‖W‖² / (2Cn) at C = 1."""
+    weights = weights.astype(np.float64)
+    scores = x.astype(np.float64) @ weights + intercepts
+    losses = np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(labels)), labels]
+    return float(losses.mean() + (weights**2).sum() / (2 * len(labels)))
+
+
+def softmax(library: str) -> dict[str, float]:
+    if library == "intel":
+        from sklearnex import patch_sklearn
+
+        patch_sklearn(verbose=False)
+    from sklearn.linear_model import LogisticRegression
+
+    x, labels = fashion_training_rows()
+    started = time.perf_counter()
+    model = LogisticRegression(C=1, max_iter=1000).fit(x, labels)
+    seconds = time.perf_counter() - started
+    return {"seconds": seconds, "objective": softmax_objective(x, labels, model.coef_.T, model.intercept_)}
+
+
+def embed(folder: str, output: str, batch_size: str) -> dict[str, float]:
+    import torch
+    from PIL import Image
+    from transformers import AutoModel
+
+    torch.set_num_threads(THREADS)
+    model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
+    mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+    paths, size, vectors = sorted(Path(folder).rglob("*.jpg")), int(batch_size), []
+    started = time.perf_counter()
+    with torch.inference_mode():
+        for first in range(0, len(paths), size):
+            pictures = [Image.open(path).convert("RGB") for path in paths[first : first + size]]
+            pixels = np.stack([picture.resize((224, 224), Image.Resampling.BICUBIC) for picture in pictures])
+            tokens = model(((torch.from_numpy(pixels) / 255 - mean) / std).permute(0, 3, 1, 2)).last_hidden_state
+            vectors.append(torch.nn.functional.normalize(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)))
+    np.save(output, torch.cat(vectors).numpy())
+    return {"seconds": time.perf_counter() - started}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,68 @@
+"""Accuracy with default options, trained on each set's training part and scored on its test part."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+
+from benchmark.harness import Figure, Run, sortal
+
+PHOTO_TARGETS = {"flowers": (0.955, 0.13), "trashnet": (0.915, 0.25), "eurosat": (0.92, 0.23)}
+
+
+def train(scratch: Path, *arguments: object) -> Run:
+    return sortal("train", *arguments, "-o", scratch / "model.sortal")
+
+
+def train_and_test(scratch: Path, folder: Path, target: str, *arguments: object) -> Run:
+    return train(scratch, folder / "train.csv", "--test", folder / "test.csv", "--target", target, *arguments)
+
+
+def train_on_fold(scratch: Path, table: Path, fold: int, has_header: bool, *arguments: object) -> Run:
+    """Tests on the rows whose number from 0 leaves `fold` when divided by five."""
+    lines = table.read_bytes().splitlines(keepends=True)
+    header, rows = lines[: int(has_header)], lines[int(has_header) :]
+    (scratch / "train").write_bytes(b"".join(header + [row for at, row in enumerate(rows) if at % 5 != fold]))
+    (scratch / "test").write_bytes(b"".join(header + rows[fold::5]))
+    return train(scratch, scratch / "train", "--test", scratch / "test", *arguments)
+
+
+def photos(data: Path, scratch: Path) -> Iterator[Figure]:
+    for name, (accuracy, log_loss) in PHOTO_TARGETS.items():
+        run = train(scratch, data / name)
+        yield Figure(f"`{name}` accuracy", run.metric("accuracy"), at_least=accuracy, note=str(run))
+        yield Figure(f"`{name}` log loss", run.metric("log_loss"), at_most=log_loss)
+        if name == "flowers":
+            yield Figure("`flowers` peak memory, MB", run.peak_megabytes, at_most=1000, depends_on_machine=True)
+
+
+def text(data: Path, scratch: Path) -> Iterator[Figure]:
+    run = train_and_test(scratch, data / "banking77", "category")
+    yield Figure("`banking77` accuracy", run.metric("accuracy"), at_least=0.905, note=str(run))
+    run = train_on_fold(scratch, data / "sms-spam/SMSSpamCollection", 4, False, "--no-header", "--target", 1)
+    yield Figure("`sms-spam` MCC, every fifth row tested", run.metric("mcc"), at_least=0.93, note=str(run))
+
+
+def tables(data: Path, scratch: Path) -> Iterator[Figure]:
+    run = train_and_test(scratch, data / "adult", "income")
+    yield Figure("`adult` accuracy", run.metric("accuracy"), at_least=0.85, note=str(run))
+    credit = data / "german-credit"
+    options = ["--target", "class", "--costs", credit / "costs.csv"]
+    runs = [train_on_fold(scratch, credit / "german-credit.csv", fold, True, *options) for fold in range(5)]
+    cost = mean(run.metric("cost") for run in runs)
+    yield Figure("`german-credit` mean cost, five folds by row number", cost, at_most=0.57, note=str(runs[0]))
+
+
+def noise(_: Path, scratch: Path) -> Iterator[Figure]:
+    """Random labels, more columns than rows, and every row three times: there is nothing to learn."""
+    runs = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        order = random.permutation(np.arange(600) // 3)
+        np.save(scratch / "x.npy", random.normal(size=(200, 1000))[order])
+        np.save(scratch / "y.npy", random.integers(2, size=200)[order])
+        runs.append(train(scratch, scratch / "x.npy", "--labels", scratch / "y.npy"))
+    accuracy, log_loss = (mean(run.metric(name) for run in runs) for name in ["accuracy", "log_loss"])
+    yield Figure("Random labels, reported accuracy", accuracy, at_least=0.44, at_most=0.56, note="mean of 10 tables")
+    yield Figure("Random labels, reported log loss", log_loss, at_least=0.67, at_most=0.73, note="ln 2 is 0.693")

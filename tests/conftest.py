@@ -1,0 +1,95 @@
+import io
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from benchmark.harness import ROOT, SORTAL
+
+PENGUINS = ROOT / "examples/penguins.csv"
+CLOTHES = ROOT / "examples/clothes"
+
+
+class Command:
+    """The release build, run in the test's own folder."""
+
+    def __call__(self, *arguments, status=0, stdin=None, env=None, **options):
+        done = subprocess.run(
+            [SORTAL, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | (env or {}), **options
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert done.returncode in np.atleast_1d(status), done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def predict(self, *arguments, model="model.sortal", **options):
+        text = self("predict", model, *arguments, **options).stdout
+        return pd.read_csv(io.StringIO(text), dtype={"id": str, "label": str}, keep_default_na=False, na_values=[""])
+
+    def fails(self, *arguments, **options):
+        done = self(*arguments, status=2, **options)
+        assert done.stdout == "" and "panicked" not in done.stderr
+        return done.stderr
+
+
+@pytest.fixture
+def sortal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Command()
+
+
+@pytest.fixture
+def public_data():
+    folder = os.environ.get("SORTAL_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SORTAL_DATA does not name the folder of public data sets")
+    return Path(folder)
+
+
+def probabilities(predictions):
+    return predictions.filter(regex="^p_").to_numpy()
+
+
+def value(result, metric):
+    return result["metrics"][metric]["value"]
+
+
+def notice(result, kind):
+    """The messages of one kind, or an empty string."""
+    return " ".join(item["message"] for item in result["notices"] if item["kind"] == kind)
+
+
+def blobs(rows, shares=(0.5, 0.5), columns=4, gap=1.5, seed=0):
+    """Gaussian classes c0, c1, ... with unit variance; class k is moved by `gap` along column k."""
+    random = np.random.default_rng(seed)
+    labels = random.choice(len(shares), size=rows, p=shares)
+    x = random.normal(size=(rows, columns)) + gap * np.eye(len(shares), columns)[labels]
+    return pd.DataFrame(x, columns=[f"x{at}" for at in range(columns)]).assign(y=[f"c{label}" for label in labels])
+
+
+def save(table, name="train.csv"):
+    table.to_csv(name, index=False)
+    return name
+
+
+def stripes(vertical, random, side=16):
+    """A noisy grey picture of one bar."""
+    pixels = random.normal(60, 25, size=(side, side))
+    pixels[:, side // 2 + random.integers(-2, 2)] += 150
+    return np.clip(pixels if vertical else pixels.T, 0, 255).astype(np.uint8)
+
+
+def picture_folder(folder, per_class=20, seed=0, names=("across", "upright")):
+    random = np.random.default_rng(seed)
+    for vertical, name in enumerate(names):
+        Path(folder, name).mkdir(parents=True)
+        for at in range(per_class):
+            Image.fromarray(stripes(vertical, random)).save(Path(folder, name, f"{at:02}.png"))
+    return Path(folder)

@@ -1,0 +1,119 @@
+"""Pretrained features against PyTorch's on the same pixels."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+import transformers
+from conftest import picture_folder
+from PIL import Image
+
+IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+HALVES = ([0.5] * 3, [0.5] * 3)
+
+
+def scenes():
+    """Saves pictures with smooth and sharp parts, and returns them as Pillow resizes them."""
+    random, resized = np.random.default_rng(0), []
+    Path("scenes").mkdir()
+    for at, size in enumerate([(224, 224), (500, 333), (64, 90)]):
+        picture = Image.fromarray(random.integers(256, size=(9, 9, 3), dtype=np.uint8)).resize(size)
+        picture.paste((250, 10, 30), (10, 20, 40, 60))
+        picture.save(f"scenes/{at}.png")
+        resized.append(np.asarray(picture.resize((224, 224), Image.Resampling.BICUBIC)))
+    return np.stack(resized)
+
+
+def torch_features(model, pixels, statistics):
+    mean, std = map(torch.tensor, statistics)
+    with torch.inference_mode():
+        out = model.float().eval()(((torch.from_numpy(pixels) / 255 - mean) / std).permute(0, 3, 1, 2))
+    if not torch.is_tensor(out):
+        states = out.last_hidden_state
+        out = states.mean((2, 3)) if states.ndim == 4 else torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
+    return torch.nn.functional.normalize(out).numpy()
+
+
+def assert_agree(sortal, features, model, statistics):
+    expected = torch_features(model, scenes(), statistics)
+    sortal("embed", "scenes", "--features", features, "-o", "vectors.npy")
+    vectors = np.load("vectors.npy")
+    assert vectors.dtype == np.float32
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    assert (vectors * expected).sum(axis=1).min() >= 0.9999
+    # The first picture needs no resizing, so only rounding can differ.
+    np.testing.assert_allclose(vectors[0], expected[0], atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("features", "repository", "statistics"),
+    [
+        ("dinov2-small", "facebook/dinov2-small", IMAGENET),
+        ("vit-base", "google/vit-base-patch16-224", HALVES),
+        ("resnet18", "timm/resnet18.a1_in1k", IMAGENET),
+        ("resnet50", "timm/resnet50.a1_in1k", IMAGENET),
+        ("hf:microsoft/resnet-50", "microsoft/resnet-50", IMAGENET),
+    ],
+)
+def test_published_weights(sortal, features, repository, statistics):
+    if repository.startswith("timm/"):
+        model = timm.create_model(f"hf-hub:{repository}", pretrained=True, num_classes=0)
+    else:
+        model = transformers.AutoModel.from_pretrained(repository)
+    assert_agree(sortal, features, model, statistics)
+
+
+def small_network(kind):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 3}
+    config = {
+        "dinov2": lambda: transformers.Dinov2Config(**sizes, image_size=140, patch_size=14),
+        "vit": lambda: transformers.ViTConfig(**sizes, intermediate_size=50, patch_size=32, qkv_bias=False),
+        "resnet": lambda: transformers.ResNetConfig(
+            embedding_size=8, hidden_sizes=[8, 20], depths=[1, 2], layer_type="basic"
+        ),
+    }[kind]()
+    model = transformers.AutoModel.from_config(config)
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision"), [("dinov2", torch.float32), ("vit", torch.bfloat16), ("resnet", torch.float16)]
+)
+def test_a_local_folder_of_weights(sortal, kind, precision):
+    model = small_network(kind).to(precision)
+    model.save_pretrained("weights")
+    assert_agree(sortal, "weights", model, HALVES if kind == "vit" else IMAGENET)
+
+
+def test_a_model_carries_its_backbone_and_no_thread_changes_a_result(sortal):
+    small_network("dinov2").save_pretrained("weights")
+    folder = picture_folder("pictures")
+    sortal("train", folder, "--features", "weights", "--model", "logistic")
+    shutil.rmtree("weights")
+    together = sortal.predict(folder, "--threads", 1, env={"HF_HOME": "nowhere", "HF_HUB_OFFLINE": "1"})
+    alone = sortal.predict(folder / "across/00.png", "--threads", 4)
+    pd.testing.assert_frame_equal(alone, together[:1], check_exact=True)
+
+
+def test_offline_with_nothing_cached_names_the_ways_out(sortal):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for setting in [{"HF_HUB_OFFLINE": "1"}, {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}]:
+            folder = picture_folder(next(iter(setting)))
+            message = sortal.fails("train", folder, env={"HF_HUB_CACHE": "empty", **setting})
+            assert "facebook/dinov2-small" in message and "--features pixels" in message and "FOLDER" in message
+    assert not Path("model.sortal").exists()
+
+
+def test_weights_of_another_architecture_are_refused(sortal):
+    Path("weights").mkdir()
+    Path("weights/config.json").write_text('{"model_type": "bert"}')
+    assert '"bert"' in sortal.fails("embed", picture_folder("pictures"), "--features", "weights", "-o", "out.npy")

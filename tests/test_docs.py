@@ -1,0 +1,42 @@
+"""Runs every `sortal` command that the README and the docs show, page by page and in order."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from benchmark.harness import ROOT, SORTAL
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    lines = "".join(blocks).replace("\\\n", "").replace("cargo run --release --", "sortal").splitlines()
+    return [line for line in lines if line.startswith("sortal ")]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_work(sortal, page):
+    Path("examples").symlink_to(ROOT / "examples")
+    environment = os.environ | {"PATH": f"{SORTAL.parent}{os.pathsep}{os.environ['PATH']}"}
+    for command in commands(page):
+        done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
+        assert done.returncode == ("# exits with 1" in command), f"{command}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_option_is_in_the_reference(sortal):
+    reference = (ROOT / "docs/commands.md").read_text()
+    names = re.findall(r"^  ([a-z]+)  ", sortal("--help").stdout, re.MULTILINE)
+    assert "train" in names
+    for name in set(names) - {"help"}:
+        for option in re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", sortal(name, "--help").stdout, re.MULTILINE):
+            assert option in reference, f"{name} {option}"

@@ -1,0 +1,11 @@
+"""The benchmark's targets for quality. Those for speed and memory stay in the benchmark."""
+
+import pytest
+
+from benchmark import quality
+
+
+@pytest.mark.parametrize("part", [quality.photos, quality.text, quality.tables])
+def test_targets_hold(public_data, tmp_path, part):
+    figures = [figure for figure in part(public_data, tmp_path) if not figure.depends_on_machine]
+    assert figures and [str(figure) for figure in figures if not figure.holds] == []
