@@ -84,9 +84,12 @@ impl Spelling {
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
 pub struct Labels {
-    /// The column that holds the labels
+    /// The column that holds the labels, or a,b,c for several columns of 0 and 1
     #[arg(long, value_name = "COL")]
     target: Option<String>,
+    /// A row may have several labels, with this between them
+    #[arg(long, value_name = "TEXT")]
+    label_separator: Option<String>,
     /// The labels of a .npy or IDX array
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
@@ -101,6 +104,7 @@ pub struct Labels {
 impl Labels {
     pub fn apply(&self, reader: Reader) -> Reader {
         let reader = self.target.iter().fold(reader, Reader::target);
+        let reader = self.label_separator.iter().fold(reader, Reader::label_separator);
         let reader = self.labels.iter().fold(reader, Reader::labels);
         self.group.iter().fold(self.weight.iter().fold(reader, Reader::weight), Reader::group)
     }
@@ -110,7 +114,8 @@ impl Labels {
 #[derive(Args)]
 #[command(next_help_heading = "Features")]
 pub struct Features {
-    /// auto, pixels, tfidf, dinov2-small, resnet18, resnet50, vit-base, hf:OWNER/NAME, or a folder of weights
+    /// auto, pixels, hog, edges, color, lbp, sift-words, tfidf, counts, dinov2-small, resnet18, resnet50,
+    /// vit-base, hf:OWNER/NAME, or a folder of weights
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     features: Vec<String>,
     /// Columns to leave out

@@ -41,13 +41,13 @@ pub use calibrate::Calibration;
 pub use data::Data;
 pub use data::cell::DecimalMark;
 pub use decide::Costs;
-pub use features::FeatureChoice;
+pub use features::{FeatureChoice, Projection, Reduce, Separation};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;
 pub use pipeline::{
-    Baseline, Basis, Embedder, Embedding, Evaluation, Mistake, Model, Prediction, RowCounts, Status, Summary, Trained,
-    Trainer,
+    Baseline, Basis, Confusion, Embedder, Embedding, Evaluation, Mistake, Model, Prediction, RowCounts, Status,
+    Summary, Trained, Trainer,
 };
 pub use read::{Reader, read};
 pub use report::{Fact, Figure};

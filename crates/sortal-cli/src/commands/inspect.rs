@@ -35,5 +35,10 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         screen.gap();
         screen.result(&model, evaluation, true);
     }
+    for (name, lines) in model.details_text().iter().filter(|(_, lines)| !lines.is_empty()) {
+        screen.gap();
+        screen.line("Inside", name);
+        lines.iter().for_each(|line| screen.line("", line));
+    }
     screen.show().map(|()| Done::Clean)
 }

@@ -1,8 +1,12 @@
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
-use sortal::{Calibration, Costs, Data, Destination, Error, Reader, Result, Trained, Trainer};
+use sortal::models::Multiclass;
+use sortal::{Calibration, Costs, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer};
 
 use crate::arguments::{Features, Labels, Spelling};
 use crate::screen::{self, Screen, shell_word};
@@ -40,8 +44,8 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
 struct Fitting {
-    /// auto or logistic
-    #[arg(long, value_name = "NAME", default_value = "auto")]
+    /// The kind of classifier; auto tries several and may blend them
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(sortal::models::names())))]
     model: String,
     /// Fix a hyperparameter, such as C=1; the others are tuned
     #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
@@ -49,7 +53,25 @@ struct Fitting {
     /// Make every class count the same, however rare
     #[arg(long, value_name = "HOW")]
     class_weight: Option<ClassWeight>,
-    /// auto, none, temperature or platt
+    /// native, ovr (each class against the rest) or ovo (each pair of classes)
+    #[arg(long, value_name = "HOW", default_value = "native", value_parser = by_name::<Multiclass>)]
+    multiclass: Multiclass,
+    /// For logistic regression: let easy rows count less
+    #[arg(long, value_name = "NAME")]
+    loss: Option<Loss>,
+    /// Reduce the features to this many principal components first
+    #[arg(long, value_name = "N")]
+    pca: Option<NonZeroUsize>,
+    /// Give each principal component the same variance
+    #[arg(long, requires = "pca")]
+    whiten: bool,
+    /// Reduce the features to this many discriminant directions first
+    #[arg(long, value_name = "N", conflicts_with = "pca")]
+    lda: Option<NonZeroUsize>,
+    /// The time for choosing and fitting the model
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    time_limit: Option<Duration>,
+    /// auto, none, temperature, platt, beta, vector, matrix or isotonic
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = by_name::<Calibration>)]
     calibration: Calibration,
 }
@@ -57,6 +79,16 @@ struct Fitting {
 #[derive(Clone, Copy, ValueEnum)]
 enum ClassWeight {
     Balanced,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Loss {
+    Focal,
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (1e-3..1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0")
 }
 
 fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
@@ -84,8 +116,26 @@ fn setting(text: &str) -> std::result::Result<(String, Value), String> {
 
 impl Arguments {
     fn trainer(&self, session: &Session) -> Result<Trainer> {
-        let Fitting { model, set, class_weight, calibration } = &self.fitting;
-        let mut trainer = Trainer::default().context(session.context.clone()).model(model).calibration(*calibration);
+        let Fitting { model, set, class_weight, multiclass, loss, pca, whiten, lda, time_limit, calibration } =
+            &self.fitting;
+        let mut trainer = Trainer::default()
+            .context(session.context.clone())
+            .model(model)
+            .calibration(*calibration)
+            .multiclass(*multiclass);
+        if loss.is_some() {
+            if !["auto", "logistic"].contains(&model.as_str()) {
+                return Err(Error::input(format!("{model} cannot use the focal loss"))
+                    .help("use --model logistic, or leave out --loss"));
+            }
+            trainer = trainer.set("loss", "focal");
+        }
+        let pca = pca.map(|components| Reduce::Pca { components: components.get(), whiten: *whiten });
+        trainer = pca
+            .or(lda.map(|components| Reduce::Lda { components: components.get() }))
+            .into_iter()
+            .fold(trainer, Trainer::reduce);
+        trainer = time_limit.iter().copied().fold(trainer, Trainer::time_limit);
         trainer = set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
         trainer = self.features.choices()?.into_iter().fold(trainer, Trainer::features);
         trainer = self.test_size.into_iter().fold(trainer, Trainer::test_size);

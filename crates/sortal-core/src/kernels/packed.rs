@@ -60,6 +60,21 @@ impl Packed {
         Self::zeros(depth, cols, NativePanelWidth.dispatch())
     }
 
+    /// The matrix whose columns lie end to end in `values`.
+    pub fn from_columns(values: &[f32], depth: usize) -> Self {
+        let mut packed = Self::new(depth, values.len() / depth);
+        packed.set_columns(values, depth);
+        packed
+    }
+
+    /// `left · self`, for rows that lie end to end.
+    pub fn product(&self, left: &[f32]) -> Vec<f32> {
+        let count = left.len() / self.depth;
+        let mut out = vec![0.0; count * self.cols];
+        self.multiply(Rows { values: left, count, stride: self.depth }, None, &mut out, self.cols);
+        out
+    }
+
     fn panels_mut(&mut self) -> impl Iterator<Item = (usize, &mut [f32])> {
         let values: &mut [f32] = bytemuck::cast_slice_mut(&mut self.lines);
         (0..self.cols).step_by(self.panel).zip(values.chunks_exact_mut(self.depth * self.panel))

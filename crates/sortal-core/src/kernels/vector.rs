@@ -12,6 +12,15 @@ const RUN: usize = 2048;
 const CHUNK: usize = 1 << 16;
 
 pub fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
+    sum_of_pairs(a, b, |a, b| a * b)
+}
+
+/// The sum of absolute differences.
+pub fn manhattan(a: &[f32], b: &[f32]) -> f64 {
+    sum_of_pairs(a, b, |a, b| (a - b).abs())
+}
+
+fn sum_of_pairs<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> f64 {
     assert_eq!(a.len(), b.len());
     vectorized(
         #[inline(always)]
@@ -22,15 +31,22 @@ pub fn dot<T: Real>(a: &[T], b: &[T]) -> f64 {
                 let mut lanes = [T::ZERO; LANES];
                 for (a, b) in a.iter().zip(b) {
                     for lane in 0..LANES {
-                        lanes[lane] += a[lane] * b[lane];
+                        lanes[lane] += term(a[lane], b[lane]);
                     }
                 }
-                total += lanes.iter().map(|sum| sum.wide()).sum::<f64>();
-                total += a_rest.iter().zip(b_rest).map(|(a, b)| a.wide() * b.wide()).sum::<f64>();
+                if !a.is_empty() {
+                    total += lanes.iter().map(|sum| sum.wide()).sum::<f64>();
+                }
+                total += a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b).wide()).sum::<f64>();
             }
             total
         },
     )
+}
+
+/// Replaces each value by its exponential.
+pub fn exp(values: &mut [f32]) {
+    rten_simd::SimdUnaryOp::map_mut(&rten_vecmath::Exp {}, values);
 }
 
 /// `target += factor * source`

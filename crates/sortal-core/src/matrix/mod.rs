@@ -128,6 +128,9 @@ impl Matrix {
 
     /// The given rows with their zeros written out.
     pub fn dense_rows(&self, rows: impl ExactSizeIterator<Item = usize>) -> Dense<f32> {
+        if let Self::Dense(x) = self {
+            return x.select(&rows.collect::<Vec<_>>());
+        }
         let mut dense = Dense::zeros(rows.len(), self.cols());
         for (index, row) in rows.enumerate() {
             let out = dense.row_mut(index);

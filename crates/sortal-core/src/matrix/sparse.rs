@@ -37,7 +37,8 @@ impl<T: Real> Csr<T> {
         self.transposed.take();
     }
 
-    fn transposed(&self) -> &Self {
+    /// The columns as rows; built once.
+    pub fn transposed(&self) -> &Self {
         self.transposed.get_or_init(|| {
             let mut starts = vec![0; self.cols + 1];
             self.columns.iter().for_each(|&col| starts[col as usize + 1] += 1);

@@ -31,11 +31,7 @@ impl Linear {
     /// Fills `out` from as many rows of `input` as it has room for.
     pub(super) fn apply(&self, input: &[f32], out: &mut [f32]) {
         let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
-        let packed = self.packed.get_or_init(|| {
-            let mut packed = Packed::new(inputs, outputs);
-            packed.set_columns(&self.weight, inputs);
-            packed
-        });
+        let packed = self.packed.get_or_init(|| Packed::from_columns(&self.weight, inputs));
         let rows = Rows { values: input, count: out.len() / outputs, stride: inputs };
         packed.multiply(rows, Some(&self.bias), out, outputs);
         self.activation.apply(out);

@@ -25,10 +25,6 @@ impl Categories {
         self.names.iter().map(String::as_str)
     }
 
-    pub fn rows(&self) -> usize {
-        self.codes.len()
-    }
-
     pub fn code(&self, row: usize) -> usize {
         self.codes[row] as usize
     }

@@ -1,13 +1,17 @@
 //! The classes of a model, and how labels match them.
 
+use std::collections::BTreeSet;
+
 use sortal_core::{Error, Result};
 
-use super::Data;
 use super::categories::Categories;
 use super::cell::{self, DecimalMark};
+use super::{Data, Tagging};
 use crate::words::{count, names, quoted};
 
 pub const MAX_CLASSES: usize = 2000;
+/// Joins the labels of a row that has several.
+pub const TAG_SEPARATOR: &str = "\u{1f}";
 
 impl Data {
     pub(crate) fn labels(&self) -> Result<&Categories> {
@@ -25,6 +29,9 @@ impl Data {
     /// The sorted labels that occur among `rows`, if they can be classes.
     pub(crate) fn classes(&self, rows: impl IntoIterator<Item = usize>) -> Result<Vec<String>> {
         let labels = self.labels()?;
+        if let Some(tagging) = &self.layout.tagging {
+            return self.tags(tagging, labels);
+        }
         let present = labels.names().zip(labels.counts(rows)).filter(|&(name, rows)| rows > 0 && !name.is_empty());
         let (mut classes, sizes): (Vec<String>, Vec<usize>) =
             present.map(|(name, rows)| (name.to_owned(), rows)).unzip();
@@ -56,6 +63,22 @@ impl Data {
             ),
             _ => Ok(classes),
         }
+    }
+
+    /// The labels that a row may have any number of.
+    fn tags(&self, tagging: &Tagging, labels: &Categories) -> Result<Vec<String>> {
+        let seen: BTreeSet<&str> = labels.names().flat_map(|tags| tags.split_terminator(TAG_SEPARATOR)).collect();
+        let tags: Vec<String> = match tagging {
+            Tagging::Columns => self.layout.targets.clone(),
+            Tagging::Array(columns) => (0..*columns).map(|column| column.to_string()).collect(),
+            Tagging::Separator(_) => seen.iter().map(|&tag| tag.into()).collect(),
+        };
+        if seen.is_empty() || tags.len() > MAX_CLASSES {
+            let message =
+                format!("{} occur, and there must be 1 to {MAX_CLASSES}", count(seen.len(), "different label"));
+            return Err(Error::input(message).at(&self.path).help("check the target and the label separator"));
+        }
+        Ok(tags)
     }
 }
 

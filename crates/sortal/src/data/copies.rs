@@ -91,6 +91,7 @@ fn cell_hash(column: &Column, row: usize) -> u64 {
         Column::Categories(categories) => xxh3_64(categories.name(row).as_bytes()),
         Column::Terms(terms) => terms.row(row).iter().fold(0, |hash, &(code, _)| mix(hash, terms.hash(code as usize))),
         Column::Vectors(vectors) => xxh3_64(bytemuck::cast_slice(vectors.row(row))),
+        Column::Descriptors(descriptors) => xxh3_64(descriptors.row(row)),
     }
 }
 
@@ -112,7 +113,7 @@ fn chance_twins(rows: &[(&Frame, usize)], repeated: &[usize], sizes: &[usize]) -
         for (twins, &index) in twins.iter_mut().zip(repeated) {
             *twins *= match &rows[index].0.columns[column] {
                 Column::Terms(terms) => 0.5f64.powi(terms.row(rows[index].1).len() as i32),
-                Column::Vectors(_) => 0.0,
+                Column::Vectors(_) | Column::Descriptors(_) => 0.0,
                 Column::Numbers(_) | Column::Categories(_) => {
                     if counts.is_empty() {
                         (0..rows.len()).for_each(|index| *counts.entry(hash(index)).or_default() += 1);

@@ -26,6 +26,36 @@ pub enum Column {
     Categories(Categories),
     Terms(TermCounts),
     Vectors(Dense<f32>),
+    Descriptors(Descriptors),
+}
+
+impl Column {
+    /// Sets one row of a column that describes pictures.
+    pub fn set_row(&mut self, row: usize, values: &[f32]) {
+        match self {
+            Self::Vectors(vectors) => vectors.row_mut(row).copy_from_slice(values),
+            Self::Descriptors(Descriptors { bytes, .. }) => {
+                bytes[row * values.len()..].iter_mut().zip(values).for_each(|(byte, &value)| *byte = value as u8)
+            }
+            _ => unreachable!("only pictures are described row by row"),
+        }
+    }
+}
+
+/// The same number of local descriptors for each picture.
+pub struct Descriptors {
+    pub per_row: usize,
+    bytes: Vec<u8>,
+}
+
+impl Descriptors {
+    pub fn zeros(rows: usize, per_row: usize) -> Self {
+        Self { per_row, bytes: vec![0; rows * per_row * DESCRIPTOR_LEN] }
+    }
+
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.bytes[row * self.per_row * DESCRIPTOR_LEN..][..self.per_row * DESCRIPTOR_LEN]
+    }
 }
 
 /// The length of one local descriptor.
@@ -49,6 +79,10 @@ pub struct TermCounts {
 }
 
 impl TermCounts {
+    pub fn new(stay_counts: bool) -> Self {
+        Self { stay_counts, ..Self::default() }
+    }
+
     pub fn push_row(&mut self, tokens: &Tokens) {
         for run in tokens.spans.chunk_by(|a, b| a.0 == b.0) {
             let (hash, span) = &run[0];

@@ -40,11 +40,32 @@ pub(crate) enum Inputs {
 /// How a table was laid out, which a model remembers in order to read the next one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Layout {
-    pub target: Option<String>,
+    pub targets: Vec<String>,
+    /// How the labels were given, if a row may have several.
+    pub tagging: Option<Tagging>,
+    /// The column of picture paths.
+    pub pictures: Option<String>,
     pub weight: Option<String>,
     pub group: Option<String>,
     /// The number of columns and their separator, if they had no names.
     pub headerless: Option<(usize, u8)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Tagging {
+    /// One column of 0 and 1 for each target.
+    Columns,
+    /// An array of this many columns of 0 and 1.
+    Array(usize),
+    Separator(String),
+}
+
+impl Layout {
+    /// Whether it comes from a table that has been read.
+    pub fn is_known(&self) -> bool {
+        !self.targets.is_empty()
+    }
 }
 
 impl Data {
@@ -109,8 +130,7 @@ impl Inputs {
     pub fn place(&self, row: usize) -> String {
         match self {
             Self::Table(table) => table.place(row),
-            Self::Pictures(pictures) if pictures.id(row).parse::<usize>().is_ok() => pictures.locate(row),
-            Self::Pictures(pictures) => pictures.id(row),
+            Self::Pictures(pictures) => pictures.place(row),
         }
     }
 

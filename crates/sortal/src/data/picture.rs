@@ -25,6 +25,11 @@ pub trait PictureSource: Send + Sync {
 
     /// The path within the data folder, or the file's name and the number in it.
     fn locate(&self, index: usize) -> String;
+
+    /// Where to find it, for an error message.
+    fn place(&self, index: usize) -> String {
+        self.locate(index)
+    }
 }
 
 /// Upright, opaque RGB, row by row.

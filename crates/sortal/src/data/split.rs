@@ -130,20 +130,20 @@ impl<'a, Role> Rows<'a, Role> {
         &self.truth
     }
 
+    pub fn is_multi_label(&self) -> bool {
+        !self.examples.tags.is_empty()
+    }
+
     /// The truth for each head: one choice among all classes, or a yes or no for each label.
     pub fn heads(&self) -> Vec<Truth> {
         let of_tag =
             |tag: &Vec<u32>| Truth { labels: self.rows.iter().map(|&row| tag[row]).collect(), ..self.truth.clone() };
-        if self.examples.tags.is_empty() {
-            vec![self.truth.clone()]
-        } else {
-            self.examples.tags.iter().map(of_tag).collect()
-        }
+        if self.is_multi_label() { self.examples.tags.iter().map(of_tag).collect() } else { vec![self.truth.clone()] }
     }
 
     /// The number of classes that each head chooses among.
     pub fn classes(&self) -> usize {
-        if self.examples.tags.is_empty() { self.examples.classes } else { 2 }
+        if self.is_multi_label() { 2 } else { self.examples.classes }
     }
 
     /// Ties each head's scores of these rows to their role.
@@ -177,6 +177,18 @@ impl<'a, Role> Rows<'a, Role> {
 }
 
 impl<'a> Rows<'a, Training> {
+    /// The same examples with other features: `frame` has one row for each, in order.
+    pub fn with_frame(&self, frame: Frame) -> Examples {
+        let tags = self.heads().into_iter().filter(|_| self.is_multi_label()).map(|truth| truth.labels).collect();
+        Examples {
+            frame,
+            rows: (0..self.count()).collect(),
+            truth: self.truth.clone(),
+            classes: self.examples.classes,
+            tags,
+        }
+    }
+
     /// Up to `count` folds. A row whose class has no other unit is never held out.
     pub fn folds(&self, count: usize, rng: &mut Rng) -> Vec<Fold<'a>> {
         let parts = self.deal(&vec![1.0; count], rng);

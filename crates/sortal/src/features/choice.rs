@@ -10,11 +10,26 @@ use crate::words::quoted;
 #[non_exhaustive]
 pub enum FeatureChoice {
     Pixels,
+    Hog,
+    Edges,
+    Color,
+    Lbp,
+    SiftWords,
     Tfidf,
+    Counts,
     Backbone(Source),
 }
 
-const NAMED: [(&str, FeatureChoice); 2] = [("pixels", FeatureChoice::Pixels), ("tfidf", FeatureChoice::Tfidf)];
+const NAMED: [(&str, FeatureChoice); 8] = [
+    ("pixels", FeatureChoice::Pixels),
+    ("hog", FeatureChoice::Hog),
+    ("edges", FeatureChoice::Edges),
+    ("color", FeatureChoice::Color),
+    ("lbp", FeatureChoice::Lbp),
+    ("sift-words", FeatureChoice::SiftWords),
+    ("tfidf", FeatureChoice::Tfidf),
+    ("counts", FeatureChoice::Counts),
+];
 
 impl FeatureChoice {
     pub fn name(&self) -> String {
@@ -25,7 +40,7 @@ impl FeatureChoice {
     }
 
     pub(super) fn is_for_text(&self) -> bool {
-        matches!(self, Self::Tfidf)
+        matches!(self, Self::Tfidf | Self::Counts)
     }
 }
 

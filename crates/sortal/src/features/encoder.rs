@@ -7,10 +7,12 @@ use sortal_core::{Context, Error, Result};
 
 use super::Entries;
 use super::categories::Levels;
+use super::codebook::Codebook;
 use super::numbers::Scaler;
 use super::vocabulary::Vocabulary;
+use super::{Projection, Reduce};
 use crate::data::frame::{Column, Frame};
-use crate::data::split::{Rows, Training};
+use crate::data::split::{Rows, Training, Truth};
 use crate::stats::Moments;
 
 const MAX_ONE_HOT: usize = 10_000;
@@ -31,6 +33,7 @@ pub struct Plan {
     pub style: Style,
     /// The most terms in one vocabulary.
     pub max_terms: usize,
+    pub reduce: Option<Reduce>,
 }
 
 /// What one column of a matrix holds.
@@ -58,6 +61,7 @@ enum Part {
     OneHot(Levels),
     Code(Levels),
     Terms(Vocabulary),
+    VisualWords(Codebook),
     Vectors {
         width: usize,
         scale: f32,
@@ -67,7 +71,7 @@ enum Part {
 type RowEncoder<'a> = Box<dyn Fn(usize, &mut Entries) + Sync + 'a>;
 
 impl Part {
-    fn fit(column: &Column, training: &Rows<Training>, plan: Plan) -> Self {
+    fn fit(column: &Column, training: &Rows<Training>, plan: Plan, context: &Context) -> Self {
         let (rows, weights) = (training.rows(), &training.truth().weights[..]);
         match (column, plan.style) {
             (Column::Numbers(numbers), Style::Scaled) => Self::Scaled(Scaler::fit(numbers, rows, weights)),
@@ -80,6 +84,7 @@ impl Part {
             }
             (Column::Categories(categories), Style::Typed) => Self::Code(Levels::fit(categories, rows, MAX_CODES)),
             (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, weights, plan.max_terms)),
+            (Column::Descriptors(descriptors), _) => Self::VisualWords(Codebook::fit(descriptors, rows, context)),
             (Column::Vectors(vectors), _) => {
                 let is_alone = training.frame().columns.len() == 1;
                 Self::Vectors {
@@ -96,6 +101,7 @@ impl Part {
             Self::Number { .. } | Self::Code(_) => 1,
             Self::OneHot(levels) => levels.width(),
             Self::Terms(vocabulary) => vocabulary.width(),
+            Self::VisualWords(codebook) => codebook.width(),
             Self::Vectors { width, .. } => *width,
         }
     }
@@ -134,6 +140,9 @@ impl Part {
                     entries.extend(vectors.row(row).iter().map(|value| value * scale).enumerate())
                 })
             }
+            (Self::VisualWords(codebook), Column::Descriptors(descriptors)) if codebook.is_sound() => {
+                Box::new(codebook.encoder(descriptors))
+            }
             _ => return None,
         })
     }
@@ -147,7 +156,9 @@ impl Part {
             Self::Number { .. } | Self::Code(_) => vec![column.into()],
             Self::OneHot(levels) => levels.names().map(|level| format!("{column} = {level}")).collect(),
             Self::Terms(vocabulary) => vocabulary.terms().map(|term| format!("{column}: \"{term}\"")).collect(),
-            Self::Vectors { .. } => (0..self.width()).map(|index| format!("{column}[{index}]")).collect(),
+            Self::VisualWords(_) | Self::Vectors { .. } => {
+                (0..self.width()).map(|index| format!("{column}[{index}]")).collect()
+            }
         }
     }
 }
@@ -165,20 +176,30 @@ fn unit_variance_scale(vectors: &Dense<f32>, rows: &[usize], weights: &[f64]) ->
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Encoder {
     parts: Vec<Part>,
+    projection: Option<Projection>,
 }
 
 impl Encoder {
     /// Returns the encoder with the features of the rows that it was fitted on.
     pub fn fit(training: &Rows<Training>, plan: Plan, context: &Context) -> Result<(Self, Matrix)> {
         context.check()?;
-        let encoder = Self {
-            parts: training.frame().columns.par_iter().map(|column| Part::fit(column, training, plan)).collect(),
+        let mut encoder = Self {
+            projection: None,
+            parts: training
+                .frame()
+                .columns
+                .par_iter()
+                .map(|column| Part::fit(column, training, plan, context))
+                .collect(),
         };
         if encoder.width() == 0 {
             return Err(Error::input("no word occurs often enough to learn from")
                 .help("check that the text column is the right one"));
         }
         let x = encoder.encode(training.frame(), training.rows());
+        let Truth { labels, weights, .. } = training.truth();
+        encoder.projection = plan.reduce.map(|reduce| reduce.fit(&x, labels, weights, context)).transpose()?;
+        let x = encoder.project(x);
         Ok((encoder, x))
     }
 
@@ -188,14 +209,35 @@ impl Encoder {
             Column::Vectors(vectors) => Some(Part::Vectors { width: vectors.cols(), scale: 1.0 }),
             _ => None,
         };
-        Some(Self { parts: frame.columns.iter().map(part).collect::<Option<_>>()? })
+        Some(Self { projection: None, parts: frame.columns.iter().map(part).collect::<Option<_>>()? })
+    }
+
+    /// The number of features that each column gives, before any projection.
+    pub fn column_widths(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(Part::width)
     }
 
     pub fn width(&self) -> usize {
-        self.parts.iter().map(Part::width).sum()
+        self.projection.as_ref().map_or_else(|| self.column_widths().sum(), Projection::outputs)
+    }
+
+    pub fn is_projected(&self) -> bool {
+        self.projection.is_some()
+    }
+
+    /// For each feature that numbers categories, their names.
+    pub fn levels(&self) -> foldhash::HashMap<usize, Vec<String>> {
+        let starts = self.column_widths().scan(0, |next, width| Some(std::mem::replace(next, *next + width)));
+        let levels = |(part, start): (&Part, usize)| {
+            if let Part::Code(levels) = part { Some((start, levels.names().map(String::from).collect())) } else { None }
+        };
+        self.parts.iter().zip(starts).filter_map(levels).collect()
     }
 
     pub fn kinds(&self) -> Vec<FeatureKind> {
+        if self.is_projected() {
+            return vec![FeatureKind::Number; self.width()];
+        }
         let kind = |part: &Part| match part {
             Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.gap() },
             Part::Terms(_) => FeatureKind::Count,
@@ -206,6 +248,9 @@ impl Encoder {
 
     /// The name of each feature, given the name of each column.
     pub fn names(&self, columns: &[String]) -> Vec<String> {
+        if self.is_projected() {
+            return (1..=self.width()).map(|number| format!("component {number}")).collect();
+        }
         self.parts.iter().zip(columns).flat_map(|(part, column)| part.names(column)).collect()
     }
 
@@ -216,7 +261,9 @@ impl Encoder {
 
     /// Fails unless it can encode frames like this one.
     pub fn check(&self, frame: &Frame) -> Result<()> {
-        Error::unless_sound(self.row_encoders(frame).is_some(), "the features and the columns")
+        let width = self.column_widths().sum();
+        let projects = self.projection.as_ref().is_none_or(|projection| projection.fits(width));
+        Error::unless_sound(self.row_encoders(frame).is_some() && width > 0 && projects, "the features and the columns")
     }
 
     fn row_encoders<'a>(&'a self, frame: &'a Frame) -> Option<Vec<(usize, RowEncoder<'a>)>> {
@@ -226,6 +273,14 @@ impl Encoder {
     }
 
     pub fn encode(&self, frame: &Frame, rows: &[usize]) -> Matrix {
+        self.project(self.side_by_side(frame, rows))
+    }
+
+    fn project(&self, x: Matrix) -> Matrix {
+        self.projection.as_ref().map(|projection| projection.apply(&x)).unwrap_or(x)
+    }
+
+    fn side_by_side(&self, frame: &Frame, rows: &[usize]) -> Matrix {
         const BLOCK_ROWS: usize = 4096;
         let encoders = self.row_encoders(frame).expect("an encoder is checked against its extractor when loaded");
         let fill = |row: usize, entries: &mut Entries| {
@@ -238,7 +293,7 @@ impl Encoder {
                 offset += width;
             }
         };
-        let width: usize = self.parts.iter().map(Part::width).sum();
+        let width: usize = self.column_widths().sum();
         if width <= 256.max(8 * self.parts.iter().map(Part::filled).sum::<usize>()) {
             let mut dense = Dense::zeros(rows.len(), width);
             dense.values_mut().par_chunks_mut(width).zip(rows).for_each_init(Entries::new, |entries, (out, &row)| {

@@ -1,7 +1,6 @@
 //! Rows as read, to typed columns.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -62,9 +61,29 @@ impl Extractor {
                         return refuse(choice, "text", "leave out --features");
                     }
                 }
-                Ok(Self::Table { fields, tokenizers: vec![Tokenizer::WordsAndPairs, Tokenizer::Characters] })
+                let is_wanted = |tokenizer: &Tokenizer| {
+                    choices.contains(&tokenizer.choice()) || (choices.is_empty() && *tokenizer != Tokenizer::Words)
+                };
+                let tokenizers = [Tokenizer::WordsAndPairs, Tokenizer::Characters, Tokenizer::Words]
+                    .into_iter()
+                    .filter(is_wanted)
+                    .collect();
+                Ok(Self::Table { fields, tokenizers })
             }
         }
+    }
+
+    /// Counts words where it would have made TF-IDF.
+    pub fn count_words(&mut self) {
+        if let Self::Table { tokenizers, .. } = self {
+            *tokenizers = vec![Tokenizer::Words];
+        }
+    }
+
+    /// Designed features to set against a backbone, if the pictures are tiny.
+    pub fn for_tiny_pictures(data: &Data) -> Option<Self> {
+        let Inputs::Pictures(source) = &data.inputs else { return None };
+        PictureMaps::for_tiny(&**source).map(Self::Pictures)
     }
 
     /// The table columns that it reads.
@@ -79,7 +98,9 @@ impl Extractor {
     pub fn map_names(&self) -> Vec<String> {
         match self {
             Self::Table { fields, .. } if fields.iter().all(|field| field.kind != Kind::Text) => Vec::new(),
-            Self::Table { .. } => vec![FeatureChoice::Tfidf.name()],
+            Self::Table { tokenizers, .. } => {
+                tokenizers.chunk_by(|a, b| a.choice() == b.choice()).map(|run| run[0].choice().name()).collect()
+            }
             Self::Pictures(maps) => maps.names(),
         }
     }
@@ -89,6 +110,17 @@ impl Extractor {
         let Self::Table { fields, tokenizers } = self else { return self.map_names() };
         let copies = |field: &Field| if field.kind == Kind::Text { tokenizers.len() } else { 1 };
         fields.iter().flat_map(|field| vec![field.name.clone(); copies(field)]).collect()
+    }
+
+    /// The kind of features in each column of its frames.
+    pub fn column_maps(&self) -> Vec<String> {
+        let Self::Table { fields, tokenizers } = self else { return self.map_names() };
+        let maps = |field: &Field| match field.kind {
+            Kind::Number => vec!["numbers".into()],
+            Kind::Category | Kind::CasedCategory => vec!["categories".into()],
+            Kind::Text => tokenizers.iter().map(|tokenizer| tokenizer.choice().name()).collect(),
+        };
+        fields.iter().flat_map(maps).collect()
     }
 
     /// A frame of no rows, against which a stored model is checked.
@@ -119,7 +151,27 @@ impl Extractor {
 
     /// The frame of all rows, with what the search for copies needs.
     pub fn extract(&self, data: &Data, context: &Context) -> Result<Frame> {
-        self.extract_rows(data, 0..data.rows(), true, &self.task(data, context), context)
+        self.extract_rows(data, &Vec::from_iter(0..data.rows()), true, &self.task(data.rows(), context), context)
+    }
+
+    /// A frame with one row for each of the given pictures.
+    pub fn extract_some(&self, data: &Data, pictures: &[usize], context: &Context) -> Result<Frame> {
+        self.extract_rows(data, pictures, false, &self.task(pictures.len(), context), context)
+    }
+
+    /// A backbone's column for all pictures, given the frame of some that it has described already.
+    pub fn complete(&self, data: &Data, known: Option<(Frame, Vec<usize>)>, context: &Context) -> Result<Vec<Column>> {
+        let Self::Pictures(maps) = self else { return Ok(self.extract(data, context)?.columns) };
+        let done: foldhash::HashSet<usize> = known.iter().flat_map(|(_, rows)| rows).copied().collect();
+        let rest: Vec<usize> = (0..data.rows()).filter(|row| !done.contains(row)).collect();
+        let mut columns = maps.empty_columns(data.rows())?;
+        for (frame, rows) in known.into_iter().chain([(self.extract_some(data, &rest, context)?, rest)]) {
+            for (column, part) in columns.iter_mut().zip(&frame.columns) {
+                let Column::Vectors(vectors) = part else { continue };
+                rows.iter().zip(vectors.iter_rows()).for_each(|(&row, vector)| column.set_row(row, vector));
+            }
+        }
+        Ok(columns)
     }
 
     /// Frames of a bounded size, each with the number of rows before it.
@@ -129,15 +181,16 @@ impl Extractor {
         context: &'a Context,
     ) -> impl Iterator<Item = Result<(usize, Frame)>> + 'a {
         let step = if let Inputs::Pictures(_) = data.inputs { 256 } else { usize::MAX };
-        let task = self.task(data, context);
-        let batch =
-            move |first: usize| self.extract_rows(data, first..data.rows().min(first + step), false, &task, context);
+        let task = self.task(data.rows(), context);
+        let batch = move |first: usize| {
+            self.extract_rows(data, &Vec::from_iter(first..data.rows().min(first + step)), false, &task, context)
+        };
         (0..data.rows().max(1)).step_by(step).map(move |first| Ok((first, batch(first)?)))
     }
 
-    fn task(&self, data: &Data, context: &Context) -> Task {
+    fn task(&self, rows: usize, context: &Context) -> Task {
         match self {
-            Self::Pictures(_) => context.task("Reading pictures", data.rows() as u64, Unit::Items),
+            Self::Pictures(_) => context.task("Reading pictures", rows as u64, Unit::Items),
             Self::Table { .. } => Task::default(),
         }
     }
@@ -146,7 +199,7 @@ impl Extractor {
     fn extract_rows(
         &self,
         data: &Data,
-        rows: Range<usize>,
+        rows: &[usize],
         finds_copies: bool,
         task: &Task,
         context: &Context,
@@ -155,7 +208,7 @@ impl Extractor {
         let frame = match (self, &data.inputs) {
             (Self::Table { fields, tokenizers }, Inputs::Table(table)) => extract_table(table, fields, tokenizers),
             (Self::Pictures(maps), Inputs::Pictures(source)) => {
-                maps.extract(&**source, &rows.collect::<Vec<_>>(), finds_copies, task, context)
+                maps.extract(&**source, rows, finds_copies, task, context)
             }
             (Self::Table { .. }, _) => mismatch(
                 "these are pictures, and the model takes a table",
@@ -216,7 +269,7 @@ fn extract_table(table: &Table, fields: &[Field], tokenizers: &[Tokenizer]) -> R
 
 fn count_terms(column: &RawColumn, rows: usize, tokenizer: Tokenizer) -> TermCounts {
     const BLOCK_ROWS: usize = 1024;
-    let mut counts = TermCounts::default();
+    let mut counts = TermCounts::new(tokenizer == Tokenizer::Words);
     for first in (0..rows).step_by(BLOCK_ROWS) {
         let cut =
             |row: usize| tokenizer.cut(Some(&*column.text(row)).filter(|text| !cell::is_gap(text)).unwrap_or_default());

@@ -3,16 +3,21 @@
 
 mod categories;
 mod choice;
+mod codebook;
 mod encoder;
 mod extractor;
 mod numbers;
 mod pictures;
+mod projection;
+mod separation;
 mod tokens;
 mod vocabulary;
 
 pub use choice::FeatureChoice;
 pub use encoder::{Encoder, FeatureKind, Plan, Style};
 pub use extractor::Extractor;
+pub use projection::{Projection, Reduce};
+pub use separation::{Separation, separations};
 
 /// The features of one row that are not zero: each one's place and value.
 type Entries = Vec<(usize, f32)>;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::FeatureChoice;
 use crate::data::cell::folded;
 use crate::data::frame::Tokens;
 
@@ -17,6 +18,8 @@ pub enum Tokenizer {
     WordsAndPairs,
     /// Runs of 2 to 5 characters between spaces, the spaces included.
     Characters,
+    /// Words alone, whose counts are the features.
+    Words,
 }
 
 pub fn hash(term: &str) -> u64 {
@@ -24,6 +27,11 @@ pub fn hash(term: &str) -> u64 {
 }
 
 impl Tokenizer {
+    /// The features that it belongs to.
+    pub fn choice(self) -> FeatureChoice {
+        if self == Self::Words { FeatureChoice::Counts } else { FeatureChoice::Tfidf }
+    }
+
     pub fn cut(self, text: &str) -> Tokens {
         let (source, mut text, mut spans) = (folded(text), String::new(), Vec::new());
         let mut add =

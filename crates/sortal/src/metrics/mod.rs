@@ -1,6 +1,8 @@
 //! Pure functions of labels, probabilities and decisions. Point values follow scikit-learn.
 
 mod bootstrap;
+mod comparison;
+pub mod multi_label;
 mod ranking;
 mod reliability;
 mod shares;
@@ -12,6 +14,7 @@ use sortal_core::matrix::{Dense, Design};
 
 use crate::data::split::Truth;
 use crate::stats::Estimate;
+pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
 pub use ranking::Curves;
 use ranking::Ranking;
 pub use reliability::{Reliability, ReliabilityBin};
@@ -38,6 +41,12 @@ pub struct Metrics {
     pub brier: Estimate,
     pub ece: Estimate,
     pub cost: Estimate,
+    /// With several labels per row: the share of all yes-or-no answers that are wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hamming_loss: Option<Estimate>,
+    /// With several labels per row: the share of rows with every label right.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_match: Option<Estimate>,
 }
 
 /// What a model said of some rows, beside the truth.
@@ -65,7 +74,7 @@ impl Outcomes<'_> {
     pub fn metrics(&self, context: &Context) -> Metrics {
         let (rankings, bins) = (self.rankings(), reliability::Binned::new(self.probabilities));
         let measure =
-            |heads: &[Vec<u32>], weights: &[f64]| tally::measure(self, &rankings, &bins, &heads[0], weights).to_vec();
+            |heads: &[Vec<u32>], weights: &[f64]| tally::measure(self, &rankings, &bins, &heads[0], weights).0.to_vec();
         let work = self.decisions.len() * (rankings.len() + 8);
         let estimates = bootstrap::estimate(&[self.truth], self.classes(), work, measure, context);
         let accuracy = self.share(|truth, decision| Some(truth == decision));
@@ -92,18 +101,4 @@ impl Outcomes<'_> {
     pub fn reliability(&self) -> Reliability {
         reliability::Binned::new(self.probabilities).diagram(self.truth)
     }
-}
-
-/// The log loss of each row under the softmax of its scores.
-pub fn row_losses<Role>(scores: &crate::data::scores::Scores<Role>) -> Vec<f64> {
-    let mut buffer = vec![0.0; scores.classes()];
-    let loss = |(row, label, _): (&[f64], usize, f64)| {
-        buffer.copy_from_slice(row);
-        crate::stats::softmax(&mut buffer) - row[label]
-    };
-    scores.iter().map(loss).collect()
-}
-
-pub fn weighted_mean(values: &[f64], weights: &[f64]) -> f64 {
-    values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>() / weights.iter().sum::<f64>()
 }

@@ -15,6 +15,19 @@ pub struct Counts {
     pub hits: f64,
 }
 
+impl Counts {
+    /// Precision, recall, specificity and F1, among rows of this `total` weight.
+    pub fn rates(&self, total: f64) -> [f64; 4] {
+        let Self { actual, called, hits } = *self;
+        [
+            ratio(hits, called),
+            ratio(hits, actual),
+            1.0 - ratio(called - hits, total - actual),
+            ratio(2.0 * hits, actual + called),
+        ]
+    }
+}
+
 /// 0 where there is nothing to divide by, as in scikit-learn.
 pub fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
@@ -33,7 +46,7 @@ pub fn measure(
     bins: &Binned,
     labels: &[u32],
     weights: &[f64],
-) -> [f64; FIGURES] {
+) -> ([f64; FIGURES], Vec<Counts>) {
     let mut counts = vec![Counts::default(); outcomes.classes()];
     let (mut total, mut log_loss, mut brier, mut cost) = (0.0, 0.0, 0.0, 0.0);
     for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
@@ -55,12 +68,12 @@ pub fn measure(
     let scale = (spread(&|class| class.actual) * spread(&|class| class.called)).sqrt();
     let areas: Vec<[f64; 2]> =
         rankings.iter().map(|ranking| ranking.areas(labels, weights, counts[ranking.class].actual, total)).collect();
-    [
+    let figures = [
         mean(counts.iter().map(|class| class.hits / class.actual)),
-        over_seen(&|class| ratio(class.hits, class.called)),
-        over_seen(&|class| ratio(class.hits, class.actual)),
-        over_seen(&|class| 1.0 - ratio(class.called - class.hits, total - class.actual)),
-        over_seen(&|class| ratio(2.0 * class.hits, class.actual + class.called)),
+        over_seen(&|class| class.rates(total)[0]),
+        over_seen(&|class| class.rates(total)[1]),
+        over_seen(&|class| class.rates(total)[2]),
+        over_seen(&|class| class.rates(total)[3]),
         if scale > 1e-12 { agreement / scale } else { 0.0 },
         mean(areas.iter().map(|area| area[0])),
         mean(areas.iter().map(|area| area[1])),
@@ -68,7 +81,8 @@ pub fn measure(
         brier / total / if outcomes.classes() == 2 { 2.0 } else { 1.0 },
         bins.calibration_error(labels, weights),
         cost / total,
-    ]
+    ];
+    (figures, counts)
 }
 
 /// Names the figures of [`measure`]. With one label per row, the micro averages are the accuracy.
@@ -96,5 +110,7 @@ pub fn name(figures: &[Estimate], accuracy: Estimate, micro_specificity: Estimat
             Estimate::new(value, (value - (high - low) / 2.0).max(0.0), (value + (high - low) / 2.0).min(1.0))
         },
         cost: figures[11],
+        hamming_loss: None,
+        exact_match: None,
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result};
 
+use super::Multiclass;
 use super::family::{Family, Fitted};
 use super::learner::{Memo, Names, Params, Problem, Scorer};
 use crate::optim::lbfgs::Convergence;
@@ -24,6 +25,7 @@ pub struct Classifier {
 impl Classifier {
     pub fn fit(
         family: &Family,
+        multiclass: Multiclass,
         params: &Params,
         problem: &Problem,
         memo: &mut Memo,
@@ -34,7 +36,11 @@ impl Classifier {
         let labels: Vec<u32> =
             problem.labels.iter().map(|&label| present.binary_search(&(label as usize)).unwrap_or(0) as u32).collect();
         let among_present = Problem { labels: &labels, classes: present.len(), ..*problem };
-        let model = (present.len() > 1).then(|| (family.fit)(params, &among_present, memo, context)).transpose()?;
+        let model = (present.len() > 1)
+            .then(|| {
+                multiclass.fit_with(&among_present, memo, |problem, memo| family.fit(params, problem, memo, context))
+            })
+            .transpose()?;
         Ok(Self { classes: problem.classes, present, model })
     }
 }
@@ -65,6 +71,10 @@ impl Scorer for Classifier {
 
     fn convergence(&self) -> Option<Convergence> {
         self.model.as_ref()?.convergence()
+    }
+
+    fn holds(&self) -> Option<String> {
+        self.model.as_ref()?.holds()
     }
 
     fn details(&self, names: &Names) -> Value {

@@ -6,10 +6,38 @@ use sortal_core::{Context, Error, Result};
 
 use super::learner::{Axis, Learner, Memo, Params, Problem, Scorer};
 use super::*;
-use crate::features::Style;
+use crate::features::Style::{self, Scaled, Typed};
 use crate::words::quoted;
 
-pub(crate) static FAMILIES: &[Family] = &[Family::of::<Logistic>("logistic", Style::Scaled, Width::Any)];
+/// The vocabulary sizes for models that keep features sparse, that write them out, and that
+/// also pay for each one in every node or pair.
+const SPARSE: usize = 200_000;
+const DENSE: usize = 1000;
+const COSTLY: usize = 300;
+
+pub(crate) static FAMILIES: &[Family] = &[
+    Family::of::<Logistic>("logistic", Scaled, SPARSE),
+    Family::of::<Perceptron>("perceptron", Scaled, SPARSE),
+    Family::of::<LinearSvm>("linear-svm", Scaled, SPARSE),
+    Family::of::<Svm>("svm", Scaled, SPARSE),
+    Family::of::<Lda>("lda", Scaled, DENSE),
+    Family::of::<Qda>("qda", Scaled, COSTLY),
+    Family::of::<Mixture>("mixture", Scaled, COSTLY),
+    Family::naive_bayes("naive-bayes", "mixed"),
+    Family::naive_bayes("gaussian-nb", "gaussian"),
+    Family::naive_bayes("multinomial-nb", "multinomial"),
+    Family::naive_bayes("bernoulli-nb", "bernoulli"),
+    Family::naive_bayes("categorical-nb", "categorical"),
+    Family::of::<Knn>("knn", Scaled, SPARSE),
+    Family::of::<Tree>("tree", Typed, DENSE),
+    Family::of::<Forest>("forest", Typed, COSTLY),
+    Family::of::<Boosting>("boosting", Typed, COSTLY),
+];
+
+/// The names that [`crate::Trainer::model`] takes, besides `auto`.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.iter().map(|family| family.name)
+}
 
 macro_rules! fitted {
     ($($variant:ident($model:ty)),* $(,)?) => {
@@ -40,44 +68,78 @@ macro_rules! fitted {
 
 fitted! {
     Linear(LinearModel),
-}
-
-/// How many features a family can work with.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Width {
-    Any,
+    Svm(SvmModel),
+    Gaussian(GaussianModel),
+    Bayes(BayesModel),
+    Knn(KnnModel),
+    Trees(TreeModel),
+    Reduction(Reduction),
 }
 
 /// A kind of classifier, with its settings' type erased.
 pub(crate) struct Family {
     pub name: &'static str,
     pub style: Style,
-    pub width: Width,
-    pub rough_tolerance: Option<f64>,
-    pub validate: fn(&Params) -> Result<()>,
-    pub axes: fn(&Params, &Problem) -> Result<Vec<Axis>>,
-    pub fit: fn(&Params, &Problem, &mut Memo, &Context) -> Result<Fitted>,
+    pub max_terms: usize,
+    /// Whether text should be word counts, not TF-IDF.
+    pub counts_words: bool,
+    /// A setting that the name implies.
+    preset: Option<(&'static str, &'static str)>,
+    pub rough: fn() -> Value,
+    validate: fn(&Params) -> Result<()>,
+    axes: fn(&Params, &Problem) -> Result<Vec<Axis>>,
+    fit: fn(&Params, &Problem, &mut Memo, &Context) -> Result<Fitted>,
 }
 
 impl Family {
-    const fn of<L: Learner>(name: &'static str, style: Style, width: Width) -> Self {
+    const fn of<L: Learner>(name: &'static str, style: Style, max_terms: usize) -> Self {
         Self {
             name,
             style,
-            width,
-            rough_tolerance: L::ROUGH_TOLERANCE,
+            max_terms,
+            counts_words: false,
+            preset: None,
+            rough: L::rough,
             validate: |params| settings::<L>(params).map(drop),
             axes: |params, problem| Ok(settings::<L>(params)?.axes(problem, params)),
             fit: |params, problem, memo, context| Ok(settings::<L>(params)?.fit_again(problem, memo, context)?.into()),
         }
     }
 
+    const fn naive_bayes(name: &'static str, distribution: &'static str) -> Self {
+        Self {
+            counts_words: true,
+            preset: Some(("distribution", distribution)),
+            ..Self::of::<NaiveBayes>(name, Typed, SPARSE)
+        }
+    }
+
     pub fn named(name: &str) -> Result<&'static Self> {
         FAMILIES.iter().find(|family| family.name == name).ok_or_else(|| {
-            let names: Vec<&str> = FAMILIES.iter().map(|family| family.name).collect();
             Error::input(format!("there is no model called {}", quoted(name)))
-                .help(format!("choose from auto, {}", names.join(", ")))
+                .help(format!("choose from auto, {}", names().collect::<Vec<_>>().join(", ")))
         })
+    }
+
+    fn with_preset(&self, params: &Params) -> Params {
+        self.preset.map(|(key, value)| (key.into(), value.into())).into_iter().chain(params.clone()).collect()
+    }
+
+    pub fn validate(&self, params: &Params) -> Result<()> {
+        (self.validate)(&self.with_preset(params)).map_err(|error| {
+            error.help(format!("these are settings of {}; choose another model with --model", self.name))
+        })
+    }
+
+    /// The axes of the settings that are not `fixed`.
+    pub fn axes(&self, fixed: &Params, problem: &Problem) -> Result<Vec<Axis>> {
+        let mut axes = (self.axes)(&self.with_preset(fixed), problem)?;
+        axes.retain(|axis| !fixed.contains_key(axis.key));
+        Ok(axes)
+    }
+
+    pub fn fit(&self, params: &Params, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<Fitted> {
+        (self.fit)(&self.with_preset(params), problem, memo, context)
     }
 }
 

@@ -1,7 +1,9 @@
 //! What every classifier offers: settings that fit, and a fitted model that scores.
 
 use std::any::Any;
+use std::ops::Range;
 
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sortal_core::matrix::{Dense, Matrix};
@@ -34,6 +36,28 @@ impl<'a> Problem<'a> {
 
     pub(crate) fn class_totals(&self) -> Vec<f64> {
         crate::stats::class_totals(self.labels, self.weights, self.classes)
+    }
+
+    pub(crate) fn kind(&self, col: usize) -> FeatureKind {
+        self.kinds.get(col).copied().unwrap_or(FeatureKind::Number)
+    }
+
+    /// The rows of each class that have weight.
+    pub(crate) fn rows_by_class(&self) -> Vec<Vec<usize>> {
+        let mut rows = vec![Vec::new(); self.classes];
+        (0..self.labels.len())
+            .filter(|&row| self.weights[row] > 0.0)
+            .for_each(|row| rows[self.labels[row] as usize].push(row));
+        rows
+    }
+
+    /// The logarithm of each class's share: as given, or else as in the rows.
+    pub(crate) fn log_priors(&self, given: &Option<Vec<f64>>) -> Result<Vec<f64>> {
+        let shares = given.clone().unwrap_or_else(|| self.class_totals());
+        let is_sound = shares.len() == self.classes && shares.iter().all(|&share| share > 0.0);
+        require(is_sound, "priors needs one number above 0 for each class, in the sorted order of the classes")?;
+        let total: f64 = shares.iter().sum();
+        Ok(shares.iter().map(|share| (share / total).ln()).collect())
     }
 
     /// The sum of the columns' variances, from an even sample of the rows.
@@ -76,6 +100,11 @@ impl Memo {
     pub(crate) fn get_or_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> T) -> &mut T {
         self.0.get_or_insert_with(|| Box::new(make())).downcast_mut().expect("a memo serves one kind of model")
     }
+
+    pub(crate) fn get_or_try_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> Result<T>) -> Result<&mut T> {
+        let fresh = self.0.is_none().then(make).transpose()?;
+        Ok(self.get_or_insert(|| fresh.expect("it was made if there was none")))
+    }
 }
 
 /// How the values of a hyperparameter are searched.
@@ -107,6 +136,22 @@ impl Axis {
     }
 }
 
+/// Turns shares of votes into scores, leaving a little to classes that got none.
+pub(super) fn log_votes(votes: &mut [f64]) {
+    const UNHEARD: f64 = 0.005;
+    let (total, even) = (votes.iter().sum::<f64>().max(f64::MIN_POSITIVE), UNHEARD / votes.len() as f64);
+    votes.iter_mut().for_each(|vote| *vote = (*vote / total * (1.0 - UNHEARD) + even).ln());
+}
+
+/// Scores in parallel blocks of rows; `score` gets a block's rows and fills their scores.
+pub(super) fn score_blocks(x: &Matrix, classes: usize, score: impl Fn(Range<usize>, &mut [f64]) + Sync) -> Dense<f64> {
+    const BLOCK_ROWS: usize = 96;
+    let mut scores = Dense::zeros(x.rows(), classes);
+    let blocks = scores.values_mut().par_chunks_mut(BLOCK_ROWS * classes).enumerate();
+    blocks.for_each(|(block, scores)| score(block * BLOCK_ROWS..block * BLOCK_ROWS + scores.len() / classes, scores));
+    scores
+}
+
 pub(super) fn two_digits(number: f64) -> f64 {
     format!("{number:.1e}").parse().unwrap_or(number)
 }
@@ -115,9 +160,11 @@ pub(super) fn two_digits(number: f64) -> f64 {
 pub trait Learner: DeserializeOwned + Sync {
     type Model: Scorer + Into<Fitted>;
 
-    /// A `tol` that is close enough for comparing settings.
+    /// Settings that save time, and are close enough for comparing the others.
     #[doc(hidden)]
-    const ROUGH_TOLERANCE: Option<f64> = None;
+    fn rough() -> Value {
+        json!({})
+    }
 
     /// Fails if a setting is out of range.
     fn validate(&self) -> Result<()>;
@@ -150,7 +197,12 @@ pub trait Scorer {
         None
     }
 
-    /// What `inspect` shows of it.
+    /// What it holds of the training rows, if more than sums over them.
+    fn holds(&self) -> Option<String> {
+        None
+    }
+
+    /// What `inspect` shows of it; a terminal gets the lines under `text`.
     #[doc(hidden)]
     fn details(&self, _names: &Names) -> Value {
         json!({})
@@ -161,5 +213,7 @@ pub trait Scorer {
 #[derive(Clone)]
 pub struct Names {
     pub(crate) features: Vec<String>,
+    /// For each feature that numbers categories, their names.
+    pub(crate) levels: foldhash::HashMap<usize, Vec<String>>,
     pub(crate) classes: Vec<String>,
 }

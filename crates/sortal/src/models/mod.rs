@@ -12,14 +12,28 @@
 //! # Ok::<(), sortal::Error>(())
 //! ```
 
+mod bayes;
 pub(crate) mod classifier;
+mod columns;
+#[cfg(test)]
+mod contract;
 pub(crate) mod family;
+mod gaussian;
+mod knn;
 pub(crate) mod learner;
 mod linear;
-mod logistic;
+mod reduction;
+mod reference;
+mod svm;
+mod trees;
 
 pub use crate::optim::lbfgs::{Convergence, Stop};
-pub use family::Fitted;
+pub use bayes::{BayesModel, Distribution, NaiveBayes};
+pub use family::{Fitted, names};
+pub use gaussian::{Covariance, GaussianModel, Lda, Mixture, Qda};
+pub use knn::{Knn, KnnModel, Metric, Votes};
 pub use learner::{Learner, Problem, Scorer};
-pub use linear::{LinearModel, Penalty};
-pub use logistic::Logistic;
+pub use linear::{HingeLoss, LinearModel, LinearSvm, Logistic, LogisticLoss, Penalty, Perceptron};
+pub use reduction::{Multiclass, Reduction};
+pub use svm::{Gamma, KernelKind, Svm, SvmModel};
+pub use trees::{Boosting, Forest, Impurity, MaxFeatures, Splitter, Tree, TreeModel};

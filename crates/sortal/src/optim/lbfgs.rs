@@ -41,6 +41,17 @@ pub struct Convergence {
     pub objective: f64,
 }
 
+impl Convergence {
+    /// The end of several independent solves: their totals, and the first failure among them.
+    pub(crate) fn of_all(ends: impl IntoIterator<Item = Self>) -> Option<Self> {
+        ends.into_iter().reduce(|a, b| Self {
+            stop: if a.stop == Stop::Converged { b.stop } else { a.stop },
+            iterations: a.iterations + b.iterations,
+            objective: a.objective + b.objective,
+        })
+    }
+}
+
 pub struct Lbfgs {
     /// Stop once steps promise, and give, less than this share of the objective.
     pub tolerance: f64,

@@ -1,4 +1,5 @@
 //! Minimisers. They know nothing of models.
 
+pub mod kmeans;
 pub mod lbfgs;
 pub mod newton;

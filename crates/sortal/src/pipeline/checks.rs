@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::Evaluation;
 use crate::data::cell::folded;
 use crate::data::frame::Column;
-use crate::data::split::{Rows, Training};
+use crate::data::split::{Rows, Training, Truth};
 use crate::models::{Scorer, Stop};
 use crate::notice::Notice;
 use crate::select::member::Ensemble;
@@ -17,7 +17,12 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
     const FEW_EXAMPLES: f64 = 10.0;
     const UNEVEN: f64 = 5.0;
     let mut notices = Vec::new();
-    let sizes = class_totals(&training.truth().labels, &vec![1.0; training.count()], classes.len());
+    let rows_by_class = |truth: &Truth| class_totals(&truth.labels, &vec![1.0; training.count()], training.classes());
+    let sizes: Vec<f64> = training
+        .heads()
+        .iter()
+        .flat_map(|truth| rows_by_class(truth).split_off(training.is_multi_label().into()))
+        .collect();
     let small: Vec<&String> =
         classes.iter().zip(&sizes).filter(|&(_, &size)| size < FEW_EXAMPLES).map(|(class, _)| class).collect();
     if !small.is_empty() {
@@ -28,7 +33,7 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
         notices.push(Notice::new("rare-classes", message));
     }
     let (largest, smallest) = (argmax(&sizes), argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>()));
-    if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs {
+    if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs && !training.is_multi_label() {
         let (times, large, small) =
             (sizes[largest] / sizes[smallest], quoted(&classes[largest]), quoted(&classes[smallest]));
         let advice = "If missing a rare class is the worse mistake, say so with --costs or --class-weight balanced.";
@@ -48,7 +53,9 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
         );
         notices.push(Notice::new("label-case", message));
     }
-    notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
+    if !training.is_multi_label() {
+        notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
+    }
     notices
 }
 

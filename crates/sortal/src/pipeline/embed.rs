@@ -38,7 +38,7 @@ impl<'a> Embedder<'a> {
             Some(encoder) => (encoder, None),
             None => {
                 let examples = Examples::unlabelled(extractor.extract_training(data, context)?);
-                let plan = Plan { style: Style::Scaled, max_terms: MAX_TERMS };
+                let plan = Plan { style: Style::Scaled, max_terms: MAX_TERMS, reduce: None };
                 let message = "These features were fitted on all rows, so a model tested on some of them looks better than it is.";
                 notices.push(Notice::new("fitted-on-all", message));
                 (Encoder::fit(&examples.all_for_training(), plan, context)?.0, Some(examples.frame))

@@ -12,7 +12,7 @@ use super::{Model, checks, examples};
 use crate::data::Data;
 use crate::data::scores::Scores;
 use crate::data::split::{Rows, Test};
-use crate::metrics::{ClassMetrics, Curves, Metrics, Outcomes, Reliability};
+use crate::metrics::{ClassMetrics, Curves, Metrics, Outcomes, Reliability, multi_label, weighted_mean};
 use crate::notice::Notice;
 use crate::stats::argmax;
 
@@ -47,6 +47,15 @@ pub struct Baseline {
     pub cheapest_cost: f64,
 }
 
+/// Rows by true class (outer) and decision (inner).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Confusion {
+    Classes(Vec<Vec<usize>>),
+    /// For each label, no before yes.
+    Labels(Vec<Vec<Vec<usize>>>),
+}
+
 /// The figures of a model on labelled rows. It dereferences to its [`Metrics`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -59,8 +68,7 @@ pub struct Evaluation {
     /// Of two classes, the one that the curves and the average precision are about.
     pub positive: Option<String>,
     pub per_class: IndexMap<String, ClassMetrics>,
-    /// Rows by true class (outer) and decision (inner).
-    pub confusion: Vec<Vec<usize>>,
+    pub confusion: Confusion,
     pub curves: IndexMap<String, Curves>,
     pub reliability: Reliability,
     pub notices: Vec<Notice>,
@@ -92,7 +100,8 @@ impl Model {
         data.labels()?;
         let mut notices = data.notices.clone();
         let frame = self.extractor.extract(&data, context)?;
-        let examples = examples::gather(vec![(&data, frame)], &self.classes, context, &mut notices)?;
+        let examples =
+            examples::gather(vec![(&data, frame)], &self.classes, self.is_multi_label(), context, &mut notices)?;
         let test = examples[0].all_for_testing();
         let rows = RowCounts { test: test.count(), skipped: data.rows() - test.count(), ..self.summary.rows };
         Ok(self.judge(self.test(&data, &test), rows, notices, context))
@@ -114,33 +123,60 @@ impl Model {
         notices: Vec<Notice>,
         context: &Context,
     ) -> Evaluation {
-        let (head, Scores { values: probabilities, truth, .. }) = (&self.heads[0], &evidence.probabilities[0]);
-        let cost = |truth: usize, decision: usize| head.policy.cost(truth, decision);
-        let decisions = probabilities.iter_rows().map(|row| head.policy.decide(row)).collect();
-        let outcomes = Outcomes { truth, probabilities, decisions, cost: &cost, positive: head.positive() };
-
-        let (count, commonest) = (truth.labels.len(), argmax(&head.shares));
-        let shares = Dense::new(count, head.shares.len(), head.shares.repeat(count));
-        let guesses = Outcomes { probabilities: &shares, decisions: vec![commonest; count], ..outcomes };
-        let cheapest = head.policy.decide(&head.shares);
-        let costs: Vec<f64> = truth.labels.iter().map(|&label| cost(label as usize, cheapest)).collect();
-        let name = |class: usize| self.classes[class].clone();
+        let count = evidence.rows.len();
+        let costs: Vec<_> =
+            self.heads.iter().map(|head| |truth: usize, decision: usize| head.policy.cost(truth, decision)).collect();
+        let shares: Vec<Dense<f64>> =
+            self.heads.iter().map(|head| Dense::new(count, head.shares.len(), head.shares.repeat(count))).collect();
+        let (mut outcomes, mut guesses, mut cheapest_cost) = (Vec::new(), Vec::new(), 0.0);
+        for (index, (head, Scores { values, truth, .. })) in self.heads.iter().zip(&evidence.probabilities).enumerate()
+        {
+            let decisions = values.iter_rows().map(|row| head.policy.decide(row)).collect();
+            let own =
+                Outcomes { truth, probabilities: values, decisions, cost: &costs[index], positive: head.positive };
+            guesses.push(Outcomes {
+                probabilities: &shares[index],
+                decisions: vec![argmax(&head.shares); count],
+                ..own
+            });
+            outcomes.push(own);
+            let cheapest = head.policy.cheapest(&head.shares);
+            let paid: Vec<f64> = truth.labels.iter().map(|&label| head.policy.cost(label as usize, cheapest)).collect();
+            cheapest_cost += weighted_mean(&paid, &truth.weights) / self.heads.len() as f64;
+        }
+        let is_multi_label = self.is_multi_label();
+        let metrics = |heads: &[Outcomes]| {
+            if is_multi_label { multi_label::metrics(heads, context) } else { heads[0].metrics(context) }
+        };
+        let name = |head: usize, class: usize| self.classes[if is_multi_label { head } else { class }].clone();
+        let curves = |(head, own): (usize, &Outcomes)| {
+            own.curves().into_iter().map(move |(class, curves)| (name(head, class), curves))
+        };
         let mut evaluation = Evaluation {
             classes: self.classes.clone(),
             rows,
             basis: evidence.basis,
-            metrics: outcomes.metrics(context),
+            metrics: metrics(&outcomes),
             baseline: Baseline {
-                class: name(commonest),
-                metrics: guesses.metrics(context),
-                cheapest_class: name(cheapest),
-                cheapest_cost: crate::metrics::weighted_mean(&costs, &truth.weights),
+                class: self.label(self.heads.iter().map(|head| argmax(&head.shares))),
+                metrics: metrics(&guesses),
+                cheapest_class: self.label(self.heads.iter().map(|head| head.policy.cheapest(&head.shares))),
+                cheapest_cost,
             },
-            positive: outcomes.positive.map(name),
-            per_class: self.classes.iter().cloned().zip(outcomes.per_class()).collect(),
-            confusion: outcomes.confusion(),
-            curves: outcomes.curves().into_iter().map(|(class, curves)| (name(class), curves)).collect(),
-            reliability: outcomes.reliability(),
+            positive: outcomes[0].positive.filter(|_| !is_multi_label).map(|class| name(0, class)),
+            per_class: self
+                .classes
+                .iter()
+                .cloned()
+                .zip(outcomes.iter().flat_map(|own| own.per_class().split_off(is_multi_label.into())))
+                .collect(),
+            confusion: if is_multi_label {
+                Confusion::Labels(outcomes.iter().map(Outcomes::confusion).collect())
+            } else {
+                Confusion::Classes(outcomes[0].confusion())
+            },
+            curves: outcomes.iter().enumerate().flat_map(curves).collect(),
+            reliability: if is_multi_label { multi_label::reliability(&outcomes) } else { outcomes[0].reliability() },
             notices,
             mistakes: mistakes::most_confident(self, evidence.data, evidence.rows, &outcomes),
         };

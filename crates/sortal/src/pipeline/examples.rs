@@ -1,10 +1,13 @@
 //! Joins frames with their labels, and finds which rows are not independent.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use sortal_core::{Context, Error, Result};
 
 use crate::data::Data;
-use crate::data::classes::find_class;
+use crate::data::categories::Categories;
+use crate::data::classes::{TAG_SEPARATOR, find_class};
 use crate::data::copies;
 use crate::data::frame::Frame;
 use crate::data::split::{Examples, Truth};
@@ -22,12 +25,15 @@ pub fn usable<'a>(data: &'a Data, frame: &'a Frame) -> impl Iterator<Item = usiz
 pub fn gather(
     parts: Vec<(&Data, Frame)>,
     classes: &[String],
+    is_multi_label: bool,
     context: &Context,
     notices: &mut Vec<Notice>,
 ) -> Result<Vec<Examples>> {
     let datas: Vec<&Data> = parts.iter().map(|&(data, _)| data).collect();
-    let mut parts =
-        parts.into_iter().map(|(data, frame)| label(data, frame, classes, notices)).collect::<Result<Vec<_>>>()?;
+    let mut parts = parts
+        .into_iter()
+        .map(|(data, frame)| label(data, frame, classes, is_multi_label, notices))
+        .collect::<Result<Vec<_>>>()?;
     let origins: Vec<(usize, usize)> =
         parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
     let mut sets =
@@ -57,9 +63,25 @@ pub fn gather(
     Ok(parts)
 }
 
-fn label(data: &Data, frame: Frame, classes: &[String], notices: &mut Vec<Notice>) -> Result<Examples> {
+fn label(
+    data: &Data,
+    frame: Frame,
+    classes: &[String],
+    is_multi_label: bool,
+    notices: &mut Vec<Notice>,
+) -> Result<Examples> {
     let (labels, noun) = (data.labels()?, data.inputs.noun());
-    let class_of: Vec<Option<usize>> = labels.names().map(|name| find_class(classes, name)).collect();
+    if is_multi_label != data.layout.tagging.is_some() {
+        let error = Error::input(format!(
+            "the model gives {} per row, and these labels do not",
+            if is_multi_label { "several labels" } else { "one label" }
+        ));
+        return Err(error.at(&data.path).help("give the labels as the training data did"));
+    }
+    let (class_of, tags) = match is_multi_label {
+        true => tag(labels, frame.rows, classes, notices),
+        false => (labels.names().map(|name| find_class(classes, name)).collect(), Vec::new()),
+    };
     let (rows, others): (Vec<usize>, Vec<usize>) =
         usable(data, &frame).partition(|&row| class_of[labels.code(row)].is_some());
     let (unlabelled, unknown): (Vec<usize>, Vec<usize>) = others.iter().partition(|&&row| labels.name(row).is_empty());
@@ -113,7 +135,30 @@ fn label(data: &Data, frame: Frame, classes: &[String], notices: &mut Vec<Notice
         weights: rows.iter().map(|&row| data.weights.as_ref().map_or(1.0, |weights| weights[row])).collect(),
         units: Vec::new(),
     };
-    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new() })
+    Ok(Examples { frame, rows, truth, classes: classes.len() + usize::from(is_multi_label), tags })
+}
+
+/// For each distinct set of labels its rarest, by which rows are split; and for each label, 0 or 1 per row.
+fn tag(
+    labels: &Categories,
+    rows: usize,
+    classes: &[String],
+    notices: &mut Vec<Notice>,
+) -> (Vec<Option<usize>>, Vec<Vec<u32>>) {
+    let mut unknown = BTreeSet::new();
+    let mut known = |name| find_class(classes, name).or_else(|| unknown.replace(name).and(None));
+    let sets: Vec<Vec<usize>> =
+        labels.names().map(|set| set.split_terminator(TAG_SEPARATOR).filter_map(&mut known).collect()).collect();
+    if !unknown.is_empty() {
+        notices.push(Notice::new(
+            "unknown-classes",
+            format!("The model was not trained on {}, so the figures leave that out.", names(unknown)),
+        ));
+    }
+    let mut tags = vec![vec![0; rows]; classes.len()];
+    (0..rows).for_each(|row| sets[labels.code(row)].iter().for_each(|&tag| tags[tag][row] = 1));
+    let sizes: Vec<u32> = tags.iter().map(|tag| tag.iter().sum()).collect();
+    (sets.iter().map(|set| set.iter().copied().min_by_key(|&tag| sizes[tag]).or(Some(classes.len()))).collect(), tags)
 }
 
 /// `leaders` has the first copy of each example, counting through all parts.

@@ -25,18 +25,23 @@ pub struct Mistake {
     pub thumbnail: Option<Vec<u8>>,
 }
 
-pub fn most_confident(model: &Model, data: &Data, rows: &[usize], outcomes: &Outcomes) -> Vec<Mistake> {
-    let truth = |index: usize| outcomes.truth.labels[index] as usize;
-    let confidence = |index: usize| outcomes.probabilities.row(index)[outcomes.decisions[index]];
-    let mut wrong: Vec<usize> = (0..rows.len()).filter(|&index| outcomes.decisions[index] != truth(index)).collect();
-    wrong.sort_by(|&a, &b| confidence(b).total_cmp(&confidence(a)));
-    let describe = |&index: &usize| {
+pub fn most_confident(model: &Model, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Vec<Mistake> {
+    // With several labels, a row is as bad as its most confident wrong answer.
+    let worst = |index: usize| {
+        let wrong = heads.iter().filter(|head| head.decisions[index] != head.truth.labels[index] as usize);
+        wrong
+            .map(|head| (head.probabilities.row(index)[head.decisions[index]], index))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let mut wrong: Vec<(f64, usize)> = (0..rows.len()).filter_map(worst).collect();
+    wrong.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let describe = |&(confidence, index): &(f64, usize)| {
         let (cells, thumbnail) = show(model, data, rows[index]);
         Mistake {
             place: data.inputs.locate(rows[index]),
-            truth: model.classes[truth(index)].clone(),
-            decision: model.classes[outcomes.decisions[index]].clone(),
-            confidence: confidence(index),
+            truth: model.label(heads.iter().map(|head| head.truth.labels[index] as usize)),
+            decision: model.label(heads.iter().map(|head| head.decisions[index])),
+            confidence,
             cells,
             thumbnail,
         }

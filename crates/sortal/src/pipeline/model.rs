@@ -30,22 +30,30 @@ pub struct Model {
 pub struct Head {
     /// Each class's share of the training rows.
     pub shares: Vec<f64>,
+    /// Of two classes, the one that is looked for.
+    pub positive: Option<usize>,
     pub calibrator: Calibrator,
     pub policy: Policy,
     /// Calibrated probabilities of held-out training rows.
     pub held_out: Option<StoredScores>,
 }
 
-impl Head {
-    /// Of two classes, the rarer: the one that people are usually looking for.
-    pub fn positive(&self) -> Option<usize> {
-        (self.shares.len() == 2).then(|| usize::from(self.shares[1] <= self.shares[0]))
-    }
-}
-
 impl Model {
     pub fn classes(&self) -> &[String] {
         &self.classes
+    }
+
+    /// Whether a row may have several labels, each with a probability of its own.
+    pub fn is_multi_label(&self) -> bool {
+        self.layout.tagging.is_some()
+    }
+
+    /// The label that stands for one choice of each head.
+    pub(crate) fn label(&self, choices: impl Iterator<Item = usize>) -> String {
+        let chosen = choices.enumerate().filter_map(|(head, choice)| {
+            if self.is_multi_label() { (choice == 1).then_some(head) } else { Some(choice) }
+        });
+        chosen.map(|class| self.classes[class].as_str()).collect::<Vec<_>>().join("|")
     }
 
     /// What the model is and how it was chosen.
@@ -78,12 +86,17 @@ impl Model {
 
     /// Fails unless every shape and index is in order, so that no stored model can cause a panic.
     pub(crate) fn check(&self) -> Result<()> {
-        let classes = self.classes.len();
-        Error::unless_sound(classes >= 2 && self.heads.len() == 1, "the classes")?;
+        let (heads, classes) = if self.is_multi_label() { (self.classes.len(), 2) } else { (1, self.classes.len()) };
+        Error::unless_sound(classes >= 2 && heads >= 1 && self.heads.len() == heads, "the classes")?;
         self.ensemble.check(&self.extractor.empty_frame()?, self.heads.len(), classes)?;
         for head in &self.heads {
             let scores_fit = head.held_out.as_ref().is_none_or(|stored| stored.fits(classes));
-            Error::unless_sound(head.shares.len() == classes && scores_fit, "the held-out scores and the classes")?;
+            Error::unless_sound(
+                head.shares.len() == classes
+                    && head.positive.is_none_or(|class| class < 2 && classes == 2)
+                    && scores_fit,
+                "the held-out scores and the classes",
+            )?;
             head.calibrator.check(classes)?;
             head.policy.check(classes)?;
         }

@@ -29,9 +29,9 @@ impl Status {
 pub struct Prediction {
     /// The file's path as given, the row's number from 1, or the value of the id column.
     pub id: String,
-    /// The decision of least expected cost.
+    /// The decision of least expected cost. Several labels are joined by `|`.
     pub label: Option<String>,
-    /// The probability of `label`.
+    /// The probability of `label`; with several labels, of the least certain yes or no.
     pub confidence: Option<f64>,
     pub status: Status,
     /// One per class, in the order of [`Model::classes`]; empty if the input is unreadable.
@@ -72,10 +72,23 @@ impl Model {
                     problem,
                 };
             }
-            let probabilities = probabilities[0].row(row).to_vec();
-            let decision = self.heads[0].policy.decide(&probabilities);
-            let (label, confidence) = (Some(self.classes[decision].clone()), Some(probabilities[decision]));
-            Prediction { id, label, confidence, status: Status::Ok, probabilities, problem: None }
+            let heads = || probabilities.iter().map(|head| head.row(row));
+            let decisions: Vec<usize> =
+                self.heads.iter().zip(heads()).map(|(head, probabilities)| head.policy.decide(probabilities)).collect();
+            Prediction {
+                id,
+                confidence: heads()
+                    .zip(&decisions)
+                    .map(|(probabilities, &decision)| probabilities[decision])
+                    .min_by(f64::total_cmp),
+                label: Some(self.label(decisions.into_iter())),
+                status: Status::Ok,
+                probabilities: heads()
+                    .flat_map(|probabilities| &probabilities[self.is_multi_label().into()..])
+                    .copied()
+                    .collect(),
+                problem: None,
+            }
         };
         (0..frame.rows).map(predict).collect()
     }

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::RowCounts;
+use crate::features::Separation;
+use crate::models::Multiclass;
 use crate::select::Standing;
 
 /// How a model came about. It holds no time and no path, so equal runs give equal files.
@@ -14,5 +16,7 @@ pub struct Summary {
     pub rows: RowCounts,
     pub seed: u64,
     pub balanced_classes: bool,
+    pub multiclass: Multiclass,
+    pub separation: Vec<Separation>,
     pub leaderboard: Vec<Standing>,
 }

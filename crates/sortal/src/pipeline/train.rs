@@ -6,13 +6,14 @@ use sortal_core::{Context, Error, Result, Unit};
 
 use super::evaluation::{Basis, Evidence};
 use super::model::Head;
-use super::{Evaluation, Model, RowCounts, Summary, checks, examples};
-use crate::calibrate::{Calibration, Calibrator};
+use super::{Evaluation, Model, RowCounts, Summary, checks, contest, examples};
+use crate::calibrate::{Calibration, Calibrator, MAX_MATRIX_CLASSES};
 use crate::data::scores::{HeldOut, StoredScores};
-use crate::data::split::{Rows, Training, Validation};
+use crate::data::split::{Examples, Rows, Test, Training, Validation};
 use crate::data::{Data, Inputs};
 use crate::decide::{Costs, Policy};
-use crate::features::{Extractor, FeatureChoice};
+use crate::features::{Extractor, FeatureChoice, Reduce, separations};
+use crate::models::Multiclass;
 use crate::models::family::Family;
 use crate::models::learner::Params;
 use crate::notice::Notice;
@@ -29,6 +30,8 @@ pub struct Trainer {
     features: Vec<FeatureChoice>,
     model: Option<String>,
     settings: Params,
+    multiclass: Multiclass,
+    reduce: Option<Reduce>,
     calibration: Calibration,
     balances_classes: bool,
     costs: Option<Costs>,
@@ -42,6 +45,12 @@ pub struct Trainer {
 pub struct Trained {
     pub model: Model,
     pub evaluation: Evaluation,
+}
+
+struct Split<'a> {
+    training: Rows<'a, Training>,
+    validation: Option<Rows<'a, Validation>>,
+    test: Option<Rows<'a, Test>>,
 }
 
 impl Trainer {
@@ -62,6 +71,15 @@ impl Trainer {
     pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.settings.insert(key.into(), value.into());
         self
+    }
+
+    pub fn multiclass(self, multiclass: Multiclass) -> Self {
+        Self { multiclass, ..self }
+    }
+
+    /// Reduces the features before the model sees them.
+    pub fn reduce(self, reduce: Reduce) -> Self {
+        Self { reduce: Some(reduce), ..self }
     }
 
     pub fn calibration(self, calibration: Calibration) -> Self {
@@ -97,38 +115,15 @@ impl Trainer {
     pub fn train(&self, data: Data) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
         let mut request = self.request(&data)?;
-        let others: Vec<&Data> = data.validation.iter().chain(&data.test).map(Box::as_ref).collect();
-        let mut notices: Vec<Notice> = [&data].iter().chain(&others).flat_map(|part| part.notices.clone()).collect();
-
-        let extractor = Extractor::choose(&data, &self.features, context, &mut notices)?;
-        let mut parts = vec![(&data, extractor.extract_training(&data, context)?)];
-        for &other in &others {
-            parts.push((other, extractor.extract(other, context)?));
-        }
+        let mut notices = Vec::new();
+        let (extractor, classes, parts) = self.prepare(&data, &request, &mut notices)?;
         if let Inputs::Pictures(_) = data.inputs {
             started = Instant::now();
         }
-        request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(0.95)));
-        let classes = data.classes(examples::usable(&data, &parts[0].1)).map_err(|error| {
-            match parts[0].1.unreadable.first_key_value() {
-                Some((&row, problem)) => problem.clone().at(data.inputs.place(row)),
-                None => error,
-            }
-        })?;
-        let read: usize = parts.iter().map(|(part, _)| part.rows()).sum();
-        let parts = examples::gather(parts, &classes, context, &mut notices)?;
-
-        let validation = data.validation.as_ref().map(|_| parts[1].all_for_validation());
-        let (training, test) = match (&data.test, self.test_size.unwrap_or(0.2)) {
-            (Some(_), _) => (parts[0].all_for_training(), Some(parts[parts.len() - 1].all_for_testing())),
-            (None, 0.0) => (parts[0].all_for_training(), None),
-            (None, share) => match parts[0].hold_out(share, &mut context.rng("test rows")) {
-                (training, test) if test.count() > 0 && !training.folds(2, &mut context.rng("folds")).is_empty() => {
-                    (training, Some(test))
-                }
-                _ => (parts[0].all_for_training(), None),
-            },
-        };
+        request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(0.9)));
+        let Split { training, validation, test } = self.split(&data, &parts);
+        let read: usize = parts.iter().map(|part| part.frame.rows).sum();
+        let separation = separations(&extractor, &training, context).map_err(|error| error.at(&data.path))?;
         request.scores_all_rows = test.is_none();
         let mut rows = RowCounts {
             train: training.count(),
@@ -156,6 +151,8 @@ impl Trainer {
             rows,
             seed: context.seed(),
             balanced_classes: self.balances_classes,
+            multiclass: self.multiclass,
+            separation,
             leaderboard,
         };
         let model =
@@ -175,13 +172,72 @@ impl Trainer {
         })
     }
 
+    /// The extractor, the classes, and the examples of each part of the data.
+    fn prepare(
+        &self,
+        data: &Data,
+        request: &Request,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(Extractor, Vec<String>, Vec<Examples>)> {
+        let context = &self.context;
+        let datas: Vec<&Data> =
+            [data].into_iter().chain(data.validation.as_deref()).chain(data.test.as_deref()).collect();
+        notices.extend(datas.iter().flat_map(|part| part.notices.clone()));
+        let mut chosen = Extractor::choose(data, &self.features, context, notices)?;
+        if self.features.is_empty() && request.family.is_some_and(|family| family.counts_words) {
+            chosen.count_words();
+        }
+        let designed = self.features.is_empty().then(|| Extractor::for_tiny_pictures(data)).flatten();
+
+        let extractor = designed.as_ref().unwrap_or(&chosen);
+        let mut frames = vec![(data, extractor.extract_training(data, context)?)];
+        for &other in &datas[1..] {
+            frames.push((other, extractor.extract(other, context)?));
+        }
+        let classes = data.classes(examples::usable(data, &frames[0].1)).map_err(|error| {
+            match frames[0].1.unreadable.first_key_value() {
+                Some((&row, problem)) => problem.clone().at(data.inputs.place(row)),
+                None => error,
+            }
+        })?;
+        let mut parts = examples::gather(frames, &classes, data.layout.tagging.is_some(), context, notices)?;
+        let Some(designed) = designed else { return Ok((chosen, classes, parts)) };
+
+        let mut sample = contest::backbone_wins(&chosen, data, &self.split(data, &parts).training, context)
+            .map_err(|error| error.at(&data.path))?;
+        if sample.is_none() {
+            return Ok((designed, classes, parts));
+        }
+        for (part, data) in parts.iter_mut().zip(datas) {
+            part.frame.columns = chosen.complete(data, sample.take(), context)?;
+        }
+        Ok((chosen, classes, parts))
+    }
+
+    /// With too few rows to spare any, there is no test part.
+    fn split<'a>(&self, data: &Data, parts: &'a [Examples]) -> Split<'a> {
+        let (training, test) = match (&data.test, self.test_size.unwrap_or(0.2)) {
+            (Some(_), _) => (parts[0].all_for_training(), Some(parts[parts.len() - 1].all_for_testing())),
+            (None, 0.0) => (parts[0].all_for_training(), None),
+            (None, share) => match parts[0].hold_out(share, &mut self.context.rng("test rows")) {
+                (training, test)
+                    if test.count() > 0 && !training.folds(2, &mut self.context.rng("folds")).is_empty() =>
+                {
+                    (training, Some(test))
+                }
+                _ => (parts[0].all_for_training(), None),
+            },
+        };
+        Split { training, validation: data.validation.as_ref().map(|_| parts[1].all_for_validation()), test }
+    }
+
     /// Checks all that can be checked before the slow work begins.
     fn request(&self, data: &Data) -> Result<Request> {
         let family = self.model.as_deref().map(Family::named).transpose()?;
         // Settings without a model are for the model that the search starts from.
         let family =
             if family.is_none() && !self.settings.is_empty() { Some(Family::named("logistic")?) } else { family };
-        family.map_or(Ok(()), |family| (family.validate)(&self.settings))?;
+        family.map_or(Ok(()), |family| family.validate(&self.settings))?;
         match self.test_size {
             Some(share) if !(0.0..1.0).contains(&share) => {
                 return Err(Error::input(format!("--test-size {share} is not a share of the rows"))
@@ -194,11 +250,30 @@ impl Trainer {
             _ => {}
         }
         let classes = data.classes(0..data.rows())?;
+        let meaningless = [
+            ("--costs", self.costs.is_some()),
+            ("--lda", matches!(self.reduce, Some(Reduce::Lda { .. }))),
+            ("--multiclass", self.multiclass != Multiclass::Native),
+        ];
+        if let Some((option, _)) = meaningless.iter().find(|&&(_, is_given)| is_given && data.layout.tagging.is_some())
+        {
+            return Err(Error::input(format!("{option} has no meaning when a row may have several labels"))
+                .help(format!("leave out {option}")));
+        }
+        if self.calibration == Calibration::Matrix
+            && classes.len() > MAX_MATRIX_CLASSES
+            && data.layout.tagging.is_none()
+        {
+            return Err(Error::input(format!("matrix scaling takes at most {MAX_MATRIX_CLASSES} classes"))
+                .help("use --calibration vector"));
+        }
         self.costs.as_ref().map(|costs| costs.for_classes(&classes)).transpose()?;
         data.test.as_ref().map(|test| test.labels()).transpose()?;
         Ok(Request {
             family,
             fixed: self.settings.clone(),
+            multiclass: self.multiclass,
+            reduce: self.reduce,
             calibrates: self.calibration != Calibration::None,
             balances_classes: self.balances_classes,
             scores_all_rows: false,
@@ -213,22 +288,24 @@ impl Trainer {
         selection: &Selection,
         classes: &[String],
     ) -> Result<(Vec<Head>, Vec<HeldOut>)> {
-        let probabilities: Vec<HeldOut> =
-            selection.held_out.iter().map(|scores| Calibrator::cross_fit(self.calibration, scores)).collect();
+        let (calibrators, probabilities): (Vec<Calibrator>, Vec<HeldOut>) =
+            selection.held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
         let mut heads = Vec::new();
         for (index, truth) in training.heads().iter().enumerate() {
             let totals = truth.class_totals(training.classes());
             let policy = match &self.costs {
-                Some(costs) => Policy { costs: Some(costs.for_classes(classes)?) },
+                Some(costs) => Policy { costs: Some(costs.for_classes(classes)?), ..Policy::default() },
                 None if self.balances_classes => Policy::balancing(&balancing_weights(truth, training.classes())),
-                None => Policy::default(),
+                None => probabilities
+                    .get(index)
+                    .filter(|_| training.is_multi_label())
+                    .map_or_else(Policy::default, Policy::for_f1),
             };
             heads.push(Head {
                 shares: totals.iter().map(|total| total / totals.iter().sum::<f64>()).collect(),
-                calibrator: selection
-                    .held_out
-                    .get(index)
-                    .map_or(Calibrator::None, |scores| Calibrator::fit(self.calibration, scores)),
+                // The rarer of two classes is usually the one that people are looking for.
+                positive: (totals.len() == 2).then(|| usize::from(training.is_multi_label() || totals[1] <= totals[0])),
+                calibrator: calibrators.get(index).cloned().unwrap_or(Calibrator::None),
                 policy,
                 held_out: probabilities.get(index).map(StoredScores::new),
             });
@@ -248,7 +325,9 @@ impl Trainer {
             Some(
                 held.scored(
                     scores
-                        .map(|(scores, held_out)| Calibrator::fit(self.calibration, held_out).probabilities(scores))
+                        .map(|(scores, held_out)| {
+                            Calibrator::choose(self.calibration, held_out).0.probabilities(scores)
+                        })
                         .collect(),
                 ),
             )

@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use super::image;
 use crate::data::picture::{Picture, PictureSource, ValueRange};
+use crate::data::table::Table;
 use crate::data::{Data, Inputs};
 use crate::notice::Notice;
 use crate::words::{count, list, names};
@@ -25,6 +26,8 @@ struct Files {
     /// The folder that the user named.
     root: PathBuf,
     paths: Vec<PathBuf>,
+    /// Empty, unless a table names the rows.
+    ids: Vec<String>,
 }
 
 impl PictureSource for Files {
@@ -37,6 +40,10 @@ impl PictureSource for Files {
     }
 
     fn id(&self, index: usize) -> String {
+        self.ids.get(index).cloned().unwrap_or_else(|| self.paths[index].display().to_string())
+    }
+
+    fn place(&self, index: usize) -> String {
         self.paths[index].display().to_string()
     }
 
@@ -46,7 +53,8 @@ impl PictureSource for Files {
 }
 
 fn within(root: &Path, path: &Path) -> String {
-    path.strip_prefix(root).unwrap_or(path).display().to_string()
+    let inside = path.strip_prefix(root).unwrap_or(path);
+    if inside.is_absolute() { name_of(path) } else { inside.display().to_string() }
 }
 
 fn is_clutter(name: &OsStr) -> bool {
@@ -79,8 +87,21 @@ fn no_pictures(folder: &Path) -> Error {
     Error::input("there are no pictures here").at(folder.display())
 }
 
+/// The pictures whose paths, relative to `base`, are in a column.
+pub fn listed(table: &Table, column: usize, base: &Path) -> Inputs {
+    let paths = (0..table.rows()).map(|row| base.join(&*table.columns[column].text(row))).collect();
+    Inputs::Pictures(Box::new(Files {
+        root: base.into(),
+        paths,
+        ids: (0..table.rows()).map(|row| table.id(row)).collect(),
+    }))
+}
+
 pub fn single_pictures(paths: Vec<PathBuf>) -> Data {
-    Data::new(paths[0].clone().display(), Inputs::Pictures(Box::new(Files { root: PathBuf::new(), paths })))
+    Data::new(
+        paths[0].clone().display(),
+        Inputs::Pictures(Box::new(Files { root: PathBuf::new(), paths, ids: Vec::new() })),
+    )
 }
 
 /// Every picture below a folder.
@@ -89,7 +110,7 @@ pub fn unlabelled(folder: &Path) -> Result<Data> {
     if paths.is_empty() {
         return Err(no_pictures(folder).help("name a picture, a folder of pictures, or a table"));
     }
-    Ok(Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: folder.into(), paths }))))
+    Ok(Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: folder.into(), paths, ids: Vec::new() }))))
 }
 
 /// A folder of class folders, or one that is split into `train`, `val` and `test`.
@@ -177,6 +198,7 @@ fn class_folders(root: &Path, folder: &Path) -> Result<Data> {
     if !empty.is_empty() {
         notices.push(Notice::new("empty-class", format!("There are no pictures in {}.", names(empty))));
     }
-    let data = Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: root.into(), paths })));
+    let data =
+        Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: root.into(), paths, ids: Vec::new() })));
     Ok(Data { labels: Some(super::labels(classes.iter())), notices, ..data })
 }

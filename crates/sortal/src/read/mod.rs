@@ -4,6 +4,8 @@ mod array;
 mod delimited;
 mod folder;
 mod image;
+mod roles;
+mod tags;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -14,9 +16,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::data::categories::Categories;
 use crate::data::cell::DecimalMark;
-use crate::data::table::{Table, Use};
+use crate::data::table::Table;
 use crate::data::{Data, Inputs, Layout};
-use crate::words::{count, quoted};
 use delimited::{Expected, TableFile};
 pub(crate) use image::has_picture_extension;
 
@@ -29,6 +30,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<Data> {
 #[derive(Clone, Debug, Default)]
 pub struct Reader {
     target: Option<String>,
+    label_separator: Option<String>,
     labels: Option<PathBuf>,
     no_header: bool,
     decimal: Option<DecimalMark>,
@@ -40,6 +42,8 @@ pub struct Reader {
     /// What a model remembers of its training table, and the columns that it needs.
     remembered: Layout,
     fields: Vec<String>,
+    /// Whether a table stays a table even if it has a column of picture paths.
+    reads_columns: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,12 +56,17 @@ enum Form {
 
 impl Reader {
     pub(crate) fn remembering(layout: Layout, fields: Vec<String>) -> Self {
-        Self { remembered: layout, fields, ..Self::default() }
+        Self { remembered: layout, reads_columns: !fields.is_empty(), fields, ..Self::default() }
     }
 
-    /// The column that holds the labels.
+    /// The column that holds the labels; or `a,b,c` for several columns of 0 and 1.
     pub fn target(self, column: impl Into<String>) -> Self {
         Self { target: Some(column.into()), ..self }
+    }
+
+    /// A row may have several labels, with this text between them.
+    pub fn label_separator(self, separator: impl Into<String>) -> Self {
+        Self { label_separator: Some(separator.into()), ..self }
     }
 
     /// The file that holds an array's labels: `.npy`, IDX, or text with one label per line.
@@ -107,6 +116,7 @@ impl Reader {
         Self {
             no_header: self.no_header,
             decimal: self.decimal,
+            reads_columns: matches!(training.inputs, Inputs::Table(_)),
             ..Self::remembering(training.layout.clone(), Vec::new())
         }
     }
@@ -123,7 +133,6 @@ impl Reader {
             Form::Array => array::read(path, self.labels.as_deref())?,
             Form::Delimited => self.open_table(path)?.read_all()?,
         };
-        self.check_width(&data)?;
         self.assign_roles(&mut data)?;
         Ok(data)
     }
@@ -150,8 +159,7 @@ impl Reader {
             runs.into_iter().flat_map(move |run| open(run).unwrap_or_else(|error| Box::new([Err(error)].into_iter())));
         Ok(batches.map(|data| {
             let mut data = data?;
-            self.check_width(&data)?;
-            self.assign_id(&mut data)?;
+            self.assign_inputs(&mut data)?;
             Ok(data)
         }))
     }
@@ -166,8 +174,13 @@ impl Reader {
     }
 
     fn open_table(&self, path: &Path) -> Result<TableFile> {
-        let target = self.target.as_ref().or(self.remembered.target.as_ref());
-        let names = self.fields.iter().chain(target).cloned().collect();
+        let names = [
+            self.fields.clone(),
+            self.target_names(|_| true),
+            self.target_names(|_| false),
+            Vec::from_iter(self.remembered.pictures.clone()),
+        ]
+        .concat();
         let expected =
             Expected { names, no_header: self.no_header, earlier: self.remembered.clone(), ..Expected::default() };
         TableFile::open(path, &expected, self.decimal)
@@ -207,74 +220,6 @@ impl Reader {
         }
         Ok(form)
     }
-
-    /// Columns without names can be matched only by their number.
-    fn check_width(&self, data: &Data) -> Result<()> {
-        let (Some((before, _)), Some((now, _))) = (self.remembered.headerless, data.layout.headerless) else {
-            return Ok(());
-        };
-        if now == before || (now + 1 == before && self.remembered.target.is_some()) {
-            return Ok(());
-        }
-        let error = Error::input(format!("there are {}, and the training data had {before}", count(now, "column")));
-        Err(error.at(&data.path).help("without a header, give the same columns in the same order"))
-    }
-
-    fn assign_id(&self, data: &mut Data) -> Result<()> {
-        match (&mut data.inputs, &self.id) {
-            (Inputs::Table(table), Some(id)) => table.id_column = Some(table.find(id)?),
-            (Inputs::Pictures(_), Some(_)) => return Err(no_columns(&data.path, "--id")),
-            (_, None) => {}
-        }
-        Ok(())
-    }
-
-    fn assign_roles(&self, data: &mut Data) -> Result<()> {
-        self.assign_id(data)?;
-        let Inputs::Table(table) = &mut data.inputs else {
-            let options = [
-                ("--target", self.target.is_some()),
-                ("--group", self.group.is_some()),
-                ("--weight", self.weight.is_some()),
-                ("--ignore", !self.ignore.is_empty()),
-                ("--keep", !self.keep.is_empty()),
-            ];
-            return options
-                .iter()
-                .find(|(_, given)| *given)
-                .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, option)));
-        };
-        for (names, usage) in [(&self.keep, Use::Always), (&self.ignore, Use::Never)] {
-            for name in names {
-                let column = table.find(name)?;
-                table.columns[column].usage = usage;
-            }
-        }
-        let remembered_target = self.remembered.target.as_ref().filter(|_| data.labels.is_none());
-        let target = self.target.as_ref().or(remembered_target).map(|name| table.find(name)).transpose()?;
-        // A later table need not have the training table's weights and groups.
-        let optional = |given: &Option<String>, remembered: &Option<String>| match given {
-            Some(name) => table.find(name).map(Some),
-            None => Ok(remembered.as_ref().and_then(|name| table.find(name).ok())),
-        };
-        let (weight, group) =
-            (optional(&self.weight, &self.remembered.weight)?, optional(&self.group, &self.remembered.group)?);
-        if target.is_some() && (target == weight || target == group) {
-            return Err(Error::input("the target cannot also be the weight or the group")
-                .at(&data.path)
-                .help("name another column"));
-        }
-        for column in [target, weight, group].into_iter().flatten() {
-            table.columns[column].usage = Use::Never;
-        }
-        let name = |column: Option<usize>| column.map(|column| table.columns[column].name.clone());
-        data.layout = Layout { target: name(target), weight: name(weight), group: name(group), ..data.layout.clone() };
-        let names_in = |column: usize| labels((0..table.rows()).map(|row| table.columns[column].text(row)));
-        data.labels = target.map(names_in).or(data.labels.take());
-        data.groups = group.map(names_in);
-        data.weights = weight.map(|column| weights(table, column)).transpose()?;
-        Ok(())
-    }
 }
 
 /// Reads a small table whose first column names its rows, such as a table of costs.
@@ -286,25 +231,4 @@ pub(crate) fn named_rows(path: &Path) -> Result<Table> {
 /// Labels are text. Only the Unicode form is unified, because macOS saves names in another.
 fn labels(names: impl Iterator<Item = impl AsRef<str>>) -> Categories {
     names.collect::<Categories>().renamed(|name| name.trim().nfc().collect())
-}
-
-fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
-    let column = &table.columns[column];
-    let (weights, _) = table.numbers(column)?;
-    match weights.iter().position(|weight| !(0.0..=1e30).contains(weight)) {
-        None => Ok(weights),
-        Some(row) => Err(Error::input(format!(
-            "{} in column {} is not a weight",
-            quoted(column.text(row)),
-            quoted(&column.name)
-        ))
-        .at(table.place(row))
-        .help("give every row a number that is 0 or more")),
-    }
-}
-
-fn no_columns(path: &str, option: &str) -> Error {
-    Error::input(format!("{option} names a column, and pictures have none"))
-        .at(path)
-        .help(format!("leave out {option}"))
 }

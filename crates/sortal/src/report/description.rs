@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use crate::calibrate::Calibration;
 use crate::features::Extractor;
-use crate::models::Scorer;
+use crate::models::classifier::Classifier;
 use crate::models::learner::{Names, Params};
-use crate::pipeline::Model;
+use crate::models::{Convergence, Scorer};
+use crate::pipeline::{Head, Model};
 use crate::select::member::Member;
 use crate::words::{count, grouped, list, names, percent, quoted, rounded};
 
@@ -82,7 +83,7 @@ impl Model {
             "{}: {} in {}; {uses}",
             self.summary.data,
             count(total, self.noun()),
-            count(self.classes.len(), "class")
+            count(self.classes.len(), if self.is_multi_label() { "label" } else { "class" })
         )
     }
 
@@ -97,7 +98,14 @@ impl Model {
             [("number", "numbers"), ("category", "categories"), ("text", &text)].into_iter().filter_map(of_kind);
         let source = if fields.is_empty() { maps.clone() } else { list(columns, 3) };
         let width = self.ensemble.members.iter().map(|member| member.encoder.width()).max().unwrap_or(0);
-        format!("{source}, as {} per {}", count(width, "number"), self.noun())
+        let how = if self.ensemble.members[0].encoder.is_projected() { "reduced to" } else { "as" };
+        let separation =
+            list(self.summary.separation.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9);
+        format!(
+            "{source}, {how} {} per {}. Spread between classes, for 1 within them: {separation}",
+            count(width, "number"),
+            self.noun()
+        )
     }
 
     fn model_text(&self) -> String {
@@ -109,7 +117,7 @@ impl Model {
         let mut methods: Vec<Calibration> = self.heads.iter().map(|head| head.calibrator.method()).collect();
         methods.dedup();
         let calibration = match methods[..] {
-            [Calibration::None] => "probabilities not calibrated".into(),
+            [Calibration::None] => "probabilities as the model gives them".into(),
             [method] => format!(
                 "probabilities calibrated on held-out {}s ({})",
                 self.noun(),
@@ -122,8 +130,11 @@ impl Model {
 
     fn policy_text(&self) -> String {
         let head = &self.heads[0];
-        let threshold = head.positive().and_then(|positive| Some((positive, head.policy.cost_threshold(positive)?)));
+        let threshold = head.positive.and_then(|positive| Some((positive, head.policy.cost_threshold(positive)?)));
         match threshold {
+            _ if self.is_multi_label() => {
+                "each label on its own, at a threshold that balances misses and false alarms".into()
+            }
             _ if head.policy.costs.is_none() => {
                 "the likeliest class, as if all mistakes cost the same (--costs says otherwise)".into()
             }
@@ -158,6 +169,10 @@ impl Model {
                 count(terms, "term")
             ));
         }
+        let mut by_members: Vec<String> =
+            self.ensemble.members.iter().filter_map(|member| member.heads.iter().find_map(Scorer::holds)).collect();
+        by_members.dedup();
+        held.extend(by_members);
         if let Some(scores) = &self.heads[0].held_out {
             held.push(format!(
                 "the labels and predicted probabilities of {}, without their contents",
@@ -168,40 +183,73 @@ impl Model {
         held
     }
 
+    /// The one head's value, or each label's by name.
+    fn by_label(&self, mut values: Vec<Value>) -> Value {
+        if self.is_multi_label() { self.classes.iter().zip(values).collect() } else { values.swap_remove(0) }
+    }
+
+    fn details_by_head(&self, member: &Member) -> Vec<Value> {
+        let mut names = Names {
+            features: member.encoder.names(&self.extractor.column_names()),
+            levels: member.encoder.levels(),
+            classes: self.classes.clone(),
+        };
+        let of_head = |(classifier, label): (&Classifier, &String)| {
+            if self.is_multi_label() {
+                names.classes = vec![format!("not {label}"), label.clone()];
+            }
+            classifier.details(&names)
+        };
+        member.heads.iter().zip(&self.classes).map(of_head).collect()
+    }
+
+    fn details(&self, member: &Member) -> Value {
+        self.by_label(self.details_by_head(member))
+    }
+
+    /// Each member's name, and lines about its weights, rules or support vectors.
+    pub fn details_text(&self) -> Vec<(&str, Vec<String>)> {
+        let lines = |details: Value| serde_json::from_value::<Vec<String>>(details["text"].clone()).unwrap_or_default();
+        self.ensemble
+            .members
+            .iter()
+            .map(|member| (member.name.as_str(), self.details_by_head(member).into_iter().flat_map(lines).collect()))
+            .collect()
+    }
+
     /// What the model is, as JSON. With `details`, also each member's coefficients and the like.
     pub fn describe(&self, details: bool) -> Value {
-        let head = &self.heads[0];
+        let each_head = |describe: &dyn Fn(&Head) -> Value| self.by_label(self.heads.iter().map(describe).collect());
         let describe_member = |member: &Member| {
             let mut described = json!({
                 "name": member.name,
                 "settings": member.settings,
                 "features": member.encoder.width(),
-                "solver": member.heads[0].convergence(),
+                "solver": Convergence::of_all(member.heads.iter().filter_map(Scorer::convergence)),
             });
             if details {
-                let names = Names {
-                    features: member.encoder.names(&self.extractor.column_names()),
-                    classes: self.classes.clone(),
-                };
-                described["details"] = member.heads[0].details(&names);
+                described["details"] = self.details(member);
             }
             described
         };
         json!({
-            "format": crate::file::FORMAT_VERSION,
-            "version": self.summary.version,
-            "data": self.summary.data,
-            "seed": self.summary.seed,
-            "target": self.layout.target,
-            "columns": self.extractor.fields(),
-            "features": self.extractor.map_names(),
-            "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
-            "leaderboard": self.summary.leaderboard,
-            "calibration": head.calibrator.method(),
-            "class_shares": head.shares,
-            "policy": head.policy,
-            "training_data": self.training_data(),
-        })
+                   "format": crate::file::FORMAT_VERSION,
+                   "version": self.summary.version,
+                   "data": self.summary.data,
+                   "seed": self.summary.seed,
+                   "targets": self.layout.targets,
+        "multi_label": self.is_multi_label(),
+        "multiclass": self.summary.multiclass,
+        "separation": self.summary.separation,
+                   "columns": self.extractor.fields(),
+                   "features": self.extractor.map_names(),
+                   "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
+                   "leaderboard": self.summary.leaderboard,
+                   "calibration": each_head(&|head| json!(head.calibrator.method())),
+                   "class_shares": each_head(&|head| json!(head.shares)),
+                   "policy": each_head(&|head| json!(head.policy)),
+                   "training_data": self.training_data(),
+               })
     }
 
     /// The leaderboard as rows of text, under a row of headings; empty if only one model was tried.

@@ -40,15 +40,36 @@ impl Evaluation {
             baseline: show(pick(&self.baseline.metrics).value),
             is_headline,
         };
-        vec![
-            figure("Accuracy", "share of answers that are right", |m| m.accuracy, percent, true),
-            figure(
-                "Balanced accuracy",
-                "the same, if every class were equally common",
-                |m| m.balanced_accuracy,
-                percent,
-                true,
-            ),
+        let first = match self.hamming_loss {
+            None => vec![
+                figure("Accuracy", "share of answers that are right", |m| m.accuracy, percent, true),
+                figure(
+                    "Balanced accuracy",
+                    "the same, if every class were equally common",
+                    |m| m.balanced_accuracy,
+                    percent,
+                    true,
+                ),
+            ],
+            Some(_) => vec![
+                figure("Exact match", "share of rows with every label right", |m| m.accuracy, percent, true),
+                figure(
+                    "Hamming loss",
+                    "share of yes-or-no answers that are wrong",
+                    |m| m.hamming_loss.unwrap_or(Estimate::UNDEFINED),
+                    percent,
+                    true,
+                ),
+                figure(
+                    "Micro F1",
+                    "misses and false alarms over all labels; 1 is best",
+                    |m| m.micro_f1,
+                    decimals,
+                    true,
+                ),
+            ],
+        };
+        let rest = [
             figure("Macro F1", "misses and false alarms together; 1 is best", |m| m.macro_f1, decimals, true),
             figure("MCC", "agreement beyond chance; 1 is best, 0 is guessing", |m| m.mcc, decimals, false),
             figure("ROC AUC", "how well it ranks; 1 is best, 0.5 is guessing", |m| m.roc_auc, decimals, false),
@@ -63,7 +84,8 @@ impl Evaluation {
             figure("Brier score", "squared error of the probabilities; 0 is best", |m| m.brier, decimals, false),
             figure("Calibration error", "gap between stated confidence and results", |m| m.ece, percent, false),
             figure("Cost", "mean cost per decision; lower is better", |m| m.cost, decimals, has_costs),
-        ]
+        ];
+        first.into_iter().chain(rest).collect()
     }
 }
 
@@ -82,14 +104,20 @@ impl Model {
             ),
             Basis::CrossValidated => format!("Cross-validated on the training {}s", self.noun()),
         };
-        let mut sentences = vec![format!(
-            "{rows}, the model is right {} of the time (likely {}). Always guessing {} is right {} of the time.",
-            percent(accuracy.value),
-            range(accuracy, percent),
-            quoted(&baseline.class),
-            percent(baseline.metrics.accuracy.value),
-        )];
-        if self.has_costs() {
+        let (right, likely, guessed) =
+            (percent(accuracy.value), range(accuracy, percent), percent(baseline.metrics.accuracy.value));
+        let mut sentences = vec![match self.is_multi_label() {
+            false => format!(
+                "{rows}, the model is right {right} of the time (likely {likely}). Always guessing {} is right {guessed} of the time.",
+                quoted(&baseline.class)
+            ),
+            true => format!(
+                "{rows}, the model finds {} of the labels, and {} of those that it gives are right. It gets a row wholly right {right} of the time (likely {likely}), against {guessed} for guessing.",
+                percent(evaluation.micro_recall.value),
+                percent(evaluation.micro_precision.value),
+            ),
+        }];
+        if self.has_costs() && !self.is_multi_label() {
             let (cost, cheapest) = (rounded(evaluation.cost.value), rounded(baseline.cheapest_cost));
             sentences.push(format!(
                 "It aims at low cost, not at accuracy: its decisions cost {cost} each, against {cheapest} for always deciding {}.",

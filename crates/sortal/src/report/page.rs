@@ -9,7 +9,7 @@ use sortal_core::{Error, Result};
 
 use super::charts::charts;
 use super::figures::{decimals, range};
-use crate::pipeline::{Evaluation, Mistake, Model};
+use crate::pipeline::{Confusion, Evaluation, Mistake, Model};
 use crate::stats::Estimate;
 use crate::words::percent;
 
@@ -61,20 +61,24 @@ fn class_row((name, class): (&String, &crate::metrics::ClassMetrics)) -> Value {
     json!({"name": name, "support": class.support, "cells": cells})
 }
 
+/// With several labels per row, the table of classes says all that a matrix would.
+fn counts(evaluation: &Evaluation) -> &[Vec<usize>] {
+    if let Confusion::Classes(counts) = &evaluation.confusion { counts } else { &[] }
+}
+
 fn confusion(evaluation: &Evaluation) -> Value {
     let row = |(name, counts): (&String, &Vec<usize>)| {
         let total = counts.iter().sum::<usize>().max(1) as f64;
         let cell = |&rows: &usize| json!({"rows": rows, "shade": (55.0 * (rows as f64 / total).sqrt()).round()});
         json!({"name": name, "cells": counts.iter().map(cell).collect::<Value>()})
     };
-    let rows = evaluation.classes.iter().zip(&evaluation.confusion);
+    let rows = evaluation.classes.iter().zip(counts(evaluation));
     rows.filter(|_| evaluation.classes.len() <= MAX_MATRIX_CLASSES).map(row).collect()
 }
 
 /// The largest cells off the diagonal.
 fn mix_ups(evaluation: &Evaluation) -> Value {
-    let cells = evaluation
-        .confusion
+    let cells = counts(evaluation)
         .iter()
         .enumerate()
         .flat_map(|(truth, row)| row.iter().enumerate().map(move |(decision, &rows)| (rows, truth, decision)));

@@ -1,13 +1,11 @@
 //! Decides between one model and a blend, from their scores of the same held-out rows.
 
-use foldhash::HashMap;
 use sortal_core::matrix::Dense;
 
 use super::search::rescaled;
 use crate::calibrate::pooling::{Biases, Pooling, spread};
 use crate::data::scores::HeldOut;
-use crate::data::split::Truth;
-use crate::metrics::{row_losses, weighted_mean};
+use crate::metrics::{lead, summed_losses};
 
 /// A member with a smaller share of a blend is not worth its cost.
 const LEAST_SHARE: f64 = 0.06;
@@ -66,28 +64,6 @@ fn cross_fitted(entrants: &Entrants) -> Vec<HeldOut> {
     (0..entrants[0].len()).map(blend_head).collect()
 }
 
-/// Each row's loss, summed over the heads.
-fn losses(heads: &[HeldOut]) -> Vec<f64> {
-    let by_head = heads.iter().map(row_losses);
-    by_head.reduce(|sum, head| sum.iter().zip(head).map(|(a, b)| a + b).collect()).unwrap_or_default()
-}
-
-/// By how many standard errors the `challenger`'s losses are lower than the `holder`'s.
-fn lead(challenger: &[f64], holder: &[f64], truth: &Truth) -> f64 {
-    let gains: Vec<f64> = holder.iter().zip(challenger).map(|(holder, challenger)| holder - challenger).collect();
-    let mean = weighted_mean(&gains, &truth.weights);
-    let mut by_unit: HashMap<usize, usize> = HashMap::default();
-    let mut deviations = Vec::new();
-    for ((gain, weight), &unit) in gains.iter().zip(&truth.weights).zip(&truth.units) {
-        let place = *by_unit.entry(unit).or_insert(deviations.len());
-        deviations.resize(by_unit.len(), 0.0);
-        deviations[place] += weight * (gain - mean);
-    }
-    let error = deviations.iter().map(|deviation| deviation * deviation).sum::<f64>().sqrt()
-        / truth.weights.iter().sum::<f64>();
-    mean / error.max(1e-4)
-}
-
 /// The first entrant that is as good as the best within noise, unless a blend clearly beats it.
 /// So the simplest should come first.
 pub fn choose(entrants: &Entrants) -> Choice {
@@ -100,7 +76,7 @@ pub fn choose(entrants: &Entrants) -> Choice {
         return alone(0);
     }
     let truth = &entrants[0][0].truth;
-    let singles: Vec<Vec<f64>> = entrants.iter().map(|&heads| losses(&cross_fitted(&[heads]))).collect();
+    let singles: Vec<Vec<f64>> = entrants.iter().map(|&heads| summed_losses(&cross_fitted(&[heads]))).collect();
     let is_unbeaten = |entrant: &usize| singles.iter().all(|other| lead(other, &singles[*entrant], truth) < 1.0);
     let simple = (0..entrants.len()).find(is_unbeaten).unwrap_or(0);
 
@@ -110,7 +86,7 @@ pub fn choose(entrants: &Entrants) -> Choice {
         return alone(simple);
     }
     let held_out = cross_fitted(&members);
-    if lead(&losses(&held_out), &singles[simple], truth) < 1.5 {
+    if lead(&summed_losses(&held_out), &singles[simple], truth) < 1.5 {
         return alone(simple);
     }
     let (pools, shares) = pool(&members);

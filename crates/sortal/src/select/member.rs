@@ -69,7 +69,7 @@ impl Fitting {
 
     pub fn fit(&self, candidate: &Candidate, params: &Params, memos: &mut [Memo], context: &Context) -> Result<Member> {
         let fit_head = |(head, memo): (usize, &mut Memo)| {
-            Classifier::fit(candidate.family, params, &self.problem(head), memo, context)
+            Classifier::fit(candidate.family, candidate.multiclass, params, &self.problem(head), memo, context)
         };
         Ok(Member {
             name: candidate.name.into(),

@@ -17,7 +17,8 @@ use sortal_core::{Context, Error, ErrorKind, Result, Unit};
 
 use crate::data::scores::HeldOut;
 use crate::data::split::{Fold, Rows, Training, Validation};
-use crate::features::Plan;
+use crate::features::{Plan, Reduce};
+use crate::models::Multiclass;
 use crate::models::family::Family;
 use crate::models::learner::{Params, Walk};
 use crate::notice::Notice;
@@ -25,8 +26,8 @@ use crate::words::list;
 use candidates::Candidate;
 pub use leaderboard::Standing;
 use member::{Ensemble, Fitting, Member, Weighting};
-pub use search::Tried;
 use search::{EncodedFold, Outcome, Search};
+pub use search::{Tried, rescaled};
 
 const FOLDS: usize = 5;
 /// Folds are scored until they hold this many rows; more would change little.
@@ -36,11 +37,13 @@ const FEW_ROWS: usize = 2500;
 /// Beyond that, tuning trains on a sample of this size.
 const TUNING_ROWS: usize = 6000;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Request {
     /// `None` lets the data choose.
     pub family: Option<&'static Family>,
     pub fixed: Params,
+    pub multiclass: Multiclass,
+    pub reduce: Option<Reduce>,
     pub calibrates: bool,
     pub balances_classes: bool,
     /// Whether every row needs a held-out score.

@@ -35,9 +35,7 @@ impl<'a> EncodedFold<'a> {
     }
 
     pub fn axes(&self, candidate: &Candidate) -> Result<Vec<Axis>> {
-        let mut axes = (candidate.family.axes)(&candidate.fixed, &self.fitting.problem(0))?;
-        axes.retain(|axis| !candidate.fixed.contains_key(axis.key));
-        Ok(axes)
+        candidate.family.axes(&candidate.fixed, &self.fitting.problem(0))
     }
 }
 
@@ -95,7 +93,8 @@ impl Search<'_> {
         let (mut paths, axes): (Vec<Axis>, Vec<Axis>) =
             self.folds[0].axes(self.candidate)?.into_iter().partition(|axis| matches!(axis.walk, Walk::Path { .. }));
         let path = paths.pop();
-        let expected = (1 + 3 * axes.len() as u64) * if path.is_some() { 8 } else { 1 };
+        let expected = (1 + 3 * axes.iter().filter(|axis| axis.values.len() > 1).count() as u64)
+            * if path.is_some() { 8 } else { 1 };
         let task = self.context.task(&format!("{stage} {}", self.candidate.name), expected, Unit::Items);
         let mut findings = Findings { best: None, tried: Vec::new(), task, expected };
         let was_cut_short = match self.climb(&axes, path.as_ref(), &mut findings) {
@@ -202,8 +201,8 @@ impl Search<'_> {
         if let Some(c) = params.get("C").and_then(Value::as_f64) {
             params["C"] = (c / self.share).into();
         }
-        if let Some(tolerance) = self.candidate.family.rough_tolerance {
-            params.entry("tol").or_insert(tolerance.into());
+        for (key, value) in (self.candidate.family.rough)().as_object().into_iter().flatten() {
+            params.entry(key).or_insert(value.clone());
         }
         params
     }

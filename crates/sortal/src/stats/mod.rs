@@ -2,6 +2,7 @@
 
 mod interval;
 mod moments;
+pub mod scatter;
 
 pub use interval::{Estimate, Z_95};
 pub use moments::Moments;
@@ -34,4 +35,11 @@ pub fn class_totals(labels: &[u32], weights: &[f64], classes: usize) -> Vec<f64>
     let mut totals = vec![0.0; classes];
     labels.iter().zip(weights).for_each(|(&label, weight)| totals[label as usize] += weight);
     totals
+}
+
+/// Shifts scores so that they are the logarithms of probabilities.
+pub fn log_softmax(scores: &mut [f64]) {
+    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let log_sum = scores.iter().map(|score| (score - top).exp()).sum::<f64>().ln();
+    scores.iter_mut().for_each(|score| *score = *score - top - log_sum);
 }

@@ -16,6 +16,16 @@ impl Moments {
         }
     }
 
+    pub fn merge(self, other: Self) -> Self {
+        let mut merged = Self { squares: self.squares + other.squares, ..self };
+        merged.add(other.mean, other.weight);
+        merged
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.weight == 0.0
+    }
+
     pub fn mean(&self) -> f64 {
         self.mean
     }

@@ -7,6 +7,7 @@ use crate::data::picture::{Picture, PictureSource, brightness};
 
 /// Pictures no larger than this keep their own size.
 const TINY_SIDE: usize = 64;
+pub const MIN_GRADIENT_SIDE: usize = 8;
 
 /// The size to which pictures are brought, and whether they are grey.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -43,9 +44,22 @@ impl Geometry {
         if self.is_tiny() { self } else { Self { width: side, height: side, ..self } }
     }
 
-    pub fn checked(self) -> Result<Self> {
-        Error::unless_sound([self.width, self.height].iter().all(|side| (1..=1024).contains(side)), "the picture sizes")
-            .map(|()| self)
+    pub fn at_most(self, side: usize) -> Self {
+        Self { width: self.width.min(side), height: self.height.min(side), ..self }
+    }
+
+    /// Grey, and large enough for a few cells.
+    pub fn for_gradients(self) -> Self {
+        let Self { width, height, .. } = self.or_square(TINY_SIDE);
+        Self { width: width.max(MIN_GRADIENT_SIDE), height: height.max(MIN_GRADIENT_SIDE), grey: true }
+    }
+
+    /// Fails unless both sides are at least `least`, and of a sane size.
+    pub fn check(self, least: usize) -> Result<()> {
+        Error::unless_sound(
+            [self.width, self.height].iter().all(|side| (least..=1024).contains(side)),
+            "the picture sizes",
+        )
     }
 
     pub fn values(self) -> usize {

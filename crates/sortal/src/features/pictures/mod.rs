@@ -1,49 +1,33 @@
 //! Feature maps of pictures. Pictures are decoded in parallel, and each is dropped once described.
 
+mod colour;
+mod edges;
 mod geometry;
+mod gradients;
+mod hog;
+mod lbp;
+mod map;
+mod sift;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result, Task};
-use sortal_nn::{Network, Source};
+use sortal_nn::Source;
 
 use super::FeatureChoice;
 use crate::data::copies::MINIATURE_SIDE;
 use crate::data::frame::{Column, Frame};
-use crate::data::picture::{Picture, PictureSource, ValueRange};
+use crate::data::picture::{PictureSource, ValueRange};
 use geometry::Geometry;
+use map::Map;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Map {
-    Pixels(Geometry),
-    Backbone { name: String, network: Network },
-}
-
-impl Map {
-    fn name(&self) -> String {
-        match self {
-            Self::Pixels(_) => FeatureChoice::Pixels.name(),
-            Self::Backbone { name, .. } => name.clone(),
-        }
-    }
-
-    fn width(&self) -> Result<usize> {
-        match self {
-            Self::Pixels(geometry) => Ok(geometry.checked()?.values()),
-            Self::Backbone { network, .. } => network.outputs(),
-        }
-    }
-
-    fn describe(&self, picture: &Picture, shares: usize) -> Vec<f32> {
-        match self {
-            Self::Pixels(geometry) => geometry.pixels(picture),
-            Self::Backbone { network, .. } => network.embed(picture.resized(network.side(), network.side()), shares),
-        }
-    }
+/// The root of each count's share. Distances between such vectors suit histograms (Hellinger's).
+fn root_shares(counts: Vec<f32>) -> impl Iterator<Item = f32> {
+    let total = counts.iter().sum::<f32>().max(1e-12);
+    counts.into_iter().map(move |count| (count.max(0.0) / total).sqrt())
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,13 +41,21 @@ impl PictureMaps {
     pub fn choose(source: &dyn PictureSource, choices: &[FeatureChoice], context: &Context) -> Result<Self> {
         let usual = [FeatureChoice::Backbone(Source::default())];
         let choices = if choices.is_empty() { &usual } else { choices };
-        let map = |choice: &FeatureChoice| match choice {
-            FeatureChoice::Backbone(weights) => {
-                Ok(Map::Backbone { name: weights.name(), network: weights.load(context)? })
-            }
-            _ => Ok(Map::Pixels(Geometry::usual(source).or_square(32))),
-        };
+        let geometry = OnceCell::new();
+        let map =
+            |choice: &FeatureChoice| Map::new(choice, || *geometry.get_or_init(|| Geometry::usual(source)), context);
         Ok(Self { maps: choices.iter().map(map).collect::<Result<_>>()?, range: source.value_range() })
+    }
+
+    /// Shape, brightness and colour, if the pictures are tiny.
+    pub fn for_tiny(source: &dyn PictureSource) -> Option<Self> {
+        let geometry = Some(Geometry::usual(source)).filter(|geometry| geometry.is_tiny())?;
+        let mut maps = vec![
+            Map::Hog(geometry.for_gradients()),
+            Map::Pixels(geometry.at_most(if geometry.grey { 32 } else { 16 })),
+        ];
+        maps.extend((!geometry.grey).then_some(Map::Color(geometry)));
+        Some(Self { maps, range: source.value_range() })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -71,7 +63,7 @@ impl PictureMaps {
     }
 
     pub fn empty_columns(&self, rows: usize) -> Result<Vec<Column>> {
-        self.maps.iter().map(|map| Ok(Column::Vectors(Dense::zeros(rows, map.width()?)))).collect()
+        self.maps.iter().map(|map| map.empty_column(rows)).collect()
     }
 
     /// A frame with one row for each of `pictures`.
@@ -111,11 +103,7 @@ impl PictureMaps {
                 match result {
                     Ok((vectors, miniature)) => {
                         miniatures[row] = miniature;
-                        for (column, vector) in columns.iter_mut().zip(vectors) {
-                            if let Column::Vectors(column) = column {
-                                column.row_mut(row).copy_from_slice(&vector);
-                            }
-                        }
+                        columns.iter_mut().zip(vectors).for_each(|(column, vector)| column.set_row(row, &vector));
                     }
                     Err(error) => drop(unreadable.insert(row, error)),
                 }

@@ -10,9 +10,10 @@ use sortal_core::{Error, Result};
 
 use super::delimited::{self, Expected, MAX_COLUMNS, TableFile};
 use crate::data::categories::Categories;
+use crate::data::classes::TAG_SEPARATOR;
 use crate::data::picture::{Picture, PictureSource, Samples, ValueRange};
 use crate::data::table::{RawColumn, Table, Use, Values};
-use crate::data::{Data, Inputs};
+use crate::data::{Data, Inputs, Tagging};
 use crate::words::count;
 use element::Kind;
 use file::ArrayFile;
@@ -26,8 +27,11 @@ pub fn read(path: &Path, labels: Option<&Path>) -> Result<Data> {
     let rows = array.rows();
     let labels =
         labels.map(|labels| read_labels(labels, rows).map_err(|error| error.at(labels.display()))).transpose()?;
-    let data = if array.shape.len() > 2 { pictures(array)? } else { table(&array, 0..rows)? };
-    Ok(Data { labels, ..data })
+    let mut data = if array.shape.len() > 2 { pictures(array)? } else { table(&array, 0..rows)? };
+    if let Some((labels, tagging)) = labels {
+        (data.labels, data.layout.tagging) = (Some(labels), tagging);
+    }
+    Ok(data)
 }
 
 pub fn batches(path: &Path) -> Result<Box<dyn Iterator<Item = Result<Data>>>> {
@@ -85,14 +89,20 @@ fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
     Ok(data)
 }
 
-fn read_labels(path: &Path, rows: usize) -> Result<Categories> {
+fn read_labels(path: &Path, rows: usize) -> Result<(Categories, Option<Tagging>)> {
+    let mut tagging = None;
     let labels: Vec<String> = if recognises(&file::head(path)?) {
         let array = ArrayFile::open(path)?;
-        if array.row_len() != 1 {
-            let error = Error::input(format!("the labels have the shape {:?}", array.shape));
-            return Err(error.help("give one label per row; for one-hot rows, save labels.argmax(axis=1)"));
+        if array.row_len() == 1 {
+            array
+                .bytes(0..array.rows())?
+                .chunks_exact(array.element.size)
+                .map(|bytes| array.element.text(bytes))
+                .collect()
+        } else {
+            tagging = Some(Tagging::Array(array.row_len()));
+            tags(&array)?
         }
-        array.bytes(0..array.rows())?.chunks_exact(array.element.size).map(|bytes| array.element.text(bytes)).collect()
     } else {
         let table = TableFile::open(path, &Expected { no_header: true, ..Expected::default() }, None)?.whole_table()?;
         let [column] = &table.columns[..] else {
@@ -105,7 +115,20 @@ fn read_labels(path: &Path, rows: usize) -> Result<Categories> {
         let message = format!("there are {} for {}", count(labels.len(), "label"), count(rows, "row"));
         return Err(Error::input(message).help("check that the two files belong together"));
     }
-    Ok(super::labels(labels.iter()))
+    Ok((super::labels(labels.iter()), tagging))
+}
+
+/// From a matrix of 0 and 1: the numbers, from 0, of each row's columns that hold 1.
+fn tags(array: &ArrayFile) -> Result<Vec<String>> {
+    let numbers = array.numbers(0..array.rows())?;
+    if array.shape.len() > 2 || !numbers.iter().all(|number| [0.0, 1.0].contains(number)) {
+        let error = Error::input(format!("the labels have the shape {:?}", array.shape));
+        return Err(error.help("give one label per row, or a matrix of 0 and 1 with one column per label"));
+    }
+    let ones = |row: &[f64]| {
+        (0..row.len()).filter(|&col| row[col] == 1.0).map(|col| col.to_string()).collect::<Vec<_>>().join(TAG_SEPARATOR)
+    };
+    Ok(numbers.chunks_exact(array.row_len()).map(ones).collect())
 }
 
 struct PictureArray {

@@ -97,7 +97,7 @@ fn try_delimiter(
     let agreeing = rows[first..].iter().filter(|row| reach(row) <= width && row.cells.len() >= width).count();
     let agreement = 100 * agreeing / (rows.len() - first);
     let plausible = match expected.earlier.headerless.filter(|_| !has_header) {
-        Some((earlier, _)) => width == earlier || width + 1 == earlier,
+        Some((earlier, _)) => width == earlier || width + expected.earlier.targets.len() == earlier,
         None => width > 1 && agreement > 50,
     };
     // With rows to spare, a delimiter that only a few of them hold is a part of their text.

@@ -198,10 +198,13 @@ fn not_utf8() -> Error {
 fn name_columns(dialect: &Dialect, expected: &Expected) -> Result<Vec<(String, Use)>> {
     let Some(header) = &dialect.header else {
         // New rows for a model usually lack the target, which moves the columns after it.
-        let lacks_one = expected.earlier.headerless.is_some_and(|(width, _)| width == dialect.width + 1);
+        let lacks_targets = expected
+            .earlier
+            .headerless
+            .is_some_and(|(width, _)| width == dialect.width + expected.earlier.targets.len());
         let numbers = (1usize..)
             .map(|number| number.to_string())
-            .filter(|name| !lacks_one || expected.earlier.target.as_ref() != Some(name));
+            .filter(|name| !lacks_targets || !expected.earlier.targets.contains(name));
         return Ok(numbers.take(dialect.width).map(|name| (name, Use::IfInformative)).collect());
     };
     let mut seen = HashSet::default();

@@ -1,5 +1,6 @@
 use rand::RngExt;
-use sortal_core::matrix::{Csr, Dense};
+use sortal_core::Context;
+use sortal_core::matrix::{Csr, Dense, Design};
 
 use super::*;
 use crate::models::Scorer;
@@ -89,11 +90,9 @@ fn running_out_of_iterations_is_recorded() {
 }
 
 #[test]
-fn a_cancelled_fit_stops() {
-    let ((x, labels, weights), context) = (problem(2, 1.0), Context::default());
-    context.cancel();
-    assert_eq!(
-        Logistic::default().fit_design(&x, &labels, &weights, &context).unwrap_err().kind(),
-        sortal_core::ErrorKind::Cancelled
-    );
+fn margins_and_distances_have_their_closed_form() {
+    // The boundary 3 x + 4 y = 5.
+    let (model, x) = (LinearModel::new(&[3.0, 4.0, -5.0], 1, None), Dense::new(2, 2, vec![0.0, 0.0, 3.0, 4.0]));
+    assert_eq!(model.signed_distances(&x, 1, 0), [-1.0, 4.0]);
+    assert_eq!(model.margins(&x, &[0, 0]), [5.0, -20.0]);
 }

@@ -3,13 +3,13 @@
 use sortal_core::kernels::{add_scaled, par_add_scaled, par_dot};
 use sortal_core::matrix::{Design, Real};
 
+use super::loss::Loss;
 use super::preconditioner::Preconditioner;
 use crate::optim::lbfgs::Objective;
-use crate::stats::{sigmoid, softmax, softplus};
-
 /// A point holds one row of `width` weights per column of the data, then one row of intercepts.
-pub struct LogLoss<'a, D: Design> {
+pub struct LinearObjective<'a, D: Design> {
     pub x: &'a D,
+    pub loss: Loss,
     pub labels: &'a [u32],
     /// Row weights that sum to 1.
     pub shares: Vec<f64>,
@@ -17,26 +17,12 @@ pub struct LogLoss<'a, D: Design> {
     pub width: usize,
     pub l2: f64,
     pub fit_intercept: bool,
-    /// For each row and class at the point last evaluated: share × (probability − label).
+    /// For each row and class at the point last evaluated: share × the loss's slope.
     pub residuals: Vec<D::Value>,
     pub preconditioner: &'a mut Preconditioner<D::Value>,
 }
 
-/// Replaces a row's scores by probability − label, and returns the row's loss.
-fn residuals(scores: &mut [f64], label: usize) -> f64 {
-    if let [score] = scores {
-        let sign = if label == 1 { -1.0 } else { 1.0 };
-        let loss = softplus(sign * *score);
-        *score = sign * sigmoid(sign * *score);
-        return loss;
-    }
-    let true_score = scores[label];
-    let loss = softmax(scores) - true_score;
-    scores[label] -= 1.0;
-    loss
-}
-
-impl<D: Design> LogLoss<'_, D> {
+impl<D: Design> LinearObjective<'_, D> {
     /// The second derivative of each row's loss in each of its scores.
     fn curvatures(&self) -> Vec<D::Value> {
         let mut curvatures = self.residuals.clone();
@@ -44,15 +30,14 @@ impl<D: Design> LogLoss<'_, D> {
             curvatures.chunks_exact_mut(self.width).zip(&self.shares).filter(|&(_, &share)| share > 0.0)
         {
             for value in row {
-                let miss = (value.wide() / share).abs().min(1.0);
-                *value = Real::narrow(share * miss * (1.0 - miss));
+                *value = Real::narrow(share * self.loss.curvature(value.wide() / share));
             }
         }
         curvatures
     }
 }
 
-impl<T: Real, D: Design<Value = T>> Objective<T> for LogLoss<'_, D> {
+impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
     fn evaluate(&mut self, point: &[T], gradient: &mut [T]) -> f64 {
         /// Smaller residuals would turn subnormal, which is very slow and changes nothing.
         const NEGLIGIBLE: f64 = 1e-25;
@@ -65,7 +50,7 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LogLoss<'_, D> {
                 block.chunks_exact_mut(width).zip(&self.labels[first..]).zip(&self.shares[first..])
             {
                 (0..width).for_each(|class| scores[class] = row[class].wide() + intercepts[class].wide());
-                loss += share * residuals(&mut scores, label as usize);
+                loss += share * self.loss.slopes(&mut scores, label as usize);
                 for (residual, value) in row.iter_mut().zip(&scores) {
                     *residual = if (share * value).abs() < NEGLIGIBLE { T::ZERO } else { T::narrow(share * value) };
                 }
@@ -73,7 +58,6 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LogLoss<'_, D> {
             loss
         };
         let loss = self.x.sweep(weights, width, &mut self.residuals, link, weight_gradient);
-        par_add_scaled(weight_gradient, self.l2, weights);
         intercept_gradient.fill(T::ZERO);
         if self.fit_intercept {
             for block in self.residuals.chunks(256 * width) {
@@ -82,7 +66,9 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LogLoss<'_, D> {
                 add_scaled(intercept_gradient, T::ONE, &sums);
             }
         }
-        loss + 0.5 * self.l2 * par_dot(weights, weights)
+        let penalised = &point[..if self.loss.penalises_intercept() { point.len() } else { weights.len() }];
+        par_add_scaled(&mut gradient[..penalised.len()], self.l2, penalised);
+        loss + 0.5 * self.l2 * par_dot(penalised, penalised)
     }
 
     fn prepare(&mut self, _: &[T], iteration: usize) -> bool {

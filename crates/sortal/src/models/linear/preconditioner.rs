@@ -1,4 +1,4 @@
-//! An estimate of the inverse Hessian of the log loss, one block for each class.
+//! An estimate of the inverse Hessian of a linear model's loss, one block for each class.
 //!
 //! The intercept is eliminated by centring the columns on their mean under that class's
 //! curvature. What remains is a covariance matrix, taken as its diagonal at first, and as a whole
@@ -10,6 +10,8 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 use sortal_core::kernels::{dot, par_update};
 use sortal_core::matrix::{Design, Real};
+
+use super::loss::Loss;
 
 const SAMPLE_ROWS: usize = 6000;
 /// The most values in the blocks of all classes together.
@@ -23,6 +25,7 @@ pub enum Kind {
 
 pub struct Preconditioner<T> {
     width: usize,
+    loss: Loss,
     fit_intercept: bool,
     /// With an L1 term only a plain diagonal is safe, since zeros must be able to stay zero.
     is_smooth: bool,
@@ -38,7 +41,7 @@ pub struct Preconditioner<T> {
 }
 
 impl<T: Real> Preconditioner<T> {
-    pub fn new(x: &impl Design<Value = T>, width: usize, fit_intercept: bool, is_smooth: bool) -> Self {
+    pub fn new(x: &impl Design<Value = T>, width: usize, loss: Loss, fit_intercept: bool, is_smooth: bool) -> Self {
         let (rows, cols) = (x.rows(), x.cols());
         let fits = is_smooth && !x.is_sparse() && cols > 0 && width * cols * cols <= MAX_BLOCK_VALUES;
         // Large products run several times faster than the thin ones of a pass.
@@ -46,6 +49,7 @@ impl<T: Real> Preconditioner<T> {
         let (totals, means, inverse_diagonal, blocks) = Default::default();
         Self {
             width,
+            loss,
             fit_intercept,
             is_smooth,
             block_cost,
@@ -72,7 +76,7 @@ impl<T: Real> Preconditioner<T> {
     /// Returns whether the new estimate is good enough to stand without earlier steps.
     pub fn rebuild(&mut self, kind: Kind, x: &impl Design<Value = T>, curvatures: &[T], l2: f64) -> bool {
         let width = self.width;
-        self.totals = vec![1e-12; width];
+        self.totals = vec![if self.loss.penalises_intercept() { l2.max(1e-12) } else { 1e-12 }; width];
         for row in curvatures.chunks_exact(width) {
             self.totals.iter_mut().zip(row).for_each(|(total, value)| *total += value.wide());
         }
@@ -168,7 +172,7 @@ impl<T: Real> Preconditioner<T> {
             (0..width).for_each(|class| intercepts[class] = intercepts[class] - means[class] * row[class]);
         }
         // Adding the same to every class changes no probability, so the optimum has none of it.
-        if width > 1 && self.is_smooth {
+        if width > 1 && self.is_smooth && self.loss != Loss::SquaredHinge {
             vector.par_chunks_mut(1024 * width).for_each(|rows| rows.chunks_exact_mut(width).for_each(centre));
         }
     }

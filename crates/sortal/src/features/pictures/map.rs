@@ -1,0 +1,90 @@
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::Dense;
+use sortal_core::{Context, Error, Result};
+use sortal_nn::Network;
+
+use super::geometry::{Geometry, MIN_GRADIENT_SIDE};
+use super::gradients::Gradients;
+use super::{colour, edges, hog, lbp, sift};
+use crate::data::frame::{Column, Descriptors};
+use crate::data::picture::Picture;
+use crate::features::FeatureChoice;
+
+/// One way to describe a picture.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Map {
+    Pixels(Geometry),
+    Color(Geometry),
+    Hog(Geometry),
+    Edges(Geometry),
+    Lbp(Geometry),
+    SiftWords(Geometry),
+    Backbone { name: String, network: Network },
+}
+
+impl Map {
+    /// `usual` gives the usual size of the pictures.
+    pub fn new(choice: &FeatureChoice, usual: impl Fn() -> Geometry, context: &Context) -> Result<Self> {
+        Ok(match choice {
+            FeatureChoice::Pixels => Self::Pixels(usual().or_square(32)),
+            FeatureChoice::Color => Self::Color(usual().or_square(64)),
+            FeatureChoice::Hog => Self::Hog(usual().for_gradients()),
+            FeatureChoice::Edges => Self::Edges(usual().for_gradients()),
+            FeatureChoice::Lbp => Self::Lbp(usual().for_gradients()),
+            FeatureChoice::SiftWords => Self::SiftWords(usual().for_gradients()),
+            FeatureChoice::Backbone(weights) => {
+                Self::Backbone { name: weights.name(), network: weights.load(context)? }
+            }
+            FeatureChoice::Tfidf | FeatureChoice::Counts => {
+                return Err(Error::input(format!("{} describes text, not pictures", choice.name())));
+            }
+        })
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::Pixels(_) => FeatureChoice::Pixels.name(),
+            Self::Color(_) => FeatureChoice::Color.name(),
+            Self::Hog(_) => FeatureChoice::Hog.name(),
+            Self::Edges(_) => FeatureChoice::Edges.name(),
+            Self::Lbp(_) => FeatureChoice::Lbp.name(),
+            Self::SiftWords(_) => FeatureChoice::SiftWords.name(),
+            Self::Backbone { name, .. } => name.clone(),
+        }
+    }
+
+    /// A column of zeros for its descriptions. Fails if the map itself is not sound.
+    pub fn empty_column(&self, rows: usize) -> Result<Column> {
+        let width = match self {
+            Self::Pixels(geometry) => geometry.check(1).map(|()| geometry.values()),
+            Self::Color(geometry) => geometry.check(1).map(|()| colour::LEN),
+            Self::Hog(geometry) => {
+                geometry.check(MIN_GRADIENT_SIDE).map(|()| hog::len(geometry.width, geometry.height))
+            }
+            Self::Edges(geometry) => geometry.check(MIN_GRADIENT_SIDE).map(|()| edges::LEN),
+            Self::Lbp(geometry) => geometry.check(MIN_GRADIENT_SIDE).map(|()| lbp::LEN),
+            Self::SiftWords(geometry) => {
+                return geometry
+                    .check(MIN_GRADIENT_SIDE)
+                    .map(|()| Column::Descriptors(Descriptors::zeros(rows, sift::PER_PICTURE)));
+            }
+            Self::Backbone { network, .. } => network.outputs(),
+        };
+        Ok(Column::Vectors(Dense::zeros(rows, width?)))
+    }
+
+    pub fn describe(&self, picture: &Picture, shares: usize) -> Vec<f32> {
+        let grey = |geometry: &Geometry| Geometry { grey: true, ..*geometry }.pixels(picture);
+        let gradients = |geometry: &Geometry| Gradients::new(&grey(geometry), geometry.width, geometry.height);
+        match self {
+            Self::Pixels(geometry) => geometry.pixels(picture),
+            Self::Color(geometry) => colour::describe(&picture.resized(geometry.width, geometry.height)),
+            Self::Hog(geometry) => hog::describe(&gradients(geometry)),
+            Self::Edges(geometry) => edges::describe(&gradients(geometry)),
+            Self::Lbp(geometry) => lbp::describe(&grey(geometry), geometry.width, geometry.height),
+            Self::SiftWords(geometry) => sift::describe(&gradients(geometry)),
+            Self::Backbone { network, .. } => network.embed(picture.resized(network.side(), network.side()), shares),
+        }
+    }
+}

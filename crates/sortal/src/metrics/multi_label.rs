@@ -1,0 +1,58 @@
+//! Figures for rows that may have several labels: one yes or no for each label.
+
+use sortal_core::Context;
+use sortal_core::matrix::Dense;
+
+use super::reliability::Binned;
+use super::shares::ByUnit;
+use super::tally::{self, Counts, FIGURES, mean, ratio};
+use super::{Metrics, Outcomes, Reliability, bootstrap};
+use crate::data::split::Truth;
+
+/// Accuracy is the share of rows with every label right. Precision, recall, specificity and F1
+/// are about the yes of each label; the others are means over the labels.
+pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
+    let prepared: Vec<_> = labels.iter().map(|label| (label.rankings(), Binned::new(label.probabilities))).collect();
+    let measure = |truths: &[Vec<u32>], weights: &[f64]| {
+        let (mut figures, mut yeses, total) = (Vec::new(), Vec::new(), weights.iter().sum::<f64>());
+        for ((label, (rankings, bins)), truth) in labels.iter().zip(&prepared).zip(truths) {
+            let (own, counts) = tally::measure(label, rankings, bins, truth, weights);
+            figures.push(own);
+            yeses.push(counts[1]);
+        }
+        let sum = |pick: fn(&Counts) -> f64| yeses.iter().map(pick).sum::<f64>();
+        let (pooled, cells) = (
+            Counts { actual: sum(|yes| yes.actual), called: sum(|yes| yes.called), hits: sum(|yes| yes.hits) },
+            total * labels.len() as f64,
+        );
+        let mut means: Vec<f64> = (0..FIGURES).map(|figure| mean(figures.iter().map(|own| own[figure]))).collect();
+        (0..4).for_each(|rate| means[1 + rate] = mean(yeses.iter().map(|yes| yes.rates(total)[rate])));
+        means.extend(pooled.rates(cells));
+        means.push(ratio(pooled.actual + pooled.called - 2.0 * pooled.hits, cells));
+        means
+    };
+    let truths: Vec<&Truth> = labels.iter().map(|label| label.truth).collect();
+    let estimates = bootstrap::estimate(&truths, 2, 9 * labels.len() * truths[0].labels.len(), measure, context);
+    let exact = ByUnit::new(truths[0])
+        .share(|row| Some(labels.iter().all(|label| label.decisions[row] == label.truth.labels[row] as usize)));
+    let share = |offset: usize| estimates[FIGURES + offset].map(|value| value.clamp(0.0, 1.0));
+    Metrics {
+        micro_precision: share(0),
+        micro_recall: share(1),
+        micro_f1: share(3),
+        hamming_loss: Some(share(4)),
+        exact_match: Some(exact),
+        ..tally::name(&estimates, exact, share(2))
+    }
+}
+
+/// One diagram for the yes-or-no answers of all labels.
+pub fn reliability(labels: &[Outcomes]) -> Reliability {
+    let (mut truth, mut probabilities) = (Truth::default(), Dense::zeros(0, 2));
+    for label in labels {
+        truth.extend(label.truth);
+        probabilities.extend(label.probabilities);
+    }
+    let ece_if_calibrated = mean(labels.iter().map(|label| label.reliability().ece_if_calibrated));
+    Reliability { ece_if_calibrated, ..Binned::new(&probabilities).diagram(&truth) }
+}

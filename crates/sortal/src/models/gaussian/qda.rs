@@ -1,0 +1,73 @@
+//! Quadratic discriminant analysis: each class is normal with its own covariance Σ. `shrinkage`
+//! draws Σ towards its mean variance times I, and `reg_param` towards I (Friedman, 1989).
+
+use faer::Mat;
+use rayon::prelude::*;
+use serde::Deserialize;
+use sortal_core::{Context, Result};
+
+use super::model::{Component, GaussianModel};
+use super::{check_size, shrinkage_path};
+use crate::models::learner::{Axis, Learner, Memo, Params, Problem, require};
+use crate::stats::scatter::{mean, mean_diagonal, scatter, total, weighted};
+
+/// The settings of quadratic discriminant analysis.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Qda {
+    pub shrinkage: Option<f64>,
+    pub reg_param: f64,
+    /// Each class's share, if not as in the training rows.
+    pub priors: Option<Vec<f64>>,
+}
+
+impl Learner for Qda {
+    type Model = GaussianModel;
+
+    fn validate(&self) -> Result<()> {
+        let is_share = |value: f64| (0.0..=1.0).contains(&value);
+        require(
+            self.shrinkage.is_none_or(is_share) && is_share(self.reg_param),
+            "shrinkage and reg_param must lie between 0 and 1",
+        )
+    }
+
+    fn axes(&self, _: &Problem, fixed: &Params) -> Vec<Axis> {
+        if fixed.contains_key("reg_param") { Vec::new() } else { vec![shrinkage_path()] }
+    }
+
+    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<GaussianModel> {
+        check_size(problem.classes, problem.x.cols())?;
+        let log_priors = problem.log_priors(&self.priors)?;
+        let summarise = |rows: &Vec<usize>| {
+            let rows = weighted(rows, problem.weights);
+            let mean = mean(problem.x, &rows);
+            Ok((scatter(problem.x, &rows, |_| &mean, context)? * faer::Scale(total(&rows).recip()), mean))
+        };
+        let summaries: &Vec<(Mat<f64>, Vec<f64>)> =
+            memo.get_or_try_insert(|| problem.rows_by_class().par_iter().map(summarise).collect())?;
+        let variances: Vec<f64> = summaries.iter().map(|(covariance, _)| mean_diagonal(covariance)).collect();
+        let typical = Some(variances.iter().sum::<f64>() / variances.len() as f64)
+            .filter(|&typical| typical > 1e-20)
+            .unwrap_or(1.0);
+        let component = |(class, (covariance, mean)): (usize, &(Mat<f64>, Vec<f64>))| {
+            context.check()?;
+            // A class of one row has no spread of its own, and borrows that of the others.
+            let (shrinkage, variance) = if variances[class] > 1e-12 * typical {
+                (self.shrinkage.unwrap_or(0.0), variances[class])
+            } else {
+                (1.0, typical)
+            };
+            let kept = 1.0 - self.reg_param;
+            Component::full(
+                class,
+                log_priors[class],
+                mean,
+                covariance,
+                kept * (1.0 - shrinkage),
+                kept * shrinkage * variance + self.reg_param,
+            )
+        };
+        Ok(GaussianModel::new(problem.classes, summaries.par_iter().enumerate().map(component).collect::<Result<_>>()?))
+    }
+}

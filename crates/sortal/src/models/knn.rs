@@ -1,0 +1,191 @@
+//! Nearest neighbours: the closest training rows vote. A row of weight 2 fills two places.
+
+use serde::{Deserialize, Serialize};
+use sortal_core::kernels::{manhattan, vectorized};
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Error, Result, Tensor};
+
+use super::learner::{Axis, Learner, Memo, Params, Problem, Scorer, Walk, log_votes, require, score_blocks};
+use super::reference::{StoredRows, squared_length};
+use crate::words::count;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    Euclidean,
+    Manhattan,
+    Cosine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Votes {
+    Uniform,
+    /// In proportion to 1 / distance.
+    Distance,
+}
+
+/// The settings of nearest neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Knn {
+    pub n_neighbors: usize,
+    pub metric: Metric,
+    pub weights: Votes,
+}
+
+impl Default for Knn {
+    fn default() -> Self {
+        Self { n_neighbors: 5, metric: Metric::Euclidean, weights: Votes::Uniform }
+    }
+}
+
+/// Fitted nearest neighbours, which is to say the training rows.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KnnModel {
+    settings: Knn,
+    classes: usize,
+    rows: StoredRows,
+    labels: Tensor<u32>,
+    weights: Tensor<f64>,
+}
+
+impl Learner for Knn {
+    type Model = KnnModel;
+
+    fn validate(&self) -> Result<()> {
+        require(self.n_neighbors > 0, "n_neighbors must be at least 1")
+    }
+
+    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+        let sizes = [1, 3, 5, 9, 15, 25, 45, 75, 125]
+            .into_iter()
+            .enumerate()
+            .filter(|&(place, size)| place < 3 || size < problem.x.rows());
+        let mut axes = vec![Axis::new("n_neighbors", sizes.map(|(_, size)| size), Walk::From(2))];
+        // Someone who names the number of neighbours expects a plain vote.
+        axes.extend(
+            (!fixed.contains_key("n_neighbors")).then(|| Axis::new("weights", ["uniform", "distance"], Walk::From(1))),
+        );
+        axes
+    }
+
+    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<KnnModel> {
+        context.check()?;
+        let rows: Vec<usize> = (0..problem.x.rows()).filter(|&row| problem.weights[row] > 0.0).collect();
+        Ok(KnnModel {
+            settings: *self,
+            classes: problem.classes,
+            labels: rows.iter().map(|&row| problem.labels[row]).collect::<Vec<_>>().into(),
+            weights: rows.iter().map(|&row| problem.weights[row]).collect::<Vec<_>>().into(),
+            rows: StoredRows::new(problem.x.select(&rows)),
+        })
+    }
+}
+
+impl KnnModel {
+    /// For each of `rows`: its distance to every training row, squared if Euclidean.
+    fn distances(&self, x: &Matrix, rows: &[usize], out: &mut Vec<f32>) {
+        let len = self.rows.rows();
+        if self.settings.metric == Metric::Manhattan {
+            let queries = x.dense_rows(rows.iter().copied());
+            let sizes: Vec<f32> =
+                queries.iter_rows().map(|query| query.iter().map(|value| value.abs()).sum()).collect();
+            out.resize(rows.len() * len, 0.0);
+            for other in 0..len {
+                for (place, query) in queries.iter_rows().enumerate() {
+                    out[place * len + other] = match self.rows.row(other) {
+                        (values, None) => manhattan(query, values) as f32,
+                        (values, Some(columns)) => {
+                            let own = columns.iter().map(|&col| query[col as usize]);
+                            sizes[place]
+                                + own.zip(values).map(|(own, value)| (own - value).abs() - own.abs()).sum::<f32>()
+                        }
+                    };
+                }
+            }
+            return;
+        }
+        let reference = self.rows.reference();
+        reference.products(x, rows, out);
+        for (out, &row) in out.chunks_exact_mut(len).zip(rows) {
+            let (own, pairs) = (squared_length(x, row), out.iter_mut().zip(&reference.squares));
+            vectorized(
+                #[inline(always)]
+                || match self.settings.metric {
+                    Metric::Cosine => {
+                        pairs.for_each(|(value, other)| *value = 1.0 - *value / (own * other).sqrt().max(1e-30))
+                    }
+                    _ => pairs.for_each(|(value, other)| *value = own + other - 2.0 * *value),
+                },
+            );
+        }
+    }
+
+    fn vote(&self, nearest: &[(f32, usize)], votes: &mut [f64]) {
+        let mut places = self.settings.n_neighbors as f64;
+        for &(distance, row) in nearest {
+            let (taken, distance) = (self.weights[row].min(places), f64::from(distance).max(0.0));
+            let distance = if self.settings.metric == Metric::Euclidean { distance.sqrt() } else { distance };
+            // A tie of uniform votes goes to the nearer rows, not to the first class.
+            let strength = if self.settings.weights == Votes::Distance {
+                (distance + 1e-9).recip()
+            } else {
+                1.0 + 1e-6 / (1.0 + distance)
+            };
+            votes[self.labels[row] as usize] += taken * strength;
+            places -= taken;
+        }
+    }
+}
+
+/// The `wanted` smallest distances with their places, in order.
+fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
+    let order = |a: &(f32, usize), b: &(f32, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    let (mut found, mut limit) = (Vec::new(), f32::INFINITY);
+    for (place, &distance) in distances.iter().enumerate() {
+        if distance < limit {
+            found.push((distance, place));
+            if found.len() >= 2 * wanted + 16 {
+                limit = found.select_nth_unstable_by(wanted - 1, order).1.0;
+                found.truncate(wanted);
+            }
+        }
+    }
+    found.sort_unstable_by(order);
+    found.truncate(wanted);
+    found
+}
+
+impl Scorer for KnnModel {
+    fn scores(&self, x: &Matrix) -> Dense<f64> {
+        /// Distances held at a time by one thread.
+        const MAX_DISTANCES: usize = 1 << 23;
+        let len = self.rows.rows();
+        let lightest = self.weights.iter().copied().fold(f64::INFINITY, f64::min);
+        let wanted = ((self.settings.n_neighbors as f64 / lightest).ceil() as usize).clamp(1, len);
+        let step = (MAX_DISTANCES / len).max(6);
+        score_blocks(x, self.classes, |rows, scores| {
+            let mut distances = Vec::new();
+            for (rows, scores) in rows.collect::<Vec<_>>().chunks(step).zip(scores.chunks_mut(step * self.classes)) {
+                self.distances(x, rows, &mut distances);
+                for (distances, votes) in distances.chunks_exact(len).zip(scores.chunks_exact_mut(self.classes)) {
+                    self.vote(&smallest(distances, wanted), votes);
+                    log_votes(votes);
+                }
+            }
+        })
+    }
+
+    fn check(&self, features: usize, classes: usize) -> Result<()> {
+        let labels_fit = self.classes == classes && self.labels.iter().all(|&label| (label as usize) < classes);
+        Error::unless_sound(
+            self.rows.fits(features) && labels_fit && [self.labels.len(), self.weights.len()] == [self.rows.rows(); 2],
+            "the neighbours",
+        )
+    }
+
+    fn holds(&self) -> Option<String> {
+        Some(format!("the features and labels of all {} (neighbours)", count(self.rows.rows(), "training row")))
+    }
+}

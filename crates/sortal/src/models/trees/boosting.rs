@@ -1,0 +1,150 @@
+//! Gradient boosting of the log loss: each round adds one small tree per class, whose leaves take
+//! a shortened Newton step (Friedman, 2001), as scikit-learn's `HistGradientBoostingClassifier` does.
+
+use rayon::prelude::*;
+use serde::Deserialize;
+use sortal_core::matrix::Dense;
+use sortal_core::{Context, Result};
+
+use super::bins::{BinnedColumn, bin, check_bins};
+use super::builder::{Limits, grow};
+use super::criterion::Gradients;
+use super::model::{Grove, TreeModel};
+use super::tree::rows_with_weight;
+use crate::models::LinearModel;
+use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, require};
+use crate::stats::softmax;
+
+/// The settings of gradient boosting.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Boosting {
+    /// The number of rounds.
+    pub max_iter: usize,
+    pub learning_rate: f64,
+    pub max_leaf_nodes: Option<usize>,
+    pub max_depth: Option<usize>,
+    pub min_samples_leaf: usize,
+    pub l2_regularization: f64,
+    pub max_bins: usize,
+}
+
+impl Default for Boosting {
+    fn default() -> Self {
+        Self {
+            max_iter: 100,
+            learning_rate: 0.1,
+            max_leaf_nodes: Some(31),
+            max_depth: None,
+            min_samples_leaf: 20,
+            l2_regularization: 0.0,
+            max_bins: 256,
+        }
+    }
+}
+
+/// The rounds so far, which a longer run goes on from.
+struct Progress {
+    columns: Vec<BinnedColumn>,
+    scores: Dense<f64>,
+    grove: Grove,
+    rounds: usize,
+}
+
+impl Boosting {
+    fn add_round(&self, problem: &Problem, progress: &mut Progress, context: &Context) -> Result<()> {
+        /// Where the loss is nearly flat, Newton's step has no bound of its own.
+        const MAX_STEP: f64 = 10.0;
+        let classes = problem.classes;
+        let mut probabilities = progress.scores.clone();
+        probabilities.values_mut().par_chunks_mut(classes).with_min_len(2048).for_each(|row| _ = softmax(row));
+        let limits = Limits {
+            max_depth: self.max_depth,
+            max_leaves: self.max_leaf_nodes,
+            min_leaf: self.min_samples_leaf as f64,
+            ..Limits::default()
+        };
+        let grow_tree = |class: usize| {
+            let sample = |((row, &label), &weight): ((&[f64], &u32), &f64)| {
+                let p = row[class].max(1e-20);
+                [weight, weight * (p - f64::from(label as usize == class)), weight * p * (1.0 - p), 0.0]
+                    .map(|value| value as f32)
+            };
+            let samples = probabilities.iter_rows().zip(problem.labels).zip(problem.weights).map(sample).collect();
+            let mut gradients = Gradients { samples, l2: self.l2_regularization };
+            let tree = grow(
+                &progress.columns,
+                &gradients,
+                rows_with_weight(problem.weights),
+                limits,
+                context.rng("tree"),
+                context,
+            )?;
+            gradients.samples = Vec::new();
+            Ok((class, tree, gradients))
+        };
+        context.check()?;
+        let grown = (classes - LinearModel::width(classes)..classes)
+            .into_par_iter()
+            .map(grow_tree)
+            .collect::<Result<Vec<_>>>()?;
+        for (class, tree, gradients) in grown {
+            let value =
+                |sums: &[f64]| f64::from((self.learning_rate * gradients.step(sums)).clamp(-MAX_STEP, MAX_STEP) as f32);
+            for leaf in tree.nodes.iter().filter(|node| node.split.is_none()) {
+                let value = value(&leaf.sums);
+                tree.rows[leaf.rows.clone()]
+                    .iter()
+                    .for_each(|&row| progress.scores.row_mut(row as usize)[class] += value);
+            }
+            progress.grove.add(&tree, |sums| std::iter::once((class, value(sums))));
+        }
+        progress.rounds += 1;
+        Ok(())
+    }
+}
+
+impl Learner for Boosting {
+    type Model = TreeModel;
+
+    fn validate(&self) -> Result<()> {
+        require(
+            self.max_iter > 0 && self.learning_rate > 0.0 && self.l2_regularization >= 0.0,
+            "max_iter and learning_rate must be above 0, and l2_regularization not negative",
+        )?;
+        require(
+            self.max_depth != Some(0) && self.max_leaf_nodes.is_none_or(|leaves| leaves > 1),
+            "max_depth must be above 0, and max_leaf_nodes above 1",
+        )?;
+        check_bins(self.max_bins)
+    }
+
+    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+        let is_small = problem.x.rows() < 1000;
+        let mut axes =
+            vec![Axis::new("max_iter", [20, 35, 60, 90, 135, 200, 300, 450, 700, 1000], Walk::Path { min_steps: 2 })];
+        // With the rounds given, the other settings stay at the defaults that those were chosen for.
+        if !fixed.contains_key("max_iter") {
+            axes.extend([
+                Axis::new("max_leaf_nodes", [4, 8, 16, 31, 63], Walk::From(if is_small { 0 } else { 2 })),
+                Axis::new("min_samples_leaf", [if is_small { 5 } else { 10 }], Walk::From(0)),
+                Axis::new("l2_regularization", [0.5], Walk::From(0)),
+            ]);
+        }
+        axes
+    }
+
+    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<TreeModel> {
+        let (start, rows) = (problem.log_priors(&None)?, problem.x.rows());
+        let progress = memo.get_or_insert(|| Progress {
+            columns: bin(problem, self.max_bins),
+            scores: Dense::new(rows, problem.classes, start.repeat(rows)),
+            grove: Grove::default(),
+            rounds: 0,
+        });
+        while progress.rounds < self.max_iter {
+            self.add_round(problem, progress, context)?;
+        }
+        Ok(progress.grove.clone().finish(problem.classes, Some(start)))
+    }
+}

@@ -1,0 +1,133 @@
+//! What a tree sums over the rows of a node, and how good a node with those sums is.
+
+use serde::Deserialize;
+
+/// Sums begin with the rows' total weight.
+pub trait Criterion: Sync {
+    /// What one row adds.
+    type Sample: Copy + Send + Sync;
+
+    fn width(&self) -> usize;
+
+    fn sample(&self, row: usize) -> Self::Sample;
+
+    fn add(sample: Self::Sample, sums: &mut [f64]);
+
+    /// A split gains the quality of its two sides less that of the whole. Minus infinity rules a side out.
+    fn quality(&self, sums: &[f64]) -> f64;
+
+    /// The least gain worth a split of this node; infinite if none could help.
+    fn least_gain(&self, sums: &[f64]) -> f64;
+
+    /// A key by which to order categories, so that a cut in that order is a good split.
+    fn category_key(&self, node: &[f64]) -> impl Fn(&[f64]) -> f64;
+}
+
+/// How mixed the classes of a node are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Impurity {
+    Gini,
+    #[serde(alias = "log_loss")]
+    Entropy,
+}
+
+/// Sums are the weight of each class.
+pub struct Classes<'a> {
+    pub impurity: Impurity,
+    pub labels: &'a [u32],
+    pub weights: &'a [f64],
+    pub classes: usize,
+}
+
+impl Criterion for Classes<'_> {
+    type Sample = (u32, f64);
+
+    fn width(&self) -> usize {
+        1 + self.classes
+    }
+
+    fn sample(&self, row: usize) -> (u32, f64) {
+        (self.labels[row], self.weights[row])
+    }
+
+    #[inline(always)]
+    fn add((label, weight): (u32, f64), sums: &mut [f64]) {
+        sums[0] += weight;
+        sums[1 + label as usize] += weight;
+    }
+
+    #[inline(always)]
+    fn quality(&self, sums: &[f64]) -> f64 {
+        match self.impurity {
+            Impurity::Gini => {
+                let (runs, rest) = sums[1..].as_chunks::<4>();
+                let lanes = runs
+                    .iter()
+                    .fold([0.0; 4], |lanes, run| [0, 1, 2, 3].map(|lane| lanes[lane] + run[lane] * run[lane]));
+                (lanes.iter().sum::<f64>() + rest.iter().map(|weight| weight * weight).sum::<f64>()) / sums[0]
+            }
+            Impurity::Entropy => {
+                sums[1..].iter().filter(|&&weight| weight > 0.0).map(|weight| weight * (weight / sums[0]).log2()).sum()
+            }
+        }
+    }
+
+    /// A split that gains nothing may still open the way to one that does, as with exclusive or.
+    fn least_gain(&self, sums: &[f64]) -> f64 {
+        if sums[1..].iter().filter(|&&weight| weight > 0.0).count() > 1 { -1e-9 * sums[0] } else { f64::INFINITY }
+    }
+
+    /// The share of the node's commonest class, which is exact for two classes (Breiman et al., 1984).
+    fn category_key(&self, node: &[f64]) -> impl Fn(&[f64]) -> f64 {
+        let commonest = 1 + crate::stats::argmax(&node[1..]);
+        move |sums| sums[commonest] / sums[0]
+    }
+}
+
+/// Sums are the gradient and the second derivative of a loss.
+pub struct Gradients {
+    /// Each row's weight, gradient and second derivative, and padding to a vector's width.
+    pub samples: Vec<[f32; 4]>,
+    pub l2: f64,
+}
+
+impl Gradients {
+    /// The Newton step for a leaf.
+    pub fn step(&self, sums: &[f64]) -> f64 {
+        -sums[1] / (sums[2] + self.l2 + 1e-15)
+    }
+}
+
+impl Criterion for Gradients {
+    type Sample = [f32; 4];
+
+    #[inline(always)]
+    fn width(&self) -> usize {
+        4
+    }
+
+    fn sample(&self, row: usize) -> [f32; 4] {
+        self.samples[row]
+    }
+
+    #[inline(always)]
+    fn add(sample: [f32; 4], sums: &mut [f64]) {
+        sums[..4].iter_mut().zip(sample).for_each(|(sum, value)| *sum += f64::from(value));
+    }
+
+    #[inline(always)]
+    fn quality(&self, sums: &[f64]) -> f64 {
+        const LEAST_CURVATURE: f64 = 1e-3;
+        if sums[2] < LEAST_CURVATURE { f64::NEG_INFINITY } else { sums[1] * sums[1] / (sums[2] + self.l2) }
+    }
+
+    fn least_gain(&self, sums: &[f64]) -> f64 {
+        if self.quality(sums).is_finite() { 1e-6 } else { f64::INFINITY }
+    }
+
+    /// The mean gradient, drawn towards 0 for a category with few rows.
+    fn category_key(&self, _: &[f64]) -> impl Fn(&[f64]) -> f64 {
+        |sums| sums[1] / (sums[2] + 10.0)
+    }
+}

@@ -1,0 +1,124 @@
+//! The best split of one column, from its histogram.
+
+use sortal_core::kernels::add_scaled;
+
+use super::bins::BinnedColumn;
+use super::criterion::Criterion;
+use crate::models::columns::between;
+
+#[derive(Clone, Copy)]
+pub enum Rule {
+    /// Up to this bin, which is to say up to this value, goes left.
+    AtMost { bin: usize, value: f32 },
+    /// The categories whose bit is set go left.
+    Among([u64; 4]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub feature: usize,
+    pub rule: Rule,
+    pub gaps_go_left: bool,
+    pub gain: f64,
+}
+
+impl Split {
+    #[inline(always)]
+    pub fn goes_left(&self, code: usize, gap: usize) -> bool {
+        match self.rule {
+            _ if code == gap => self.gaps_go_left,
+            Rule::AtMost { bin, .. } => code <= bin,
+            Rule::Among(set) => set[code / 64] >> (code % 64) & 1 == 1,
+        }
+    }
+
+    /// The better of two; rounding does not break a tie, so the earlier one wins it.
+    pub fn better(earlier: Option<Self>, later: Option<Self>) -> Option<Self> {
+        later.filter(|later| earlier.is_none_or(|earlier| beats(later.gain, earlier.gain))).or(earlier)
+    }
+}
+
+fn beats(gain: f64, other: f64) -> bool {
+    gain > other + 1e-7 * other.abs()
+}
+
+/// What is the same for every column of a node.
+pub struct NodeScan<'a, C> {
+    pub criterion: &'a C,
+    pub total: &'a [f64],
+    pub min_leaf: f64,
+    pub quality: f64,
+    pub least_gain: f64,
+}
+
+/// One column's sums over the rows of a node.
+pub struct Histogram<'a> {
+    pub feature: usize,
+    pub column: &'a BinnedColumn,
+    pub sums: &'a [f64],
+    /// The bins that have rows, in order, with that of the gaps last.
+    pub filled: &'a mut [usize],
+}
+
+impl<C: Criterion> NodeScan<'_, C> {
+    /// With `random_cut` in 0..1, only the cut at that share of a number's range is tried.
+    #[inline(always)]
+    pub fn best(&self, histogram: Histogram, random_cut: Option<f32>, buffer: &mut Vec<f64>) -> Option<Split> {
+        let (Histogram { feature, column, sums, filled }, width) = (histogram, self.criterion.width());
+        let slot = |bin: usize| &sums[bin * width..][..width];
+        let has_gaps = filled.last() == Some(&column.gap());
+        let bins = filled.split_at_mut(filled.len() - usize::from(has_gaps)).0;
+        if column.is_category {
+            let key = self.criterion.category_key(self.total);
+            bins.sort_by(|&a, &b| key(slot(a)).total_cmp(&key(slot(b))));
+        }
+        let (lowest, highest) = (column.ranges[*bins.first()?][0], column.ranges[bins[bins.len() - 1]][1]);
+        let only_place = random_cut.filter(|_| !column.is_category && bins.len() > 1).map(|share| {
+            bins.partition_point(|&bin| column.ranges[bin][0] <= lowest + share * (highest - lowest))
+                .clamp(1, bins.len() - 1)
+                - 1
+        });
+
+        buffer.resize(2 * width, 0.0);
+        let (left, right) = buffer.split_at_mut(width);
+        let (mut best, mut best_gain) = (None, self.least_gain);
+        for gaps_go_left in [false, true].into_iter().take(1 + usize::from(has_gaps)) {
+            if gaps_go_left {
+                left.copy_from_slice(slot(column.gap()))
+            } else {
+                left.fill(0.0)
+            }
+            // The last cut parts the gaps from everything else.
+            let cuts = bins.len() - usize::from(gaps_go_left || !has_gaps);
+            for (place, &bin) in bins[..cuts].iter().enumerate() {
+                add_scaled(left, 1.0, slot(bin));
+                if left[0] < self.min_leaf || only_place.is_some_and(|only| only != place) {
+                    continue;
+                }
+                right.iter_mut().zip(self.total).zip(&*left).for_each(|((right, total), left)| *right = total - left);
+                if right[0] < self.min_leaf {
+                    break;
+                }
+                let gain = self.criterion.quality(left) + self.criterion.quality(right) - self.quality;
+                if beats(gain, best_gain) {
+                    // What training never saw here follows the heavier side.
+                    (best, best_gain) =
+                        (Some((place, if has_gaps { gaps_go_left } else { left[0] >= right[0] })), gain);
+                }
+            }
+        }
+        let (place, gaps_go_left) = best?;
+        let rule = if column.is_category {
+            let (mut set, listed) =
+                if gaps_go_left { ([u64::MAX; 4], &bins[place + 1..]) } else { ([0; 4], &bins[..=place]) };
+            listed.iter().for_each(|&bin| set[bin / 64] ^= 1 << (bin % 64));
+            Rule::Among(set)
+        } else {
+            let value = bins
+                .get(place + 1)
+                .map_or(f32::MAX, |&next| between(column.ranges[bins[place]][1], column.ranges[next][0]));
+            Rule::AtMost { bin: bins[place], value }
+        };
+        Some(Split { feature, rule, gaps_go_left, gain: best_gain })
+    }
+}

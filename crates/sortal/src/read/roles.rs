@@ -1,0 +1,212 @@
+//! Gives a table's columns their roles: labels, weights, groups, ids and pictures.
+
+use std::path::Path;
+
+use sortal_core::{Error, Result};
+
+use super::{Reader, folder, image, tags};
+use crate::data::classes::TAG_SEPARATOR;
+use crate::data::table::{Table, Use};
+use crate::data::{Data, Inputs, Layout, Tagging};
+use crate::notice::Notice;
+use crate::words::{count, names, quoted};
+
+impl Reader {
+    /// For rows that are only to be predicted.
+    pub(super) fn assign_inputs(&self, data: &mut Data) -> Result<()> {
+        self.check_width(data)?;
+        match (&mut data.inputs, &self.id) {
+            (Inputs::Table(table), Some(id)) => table.id_column = Some(table.find(id)?),
+            (Inputs::Pictures(_), Some(_)) => return Err(no_columns(&data.path, "--id")),
+            (_, None) => {}
+        }
+        self.follow_picture_paths(data)
+    }
+
+    pub(super) fn assign_roles(&self, data: &mut Data) -> Result<()> {
+        self.check_width(data)?;
+        if let Inputs::Table(_) = data.inputs {
+            self.assign_columns(data)?;
+        } else {
+            let options = [
+                ("--target", self.target.is_some()),
+                ("--group", self.group.is_some()),
+                ("--weight", self.weight.is_some()),
+                ("--ignore", !self.ignore.is_empty()),
+                ("--keep", !self.keep.is_empty()),
+            ];
+            options
+                .iter()
+                .find(|(_, given)| *given)
+                .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, option)))?;
+        }
+        self.assign_inputs(data)?;
+        let remembered =
+            if let Some(Tagging::Separator(separator)) = &self.remembered.tagging { Some(separator) } else { None };
+        let is_one_hot = |data: &Data| {
+            data.labels
+                .iter()
+                .flat_map(|labels| labels.names())
+                .all(|tags| !tags.is_empty() && !tags.contains(TAG_SEPARATOR))
+        };
+        match (&data.layout.tagging, self.label_separator.as_ref().or(remembered)) {
+            (None, Some(separator)) => {
+                if separator.is_empty() {
+                    return Err(Error::input("--label-separator is empty")
+                        .help("give the text between two labels, such as '|'"));
+                }
+                split_labels(data, separator);
+            }
+            (Some(_), _) if self.label_separator.is_some() => {
+                return Err(Error::input("--label-separator needs one column of labels")
+                    .at(&data.path)
+                    .help("name one --target, or leave it out"));
+            }
+            (Some(Tagging::Array(_)), _) if self.remembered.tagging.is_none() && is_one_hot(data) => {
+                data.layout.tagging = None
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Columns without names can be matched only by their number.
+    fn check_width(&self, data: &Data) -> Result<()> {
+        let (Some((before, _)), Some((now, _))) = (self.remembered.headerless, data.layout.headerless) else {
+            return Ok(());
+        };
+        if now == before || now + self.remembered.targets.len() == before {
+            return Ok(());
+        }
+        let error = Error::input(format!("there are {}, and the training data had {before}", count(now, "column")));
+        Err(error.at(&data.path).help("without a header, give the same columns in the same order"))
+    }
+
+    /// The names of the label columns; a comma parts them unless it is in a column's name.
+    pub(super) fn target_names(&self, is_column: impl Fn(&str) -> bool) -> Vec<String> {
+        match &self.target {
+            Some(name) if is_column(name) => vec![name.clone()],
+            Some(names) => names.split(',').map(|name| name.trim().into()).collect(),
+            None => self.remembered.targets.clone(),
+        }
+    }
+
+    fn assign_columns(&self, data: &mut Data) -> Result<()> {
+        let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
+        for (names, usage) in [(&self.keep, Use::Always), (&self.ignore, Use::Never)] {
+            for name in names {
+                let column = table.find(name)?;
+                table.columns[column].usage = usage;
+            }
+        }
+        let targets = if self.target.is_none() && data.labels.is_some() {
+            Vec::new()
+        } else {
+            self.target_names(|name| table.find(name).is_ok())
+        };
+        let targets: Vec<usize> = targets.iter().map(|name| table.find(name)).collect::<Result<_>>()?;
+        // A later table need not have the training table's weights and groups.
+        let optional = |given: &Option<String>, remembered: &Option<String>| match given {
+            Some(name) => table.find(name).map(Some),
+            None => Ok(remembered.as_ref().and_then(|name| table.find(name).ok())),
+        };
+        let (weight, group) =
+            (optional(&self.weight, &self.remembered.weight)?, optional(&self.group, &self.remembered.group)?);
+        let roles: Vec<usize> = targets.iter().chain(&weight).chain(&group).copied().collect();
+        if let Some(place) = (0..targets.len()).find(|&place| roles[place + 1..].contains(&roles[place])) {
+            let message = format!(
+                "the target {} is named twice, or is also the weight or the group",
+                quoted(&table.columns[roles[place]].name)
+            );
+            return Err(Error::input(message).at(&data.path).help("give each column one role"));
+        }
+        roles.iter().for_each(|&column| table.columns[column].usage = Use::Never);
+
+        let name = |column: usize| table.columns[column].name.clone();
+        data.layout = Layout {
+            targets: targets.iter().copied().map(name).collect(),
+            weight: weight.map(name),
+            group: group.map(name),
+            ..data.layout.clone()
+        };
+        let names_in = |column: usize| super::labels((0..table.rows()).map(|row| table.columns[column].text(row)));
+        match targets[..] {
+            [] => {}
+            [target] => data.labels = Some(names_in(target)),
+            _ => {
+                (data.labels, data.layout.tagging) =
+                    (Some(tags::from_columns(table, &targets)?), Some(Tagging::Columns))
+            }
+        }
+        data.groups = group.map(names_in);
+        data.weights = weight.map(|column| weights(table, column)).transpose()?;
+        Ok(())
+    }
+
+    /// A table with a column of picture paths stands for those pictures.
+    fn follow_picture_paths(&self, data: &mut Data) -> Result<()> {
+        let Inputs::Table(table) = &data.inputs else { return Ok(()) };
+        let base = Path::new(&table.path).parent().unwrap_or(Path::new(""));
+        let holds_paths = |&column: &usize| {
+            let cells = || {
+                (0..table.rows().min(50))
+                    .map(|row| table.columns[column].text(row).into_owned())
+                    .filter(|cell| !cell.is_empty())
+            };
+            table.columns[column].usage == Use::IfInformative
+                && 2 * cells().filter(|cell| image::has_picture_extension(Path::new(cell))).count() > cells().count()
+                && cells().any(|cell| base.join(cell).is_file())
+        };
+        let column = match &self.remembered.pictures {
+            Some(name) => Some(table.find(name)?),
+            None if self.reads_columns => None,
+            None => (0..table.columns.len()).find(holds_paths),
+        };
+        let Some(column) = column else { return Ok(()) };
+        let name = table.columns[column].name.clone();
+        let unused: Vec<&String> = table
+            .columns
+            .iter()
+            .filter(|other| other.usage != Use::Never && other.name != name)
+            .map(|other| &other.name)
+            .collect();
+        if !unused.is_empty() && !self.remembered.is_known() {
+            let message = format!(
+                "The pictures in column {} are used, and not {}. To use the columns, pass --ignore {name}.",
+                quoted(&name),
+                names(unused)
+            );
+            data.notices.push(Notice::new("unused-columns", message));
+        }
+        data.inputs = folder::listed(table, column, base);
+        data.layout.pictures = Some(name);
+        Ok(())
+    }
+}
+
+fn split_labels(data: &mut Data, separator: &str) {
+    data.labels = data.labels.as_ref().map(|labels| tags::from_lists(labels, separator));
+    data.layout.tagging = Some(Tagging::Separator(separator.into()));
+    data.validation.iter_mut().chain(&mut data.test).for_each(|part| split_labels(part, separator));
+}
+
+fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
+    let column = &table.columns[column];
+    let (weights, _) = table.numbers(column)?;
+    match weights.iter().position(|weight| !(0.0..=1e30).contains(weight)) {
+        None => Ok(weights),
+        Some(row) => Err(Error::input(format!(
+            "{} in column {} is not a weight",
+            quoted(column.text(row)),
+            quoted(&column.name)
+        ))
+        .at(table.place(row))
+        .help("give every row a number that is 0 or more")),
+    }
+}
+
+fn no_columns(path: &str, option: &str) -> Error {
+    Error::input(format!("{option} names a column, and pictures have none"))
+        .at(path)
+        .help(format!("leave out {option}"))
+}
