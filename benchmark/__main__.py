@@ -8,10 +8,16 @@ from pathlib import Path
 
 from benchmark import quality, speed
 
-PARTS = {
-    part.__name__: part
-    for part in [quality.photos, quality.text, quality.tables, quality.noise, speed.embed, speed.softmax]
-}
+QUALITY = [
+    quality.photos,
+    quality.text,
+    quality.tables,
+    quality.noise,
+    quality.models,
+    quality.designed,
+    quality.fashion,
+]
+PARTS = {part.__name__: part for part in [*QUALITY, quality.time_limit, speed.embed, speed.softmax]}
 
 
 def main() -> int:

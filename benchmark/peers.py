@@ -34,6 +34,47 @@ def softmax(library: str) -> dict[str, float]:
     return {"seconds": seconds, "objective": softmax_objective(x, labels, model.coef_.T, model.intercept_)}
 
 
+def default_accuracies(folder: str, target: str) -> dict[str, float]:
+    """The better of raw and standardised columns, where a model takes both."""
+    import pandas as pd
+    from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, svm, tree
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    train, test = (pd.read_csv(Path(folder, f"{part}.csv")) for part in ["train", "test"])
+    models = {
+        "logistic": linear_model.LogisticRegression(),
+        "perceptron": linear_model.Perceptron(),
+        "linear-svm": svm.LinearSVC(),
+        "svm": svm.SVC(),
+        "lda": discriminant_analysis.LinearDiscriminantAnalysis(),
+        "qda": discriminant_analysis.QuadraticDiscriminantAnalysis(),
+        # scikit-learn's default mixture has one component, which is QDA.
+        "mixture": discriminant_analysis.QuadraticDiscriminantAnalysis(),
+        "naive-bayes": naive_bayes.GaussianNB(),
+        "gaussian-nb": naive_bayes.GaussianNB(),
+        "multinomial-nb": naive_bayes.MultinomialNB(),
+        "bernoulli-nb": naive_bayes.BernoulliNB(),
+        "categorical-nb": naive_bayes.CategoricalNB(min_categories=256),
+        "knn": neighbors.KNeighborsClassifier(),
+        "tree": tree.DecisionTreeClassifier(random_state=0),
+        "forest": ensemble.RandomForestClassifier(random_state=0),
+        "boosting": ensemble.HistGradientBoostingClassifier(),
+    }
+
+    def accuracy(model: Any) -> float:
+        return float(
+            model.fit(train.drop(columns=target), train[target]).score(test.drop(columns=target), test[target])
+        )
+
+    def forms(name: str, model: Any) -> list[Any]:
+        return (
+            [model] if name in ["multinomial-nb", "categorical-nb"] else [model, make_pipeline(StandardScaler(), model)]
+        )
+
+    return {name: max(map(accuracy, forms(name, model))) for name, model in models.items()}
+
+
 def embed(folder: str, output: str, batch_size: str) -> dict[str, float]:
     import torch
     from PIL import Image

@@ -6,9 +6,14 @@ from statistics import mean
 
 import numpy as np
 
-from benchmark.harness import Figure, Run, sortal
+from benchmark.harness import Figure, Run, fashion_arguments, peer, sortal
 
 PHOTO_TARGETS = {"flowers": (0.955, 0.13), "trashnet": (0.915, 0.25), "eurosat": (0.92, 0.23)}
+TABLE_TARGETS = {
+    "letter": ("lettr", 0.975, 0.085),
+    "satellite": ("classes", 0.914, 0.215),
+    "adult": ("income", 0.872, 0.278),
+}
 
 
 def train(scratch: Path, *arguments: object) -> Run:
@@ -45,13 +50,53 @@ def text(data: Path, scratch: Path) -> Iterator[Figure]:
 
 
 def tables(data: Path, scratch: Path) -> Iterator[Figure]:
-    run = train_and_test(scratch, data / "adult", "income")
-    yield Figure("`adult` accuracy", run.metric("accuracy"), at_least=0.85, note=str(run))
+    for name, (target, accuracy, log_loss) in TABLE_TARGETS.items():
+        run = train_and_test(scratch, data / name, target, "--time-limit", 60)
+        yield Figure(f"`{name}` accuracy, `--time-limit 60`", run.metric("accuracy"), at_least=accuracy, note=str(run))
+        yield Figure(f"`{name}` log loss", run.metric("log_loss"), at_most=log_loss)
+    labels = (data / "emotions/train.csv").read_text().splitlines()[0].split(",")[-6:]
+    run = train_and_test(scratch, data / "emotions", ",".join(labels))
+    yield Figure("`emotions` micro-F1", run.metric("micro_f1"), at_least=0.67, note=str(run))
+    run = train_and_test(scratch, data / "shuttle", "Class")
+    found = sum(figures["recall"]["value"] > 0 for figures in run.output["per_class"].values())
+    yield Figure("`shuttle` classes found among the test rows", found, at_least=7, note=str(run))
+    run = train(scratch, data / "glass/glass.csv", "--target", "Type")
+    yield Figure("`glass` classes kept", len(run.output["classes"]), at_least=6, note=str(run))
     credit = data / "german-credit"
     options = ["--target", "class", "--costs", credit / "costs.csv"]
     runs = [train_on_fold(scratch, credit / "german-credit.csv", fold, True, *options) for fold in range(5)]
     cost = mean(run.metric("cost") for run in runs)
     yield Figure("`german-credit` mean cost, five folds by row number", cost, at_most=0.57, note=str(runs[0]))
+
+
+def models(data: Path, scratch: Path) -> Iterator[Figure]:
+    """Each model, tuned, against scikit-learn's default for it on `satellite`."""
+    for name, theirs in peer("default_accuracies", data / "satellite", "classes").items():
+        run = train_and_test(scratch, data / "satellite", "classes", "--model", name)
+        least = round(theirs - 0.015, 4)
+        yield Figure(
+            f"`{name}` accuracy", run.metric("accuracy"), at_least=least, note=f"scikit-learn {theirs:.4f}; {run}"
+        )
+
+
+def designed(data: Path, scratch: Path) -> Iterator[Figure]:
+    for name in ["color", "lbp", "sift-words"]:
+        run = train(scratch, data / "eurosat", "--features", name)
+        yield Figure(f"`eurosat` accuracy, `{name}` alone", run.metric("accuracy"), at_least=0.5, note=str(run))
+
+
+def fashion(_: Path, scratch: Path) -> Iterator[Figure]:
+    run = train(scratch, *fashion_arguments(), "--features", "hog,pixels", "--model", "svm")
+    yield Figure("Fashion-MNIST accuracy, `hog,pixels` and `svm`", run.metric("accuracy"), at_least=0.92)
+    yield Figure("The same, seconds with tuning", run.seconds, at_most=600, depends_on_machine=True)
+    yield Figure("The same, peak memory, MB", run.peak_megabytes, at_most=4000, depends_on_machine=True)
+
+
+def time_limit(data: Path, scratch: Path) -> Iterator[Figure]:
+    for name, target, limit in [("letter", "lettr", 5), ("letter", "lettr", 15), ("banking77", "category", 10)]:
+        run = train_and_test(scratch, data / name, target, "--time-limit", limit)
+        note = f"accuracy {run.metric('accuracy'):.4f}"
+        yield Figure(f"`{name}` seconds, `--time-limit {limit}`", run.seconds, None, 1.25 * limit, note, True)
 
 
 def noise(_: Path, scratch: Path) -> Iterator[Figure]:

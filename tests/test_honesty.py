@@ -71,8 +71,7 @@ def test_probabilities_approach_the_true_posterior(sortal, shares, options):
     sortal("train", save(blobs(8000, shares)), *LOGISTIC, *options)
     fresh = blobs(2000, shares, seed=1)
     error = np.abs(probabilities(sortal.predict(save(fresh, "new.csv"))) - posterior(fresh, shares)).mean()
-    # A penalty that shrinks each class differently is beyond what one temperature can undo.
-    assert error < (0.04 if "--set" in options and len(shares) > 2 else 0.01)
+    assert error < 0.01
 
 
 def test_balanced_classes_gain_recall(sortal):

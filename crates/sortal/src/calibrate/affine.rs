@@ -18,8 +18,8 @@ use crate::data::scores::HeldOut;
 use crate::optim::lbfgs::{Lbfgs, Objective};
 use crate::stats::softmax;
 
-/// The priors' precisions: of a class's factor, of its shift, and of an entry of W.
-const PRECISIONS: [f64; 3] = [20.0, 2.0, 200.0];
+/// The priors' precisions, per class: of a class's factor, of its shift, and of an entry of W.
+const PRECISIONS: [f64; 3] = [1.0, 0.1, 8.0];
 
 /// g, then a, b, and W if it is a matrix scaling.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,8 +36,9 @@ impl Affine {
     pub fn fit(logs: &HeldOut, mixes: bool) -> Self {
         let classes = logs.classes();
         let (mut point, doubt) = (vec![0.0; 1 + 2 * classes + if mixes { classes * classes } else { 0 }], doubt(logs));
-        let precision =
-            |place: usize| place.checked_sub(1).map_or(1.0, |place| PRECISIONS[(place / classes).min(2)]) * doubt;
+        let precision = |place: usize| {
+            place.checked_sub(1).map_or(1.0, |place| PRECISIONS[(place / classes).min(2)] * classes as f64) * doubt
+        };
         let mut loss =
             Loss { logs, doubt, precisions: (0..point.len()).map(precision).collect(), curvatures: Vec::new() };
         let solver = Lbfgs { tolerance: 1e-5, max_iterations: 100, l1: 0.0, penalised: 0 };

@@ -46,7 +46,12 @@ fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     if let [first, middle @ .., last] = &groups[..] {
         // Indian grouping has pairs before the last three digits.
         let in_threes = [3, 2].iter().any(|&len| first.len() <= len && middle.iter().all(|group| group.len() == len));
-        if !in_threes || last.len() != 3 || first.is_empty() || first.starts_with('0') {
+        if !in_threes
+            || last.len() != 3
+            || !last.bytes().all(|byte| byte.is_ascii_digit())
+            || first.is_empty()
+            || first.starts_with('0')
+        {
             return None;
         }
     }

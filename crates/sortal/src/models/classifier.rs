@@ -23,6 +23,10 @@ pub struct Classifier {
 }
 
 impl Classifier {
+    pub fn fitted(&self) -> Option<&Fitted> {
+        self.model.as_ref()
+    }
+
     pub fn fit(
         family: &Family,
         multiclass: Multiclass,

@@ -62,10 +62,10 @@ pub fn centres(x: &Dense<f32>, count: usize, max_rounds: usize, rng: &mut Rng) -
         let mut sizes = vec![0.0f32; centres.rows()];
         nearest.iter().for_each(|&(centre, _)| sizes[centre] += 1.0);
         centres.iter_rows_mut().zip(&sizes).filter(|&(_, &size)| size > 0.0).for_each(|(centre, _)| centre.fill(0.0));
-        nearest
-            .iter()
-            .zip(x.iter_rows())
-            .for_each(|(&(centre, _), row)| add_scaled(centres.row_mut(centre), sizes[centre].recip(), row));
+        nearest.iter().zip(x.iter_rows()).for_each(|(&(centre, _), row)| add_scaled(centres.row_mut(centre), 1.0, row));
+        for (centre, size) in centres.iter_rows_mut().zip(sizes) {
+            centre.iter_mut().for_each(|sum| *sum /= size.max(1.0));
+        }
     }
     centres
 }

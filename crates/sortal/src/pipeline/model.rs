@@ -9,6 +9,7 @@ use crate::data::frame::Frame;
 use crate::data::scores::StoredScores;
 use crate::decide::Policy;
 use crate::features::Extractor;
+use crate::models::Fitted;
 use crate::read::Reader;
 use crate::select::member::Ensemble;
 
@@ -64,6 +65,12 @@ impl Model {
     /// Its figures when it was trained.
     pub fn evaluation(&self) -> Option<&Evaluation> {
         self.evaluation.as_ref()
+    }
+
+    /// The fitted classifiers inside: for each member of a blend, one per label if a row may have
+    /// several. They work on the model's own features and give scores, not probabilities.
+    pub fn classifiers(&self) -> impl Iterator<Item = &Fitted> {
+        self.ensemble.members.iter().flat_map(|member| &member.heads).filter_map(|classifier| classifier.fitted())
     }
 
     /// A reader that knows the training table's target, columns and header.

@@ -34,8 +34,9 @@ const FOLDS: usize = 5;
 const ENOUGH_HELD_OUT: usize = 6000;
 /// Up to this many rows, tuning uses all folds.
 const FEW_ROWS: usize = 2500;
-/// Beyond that, tuning trains on a sample of this size.
+/// Beyond that, tuning trains on samples of this size, in just enough folds to hold out that many.
 const TUNING_ROWS: usize = 6000;
+const TUNING_HELD_OUT: usize = 1500;
 
 #[derive(Clone, Default)]
 pub struct Request {
@@ -156,11 +157,12 @@ impl<'a> Selector<'a> {
         let mut fallback = None;
         if self.training.count() > FEW_ROWS {
             let rng = &mut self.context.rng("tuning sample");
-            let sample = Fold {
-                training: folds[0].training.sample(TUNING_ROWS, rng),
-                validation: folds[0].validation.sample(TUNING_ROWS / 2, rng),
+            let sample = |fold: &Fold<'a>| Fold {
+                training: fold.training.sample(TUNING_ROWS, rng),
+                validation: fold.validation.sample(TUNING_ROWS / 2, rng),
             };
-            let mut tuning = Stage::new("Tuning", vec![sample]);
+            let enough = TUNING_HELD_OUT.div_ceil(folds[0].validation.count());
+            let mut tuning = Stage::new("Tuning", folds.iter().take(enough).map(sample).collect());
             let axes = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].axes(&candidates[0])?;
             if candidates.len() == 1 && axes.is_empty() && self.needs_no_scores() {
                 let ensemble = Ensemble {

@@ -17,9 +17,6 @@ use crate::features::Plan;
 use crate::metrics::{row_losses, weighted_mean};
 use crate::models::learner::{Axis, Memo, Params, Walk};
 
-/// A smaller share of the loss is no gain.
-const LEAST_GAIN: f64 = 0.002;
-
 /// A fold with its features fitted on its training rows.
 pub struct EncodedFold<'a> {
     fitting: Fitting,
@@ -107,6 +104,11 @@ impl Search<'_> {
         }))
     }
 
+    /// A smaller share of the loss is no gain: following it would chase noise.
+    fn least_gain(&self) -> f64 {
+        0.3 / (self.folds.iter().map(|fold| fold.validation.count()).sum::<usize>() as f64).sqrt().max(10.0)
+    }
+
     /// Moves along one axis at a time for as long as that helps.
     fn climb(&self, axes: &[Axis], path: Option<&Axis>, findings: &mut Findings) -> Result<()> {
         let mut places: Vec<usize> =
@@ -130,7 +132,7 @@ impl Search<'_> {
                     }
                     visited.push(next.clone());
                     let next_loss = loss_at(&next)?;
-                    if next_loss > loss * (1.0 - LEAST_GAIN) {
+                    if next_loss > loss * (1.0 - self.least_gain()) {
                         break;
                     }
                     (places, loss) = (next, next_loss);
@@ -151,7 +153,7 @@ impl Search<'_> {
         for (step, value) in values.iter().enumerate() {
             params.insert(key.to_string(), value.clone());
             let loss = self.try_settings(&params, &mut memos, started, findings)?;
-            idle_steps = if loss < lowest * (1.0 - LEAST_GAIN) { 0 } else { idle_steps + 1 };
+            idle_steps = if loss < lowest * (1.0 - self.least_gain() / 2.0) { 0 } else { idle_steps + 1 };
             lowest = lowest.min(loss);
             if step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02) {
                 break;

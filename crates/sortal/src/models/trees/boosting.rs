@@ -129,6 +129,8 @@ impl Learner for Boosting {
                 Axis::new("max_leaf_nodes", [4, 8, 16, 31, 63], Walk::From(if is_small { 0 } else { 2 })),
                 Axis::new("min_samples_leaf", [if is_small { 5 } else { 10 }], Walk::From(0)),
                 Axis::new("l2_regularization", [0.5], Walk::From(0)),
+                // Cuts finer than a leaf only cost time.
+                Axis::new("max_bins", [(problem.x.rows() / 10).next_power_of_two().clamp(32, 256)], Walk::From(0)),
             ]);
         }
         axes

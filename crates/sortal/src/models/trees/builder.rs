@@ -13,7 +13,7 @@ use sortal_core::{Context, Result, Rng};
 
 use super::bins::BinnedColumn;
 use super::criterion::Criterion;
-use super::split::{Histogram, NodeScan, Split};
+use super::split::{Histogram, NodeScan, Rule, Split};
 
 /// Rows × columns of a node from which its columns are shared among threads.
 const PARALLEL_WORK: usize = 150_000;
@@ -126,8 +126,7 @@ pub fn grow<C: Criterion>(
 
 impl<C: Criterion> Builder<'_, C> {
     fn add_node(&mut self, rows: Range<usize>) -> usize {
-        let mut sums = vec![0.0; self.criterion.width()];
-        self.samples[rows.clone()].iter().for_each(|&sample| C::add(sample, &mut sums));
+        let sums = self.criterion.sum(&self.samples[rows.clone()]);
         self.tree.nodes.push(Node { sums, rows, split: None });
         self.tree.nodes.len() - 1
     }
@@ -137,14 +136,19 @@ impl<C: Criterion> Builder<'_, C> {
         let (span, column) = (self.tree.nodes[*node].rows.clone(), &self.columns[split.feature]);
         let (rows, samples) = (&mut self.tree.rows[span.clone()], &mut self.samples[span.clone()]);
         self.moved.resize(self.moved.len().max(rows.len()), (0, samples[0]));
-        // Both sides are written and one is kept, as a branch here could not be predicted.
-        let mut left = 0;
-        for place in 0..rows.len() {
-            let (row, sample) = (rows[place], samples[place]);
-            (rows[left], samples[left], self.moved[place - left]) = (row, sample, (row, sample));
-            left += usize::from(split.goes_left(column.codes[row as usize].into(), column.gap()));
-        }
-        (left..rows.len()).zip(&self.moved).for_each(|(place, &moved)| (rows[place], samples[place]) = moved);
+        let (gap, moved) = (column.gap(), &mut self.moved[..rows.len()]);
+        let left = match split.rule {
+            Rule::AtMost { bin, .. } => {
+                let also_left = if split.gaps_go_left { gap } else { bin };
+                partition(rows, samples, moved, |row| {
+                    (usize::from(column.codes[row]) <= bin) | (usize::from(column.codes[row]) == also_left)
+                })
+            }
+            Rule::Among(set) => partition(rows, samples, moved, |row| match usize::from(column.codes[row]) {
+                code if code == gap => split.gaps_go_left,
+                code => set[code / 64 % 4] >> (code % 64) & 1 == 1,
+            }),
+        };
         let children = [self.add_node(span.start..span.start + left), self.add_node(span.start + left..span.end)];
         self.tree.nodes[*node].split = Some((*split, children[0]));
         if 2 * left <= span.len() { children } else { [children[1], children[0]] }
@@ -245,6 +249,28 @@ impl<C: Criterion> Builder<'_, C> {
     }
 }
 
+/// Moves the rows that go left to the front, keeping the order on each side, and counts them.
+fn partition<S: Copy>(
+    rows: &mut [u32],
+    samples: &mut [S],
+    moved: &mut [(u32, S)],
+    goes_left: impl Fn(usize) -> bool,
+) -> usize {
+    // Both sides are written and one is kept, as a branch here could not be predicted.
+    let mut left = 0;
+    for place in 0..rows.len() {
+        let (row, sample) = (rows[place], samples[place]);
+        (rows[left], samples[left], moved[place - left]) = (row, sample, (row, sample));
+        left += usize::from(goes_left(row as usize));
+    }
+    rows[left..]
+        .iter_mut()
+        .zip(&mut samples[left..])
+        .zip(moved)
+        .for_each(|((row, sample), moved)| (*row, *sample) = *moved);
+    left
+}
+
 impl Scratch {
     /// Whether the column varies in the node, and its best split.
     fn scan_kept<C: Criterion>(
@@ -254,12 +280,15 @@ impl Scratch {
         column: &BinnedColumn,
         sums: &[f64],
     ) -> (bool, Option<Split>) {
-        let width = scan.criterion.width();
-        self.filled.clear();
-        self.filled.extend((0..=column.gap()).filter(|bin| sums[bin * width] > 1e-9 * scan.total[0]));
-        (
-            self.filled.len() > 1,
-            scan.best(Histogram { feature, column, sums, filled: &mut self.filled }, None, &mut self.buffer),
+        vectorized(
+            #[inline(always)]
+            || {
+                list_filled(&mut self.filled, sums, scan.criterion.width(), 1e-9 * scan.total[0]);
+                (
+                    self.filled.len() > 1,
+                    scan.best(Histogram { feature, column, sums, filled: &mut self.filled }, None, &mut self.buffer),
+                )
+            },
         )
     }
 
@@ -295,7 +324,7 @@ impl Scratch {
                         }
                     }
                 } else {
-                    self.filled.extend((0..=column.gap()).filter(|bin| self.sums[bin * width] > 0.0));
+                    list_filled(&mut self.filled, &self.sums[..(column.gap() + 1) * width], width, 0.0);
                 }
                 let split = scan.best(
                     Histogram { feature, column, sums: &self.sums, filled: &mut self.filled },
@@ -307,4 +336,16 @@ impl Scratch {
             },
         )
     }
+}
+
+/// Sets `filled` to the bins that weigh more than `least`, without a branch to mispredict.
+#[inline(always)]
+fn list_filled(filled: &mut Vec<usize>, sums: &[f64], width: usize, least: f64) {
+    filled.resize(sums.len() / width, 0);
+    let mut count = 0;
+    for (bin, sums) in sums.chunks_exact(width).enumerate() {
+        filled[count] = bin;
+        count += usize::from(sums[0] > least);
+    }
+    filled.truncate(count);
 }

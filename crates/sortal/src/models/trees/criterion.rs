@@ -13,6 +13,12 @@ pub trait Criterion: Sync {
 
     fn add(sample: Self::Sample, sums: &mut [f64]);
 
+    fn sum(&self, samples: &[Self::Sample]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.width()];
+        samples.iter().for_each(|&sample| Self::add(sample, &mut sums));
+        sums
+    }
+
     /// A split gains the quality of its two sides less that of the whole. Minus infinity rules a side out.
     fn quality(&self, sums: &[f64]) -> f64;
 

@@ -111,7 +111,7 @@ impl Learner for Forest {
 
     fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
         let (cols, root) = (problem.x.cols(), problem.x.cols().isqrt());
-        let mut choices = vec![root, (2 * root).min(cols), (4 * root).min(cols)];
+        let mut choices = vec![root, (5 * root / 2).min(cols)];
         choices.dedup();
         vec![
             Axis::new("splitter", ["best", "random"], Walk::From(0)),

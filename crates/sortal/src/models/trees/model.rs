@@ -13,7 +13,8 @@ use crate::words::count;
 const LEAF: u32 = u32::MAX;
 const GAPS_GO_LEFT: u32 = 1 << 31;
 const BY_CATEGORY: u32 = 1 << 30;
-const FEATURE: u32 = BY_CATEGORY - 1;
+const SAW_GAPS: u32 = 1 << 29;
+const FEATURE: u32 = SAW_GAPS - 1;
 
 /// A node as three numbers. A leaf: `LEAF`, and where its entries begin and end. A split: its
 /// feature with flags, its threshold's bits or the number of its set, and its left child.
@@ -29,6 +30,7 @@ pub(super) enum View<'a> {
         feature: usize,
         test: Test<'a>,
         gaps_go_left: bool,
+        saw_gaps: bool,
         left: usize,
     },
 }
@@ -82,7 +84,10 @@ impl Grove {
                 }
             };
             self.nodes.push([
-                split.feature as u32 | kind | if split.gaps_go_left { GAPS_GO_LEFT } else { 0 },
+                split.feature as u32
+                    | kind
+                    | (GAPS_GO_LEFT * u32::from(split.gaps_go_left))
+                    | (SAW_GAPS * u32::from(split.saw_gaps)),
                 test,
                 (root + queue.len()) as u32,
             ]);
@@ -137,6 +142,7 @@ impl TreeModel {
             feature: (head & FEATURE) as usize,
             test,
             gaps_go_left: head & GAPS_GO_LEFT != 0,
+            saw_gaps: head & SAW_GAPS != 0,
             left: third as usize,
         }
     }
@@ -155,7 +161,7 @@ impl TreeModel {
                         .zip(values)
                         .for_each(|(&class, &value)| scores[class as usize] += f64::from(value));
                 }
-                View::Split { feature, test, gaps_go_left, left } => {
+                View::Split { feature, test, gaps_go_left, left, .. } => {
                     node = left
                         + usize::from(!if row[feature].is_nan() { gaps_go_left } else { test.passes(row[feature]) });
                 }

@@ -18,13 +18,13 @@ pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
                 });
                 lines.push(format!("{indent}{condition}: {}", decision.unwrap_or_default()));
             }
-            View::Split { feature, test, gaps_go_left, left } => {
+            View::Split { feature, test, gaps_go_left, saw_gaps, left } => {
                 lines.extend((depth > 0).then(|| format!("{indent}{condition}:")));
                 for is_left in [false, true] {
                     pending.push((
                         left + usize::from(!is_left),
                         depth + 1,
-                        describe(feature, &test, is_left, is_left == gaps_go_left, names),
+                        describe(feature, &test, is_left, saw_gaps && is_left == gaps_go_left, names),
                     ));
                 }
             }

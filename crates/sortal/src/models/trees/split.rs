@@ -19,19 +19,11 @@ pub struct Split {
     pub feature: usize,
     pub rule: Rule,
     pub gaps_go_left: bool,
+    pub saw_gaps: bool,
     pub gain: f64,
 }
 
 impl Split {
-    #[inline(always)]
-    pub fn goes_left(&self, code: usize, gap: usize) -> bool {
-        match self.rule {
-            _ if code == gap => self.gaps_go_left,
-            Rule::AtMost { bin, .. } => code <= bin,
-            Rule::Among(set) => set[code / 64] >> (code % 64) & 1 == 1,
-        }
-    }
-
     /// The better of two; rounding does not break a tie, so the earlier one wins it.
     pub fn better(earlier: Option<Self>, later: Option<Self>) -> Option<Self> {
         later.filter(|later| earlier.is_none_or(|earlier| beats(later.gain, earlier.gain))).or(earlier)
@@ -79,8 +71,14 @@ impl<C: Criterion> NodeScan<'_, C> {
                 - 1
         });
 
-        buffer.resize(2 * width, 0.0);
-        let (left, right) = buffer.split_at_mut(width);
+        // Sums of a small, constant width can stay in registers.
+        let (mut small_left, mut small_right) = ([0.0; 4], [0.0; 4]);
+        let (left, right) = if width == 4 {
+            (&mut small_left[..], &mut small_right[..])
+        } else {
+            buffer.resize(2 * width, 0.0);
+            buffer.split_at_mut(width)
+        };
         let (mut best, mut best_gain) = (None, self.least_gain);
         for gaps_go_left in [false, true].into_iter().take(1 + usize::from(has_gaps)) {
             if gaps_go_left {
@@ -119,6 +117,6 @@ impl<C: Criterion> NodeScan<'_, C> {
                 .map_or(f32::MAX, |&next| between(column.ranges[bins[place]][1], column.ranges[next][0]));
             Rule::AtMost { bin: bins[place], value }
         };
-        Some(Split { feature, rule, gaps_go_left, gain: best_gain })
+        Some(Split { feature, rule, gaps_go_left, saw_gaps: has_gaps, gain: best_gain })
     }
 }

@@ -1,0 +1,49 @@
+"""The default choice of model and features."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import blobs, notice, picture_folder, save, value
+
+
+def members(result):
+    return [member["name"] for member in result["model"]["members"]]
+
+
+def test_a_linear_problem_gets_one_simple_model(sortal):
+    result = sortal.json("train", save(blobs(600)), "--target", "y")
+    assert members(result) == ["logistic"]
+    assert {row["model"] for row in result["model"]["leaderboard"]} >= {"logistic", "svm", "forest", "boosting"}
+    assert "chosen" in sortal("inspect", "model.sortal").stdout
+
+
+def test_a_blend_beats_its_members_where_they_know_different_things(sortal):
+    def rows(count, seed):
+        random = np.random.default_rng(seed)
+        x = random.normal(size=(count, 10))
+        log_odds = 2 * x[:, 2:].sum(axis=1) / 2 + 3 * np.sign(x[:, 0] - 0.3) * np.sign(x[:, 1] - 0.5)
+        return pd.DataFrame(x).add_prefix("x").assign(y=log_odds + random.logistic(size=count) > 0)
+
+    arguments = ["train", save(rows(3000, 0)), "--test", save(rows(6000, 1), "test.csv"), "--target", "y"]
+    blend = sortal.json(*arguments)
+    assert len(members(blend)) > 1 and sum(row["share"] for row in blend["model"]["leaderboard"]) == pytest.approx(1)
+    assert sortal.json("evaluate", "model.sortal", "test.csv")["metrics"]["log_loss"] == blend["metrics"]["log_loss"]
+    assert all(
+        value(blend, "log_loss") < value(sortal.json(*arguments, "--model", name), "log_loss")
+        for name in members(blend)
+    )
+
+
+def test_no_time_at_all_still_gives_a_sound_model(sortal):
+    result = sortal.json("train", save(blobs(5000)), "--target", "y", "--time-limit", 0.001)
+    assert notice(result, "time-limit") and value(result, "accuracy") > 0.8
+
+
+def test_what_cannot_fit_is_skipped_with_a_notice(sortal):
+    table = blobs(1100, [1 / 110] * 110, columns=110, gap=6)
+    assert "svm" in notice(sortal.json("train", save(table), "--target", "y", "--time-limit", 2), "skipped-models")
+
+
+def test_designed_features_win_on_bars(sortal):
+    result = sortal.json("train", picture_folder("bars", per_class=30))
+    assert result["model"]["features"] == ["hog", "pixels"] and value(result, "accuracy") == 1
