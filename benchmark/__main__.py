@@ -6,18 +6,23 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import quality, speed
+from benchmark import decisions, quality, speed
 
-QUALITY = [
-    quality.photos,
-    quality.text,
-    quality.tables,
-    quality.noise,
-    quality.models,
-    quality.designed,
-    quality.fashion,
-]
-PARTS = {part.__name__: part for part in [*QUALITY, quality.time_limit, speed.embed, speed.softmax]}
+PARTS = {
+    part.__name__: part
+    for part in [
+        *[quality.photos, quality.text, quality.tables, quality.noise, quality.models, quality.designed],
+        *[
+            decisions.bayes,
+            decisions.simulation,
+            decisions.promises,
+            decisions.calibration,
+            decisions.novelty,
+            decisions.shift,
+        ],
+        *[quality.fashion, quality.time_limit, speed.embed, speed.softmax, speed.policy],
+    ]
+}
 
 
 def main() -> int:

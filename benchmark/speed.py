@@ -40,3 +40,14 @@ def softmax(_: Path, scratch: Path) -> Iterator[Figure]:
     theirs = ", ".join(f"{name} {result['seconds']:.1f} s" for name, result in peers.items())
     ratio = min(result["seconds"] for result in peers.values()) / own
     yield Figure("The same, times the fastest peer", ratio, at_least=3, note=f"{own:.1f} s; {theirs}")
+
+
+def policy(data: Path, scratch: Path) -> Iterator[Figure]:
+    """On a large model file, since reading and writing it is most of the work."""
+    model = scratch / "model.sortal"
+    sortal("train", data / "flowers/test", "-o", model)
+    runs = [
+        sortal("policy", model, "--max-error", 0.05, "--coverage", 0.99, "-o", scratch / "new") for _ in range(ROUNDS)
+    ]
+    note = f"a file of {model.stat().st_size / 1e6:.0f} MB"
+    yield Figure("`sortal policy`, seconds", median(run.seconds for run in runs), at_most=1, note=note)

@@ -2,10 +2,12 @@
 
 import pytest
 
-from benchmark import quality
+from benchmark import decisions, quality
+
+PARTS = [quality.photos, quality.text, quality.tables, quality.models, quality.designed]
 
 
-@pytest.mark.parametrize("part", [quality.photos, quality.text, quality.tables, quality.models, quality.designed])
+@pytest.mark.parametrize("part", [*PARTS, decisions.promises, decisions.novelty, decisions.shift])
 def test_targets_hold(public_data, tmp_path, part):
     figures = [figure for figure in part(public_data, tmp_path) if not figure.depends_on_machine]
     assert figures and [str(figure) for figure in figures if not figure.holds] == []

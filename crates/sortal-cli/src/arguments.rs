@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use sortal::{DecimalMark, FeatureChoice, Reader, Result};
+use sortal::{Costs, DecimalMark, Decisions, Error, FeatureChoice, Reader, Result};
 
-use crate::commands::{embed, evaluate, inspect, predict, train};
+use crate::commands::{audit, embed, evaluate, inspect, policy, predict, shift, train};
 
 /// Labelled photos, a table or text in; a calibrated, honestly tested classifier out.
 #[derive(Parser)]
@@ -32,6 +32,12 @@ pub enum Command {
     Evaluate(evaluate::Arguments),
     /// Show what a model is and what it holds of its training data
     Inspect(inspect::Arguments),
+    /// Change how a model decides, without training again
+    Policy(policy::Arguments),
+    /// See whether new data has moved from the training data, and how
+    Shift(shift::Arguments),
+    /// Evaluate and recalibrate another tool's scores
+    Audit(Box<audit::Arguments>),
     /// Write feature vectors as .npy or .parquet
     Embed(embed::Arguments),
 }
@@ -133,5 +139,87 @@ impl Features {
 
     pub fn choices(&self) -> Result<Vec<FeatureChoice>> {
         self.features.iter().map(|name| name.trim()).filter(|&name| name != "auto").map(str::parse).collect()
+    }
+}
+
+/// Reads a value of an enum by its name in JSON.
+pub fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
+    serde_json::from_value(name.into()).map_err(|cause| cause.to_string().replace("unknown variant", "unknown name"))
+}
+
+/// How to decide.
+#[derive(Args)]
+#[command(next_help_heading = "Decisions", allow_negative_numbers = true)]
+pub struct DecisionOptions {
+    /// A CSV of what each mistake costs: rows are the true class, columns the decision
+    #[arg(long, value_name = "FILE")]
+    pub costs: Option<PathBuf>,
+    /// Mark a row unsure when its decision is expected to cost more than asking a person
+    #[arg(long, value_name = "COST")]
+    abstain_cost: Option<f64>,
+    /// Mark rows unsure so that at most this share of the ok rows is wrong
+    #[arg(long, value_name = "RATE")]
+    max_error: Option<f64>,
+    /// Of two classes, the one to look for
+    #[arg(long, value_name = "CLASS")]
+    positive: Option<String>,
+    /// Decide the positive class from this probability on
+    #[arg(long, value_name = "P")]
+    threshold: Option<f64>,
+    /// Find at least this share of the positive class
+    #[arg(long, value_name = "SHARE")]
+    min_recall: Option<f64>,
+    /// Be right in at least this share of positive decisions
+    #[arg(long, value_name = "SHARE")]
+    min_precision: Option<f64>,
+    /// Add a set of classes that holds the true one this often
+    #[arg(long, value_name = "SHARE")]
+    coverage: Option<f64>,
+    /// The share of ordinary inputs that may be marked unfamiliar; 0 marks none [default: 0.01]
+    #[arg(long, value_name = "RATE")]
+    unfamiliar_rate: Option<f64>,
+    /// The class shares where the model is used, as a=0.9,b=0.1
+    #[arg(long, value_name = "CLASS=SHARE,...", allow_hyphen_values = true)]
+    priors: Option<String>,
+}
+
+impl DecisionOptions {
+    pub fn read(&self) -> Result<Decisions> {
+        let Self { abstain_cost, max_error, threshold, min_recall, min_precision, coverage, unfamiliar_rate, .. } =
+            *self;
+        let (costs, priors) =
+            (self.costs.as_ref().map(Costs::read).transpose()?, self.priors.as_deref().map(priors).transpose()?);
+        Ok(Decisions {
+            costs,
+            abstain_cost,
+            max_error,
+            positive: self.positive.clone(),
+            threshold,
+            min_recall,
+            min_precision,
+            coverage,
+            unfamiliar_rate,
+            priors,
+        })
+    }
+}
+
+/// A class's name may hold commas and equals signs, so an item ends only after a number.
+fn priors(text: &str) -> Result<Vec<(String, f64)>> {
+    let (mut priors, mut item) = (Vec::new(), String::new());
+    for part in text.split_inclusive(',') {
+        item += part;
+        if let Some((class, Ok(share))) =
+            item.trim_end_matches(',').rsplit_once('=').map(|(class, share)| (class, share.trim().parse()))
+        {
+            priors.push((class.trim().into(), share));
+            item.clear();
+        }
+    }
+    match item.is_empty() {
+        true => Ok(priors),
+        false => {
+            Err(Error::input(format!("\"{item}\" has no share")).at("--priors").help("write, for example, a=0.9,b=0.1"))
+        }
     }
 }

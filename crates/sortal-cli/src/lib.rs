@@ -5,6 +5,7 @@
 mod arguments;
 mod commands;
 mod progress;
+mod rows;
 mod screen;
 
 use std::ffi::OsString;
@@ -65,6 +66,9 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Command::Predict(arguments) => commands::predict::run(arguments, &session),
         Command::Evaluate(arguments) => commands::evaluate::run(arguments, &session),
         Command::Inspect(arguments) => commands::inspect::run(arguments, &session),
+        Command::Policy(arguments) => commands::policy::run(arguments, &session),
+        Command::Shift(arguments) => commands::shift::run(arguments, &session),
+        Command::Audit(arguments) => commands::audit::run(*arguments, &session),
         Command::Embed(arguments) => commands::embed::run(arguments, &session),
     }
 }

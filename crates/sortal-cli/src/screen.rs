@@ -21,8 +21,8 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A path as it must be typed in a shell.
-pub fn shell_word(path: &Path) -> String {
-    let path = path.to_string_lossy();
+pub fn shell_word(path: impl AsRef<Path>) -> String {
+    let path = path.as_ref().to_string_lossy();
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
     shlex::try_quote(&path).map_or(path.clone(), String::from)
 }
@@ -93,25 +93,32 @@ impl Screen {
     }
 
     /// The verdict and the headline figures, or `all` figures.
-    pub fn result(&mut self, model: &Model, evaluation: &Evaluation, all: bool) {
-        self.topic("Result", &model.verdict(evaluation).join(" "));
+    pub fn result(&mut self, evaluation: &Evaluation, all: bool) {
+        self.topic("Result", &evaluation.verdict().join(" "));
         self.gap();
-        let figures = evaluation.figures(model.has_costs()).into_iter().filter(|figure| all || figure.is_headline);
+        let figures = evaluation.figures().into_iter().filter(|figure| all || figure.is_headline);
         let rows = figures.map(|figure| [figure.name.into(), figure.value, figure.range, figure.baseline]);
         self.table(
             "",
             &[["", "Model", "Likely range", "Guessing"].map(String::from)].into_iter().chain(rows).collect::<Vec<_>>(),
         );
+        self.list("Rules", &evaluation.decisions.sentences());
+    }
+
+    /// A gap and then one item under the other, if there are any.
+    pub fn list(&mut self, topic: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.gap();
+            items.iter().enumerate().for_each(|(index, item)| self.topic(if index == 0 { topic } else { "" }, item));
+        }
     }
 
     /// Shows the page so far, then the notices on standard error.
     pub fn show_with(&mut self, notices: &[Notice]) -> Result<()> {
         self.show()?;
         if std::io::stderr().is_terminal() && !notices.is_empty() {
-            notices.iter().enumerate().for_each(|(index, notice)| {
-                self.topic(if index == 0 { "Watch" } else { "" }, &format!("• {}", notice.message))
-            });
-            drop(write!(anstream::stderr(), "\n{}", std::mem::take(&mut self.0)));
+            self.list("Watch", &notices.iter().map(|notice| format!("• {}", notice.message)).collect::<Vec<_>>());
+            drop(write!(anstream::stderr(), "{}", std::mem::take(&mut self.0)));
         } else {
             self::notices(notices);
         }

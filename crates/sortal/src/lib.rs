@@ -34,20 +34,22 @@ mod pipeline;
 mod read;
 mod report;
 mod select;
+mod shift;
 mod stats;
 mod words;
 
 pub use calibrate::Calibration;
 pub use data::Data;
 pub use data::cell::DecimalMark;
-pub use decide::Costs;
+pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use features::{FeatureChoice, Projection, Reduce, Separation};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;
 pub use pipeline::{
-    Baseline, Basis, Confusion, Embedder, Embedding, Evaluation, Mistake, Model, Prediction, RowCounts, Status,
-    Summary, Trained, Trainer,
+    Audit, Baseline, Basis, Change, ConceptShift, Confusion, CovariateShift, Delivered, Delivery, Embedder, Embedding,
+    Evaluation, LabelShift, Mistake, Model, PolicyChange, Prediction, RowCounts, Sets, Shift, Status, Summary, Suspect,
+    Trained, Trainer, audit,
 };
 pub use read::{Reader, read};
 pub use report::{Fact, Figure};

@@ -35,7 +35,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         return screen::json(&json!(evaluation)).map(|()| Done::Clean);
     }
     let mut screen = Screen::default();
-    screen.result(&model, &evaluation, true);
+    screen.result(&evaluation, true);
     screen.gap();
     classes(&mut screen, &evaluation);
     screen.show_with(&evaluation.notices).map(|()| Done::Clean)

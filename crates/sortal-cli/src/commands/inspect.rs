@@ -22,18 +22,21 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     }
     let mut screen = Screen::default();
     screen.model(&model);
-    let mut list = |topic: &str, items: &[String]| {
-        if !items.is_empty() {
-            screen.gap();
-            items.iter().enumerate().for_each(|(index, item)| screen.topic(if index == 0 { topic } else { "" }, item));
-        }
-    };
-    list("Columns", &model.columns_text());
-    list("Holds", &model.training_data().iter().map(|item| format!("• {item}")).collect::<Vec<_>>());
+    screen.list("Columns", &model.columns_text());
+    screen.list("Holds", &model.training_data().iter().map(|item| format!("• {item}")).collect::<Vec<_>>());
     if let Some(evaluation) = model.evaluation() {
-        list("Watch", &evaluation.notices.iter().map(|notice| format!("• {}", notice.message)).collect::<Vec<_>>());
+        screen.list(
+            "Watch",
+            &evaluation.notices.iter().map(|notice| format!("• {}", notice.message)).collect::<Vec<_>>(),
+        );
         screen.gap();
-        screen.result(&model, evaluation, true);
+        screen.result(evaluation, true);
+    } else {
+        screen.list("Rules", &model.promises().iter().map(sortal::Promise::text).collect::<Vec<_>>());
+        screen.list(
+            "Result",
+            &["The decision rules were changed after the test. Use sortal evaluate for current figures.".into()],
+        );
     }
     for (name, lines) in model.details_text().iter().filter(|(_, lines)| !lines.is_empty()) {
         screen.gap();

@@ -1,5 +1,8 @@
+pub mod audit;
 pub mod embed;
 pub mod evaluate;
 pub mod inspect;
+pub mod policy;
 pub mod predict;
+pub mod shift;
 pub mod train;

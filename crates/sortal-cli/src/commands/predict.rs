@@ -1,12 +1,13 @@
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde_json::{Value, json};
-use sortal::{Destination, Model, Prediction, Result};
+use serde_json::json;
+use sortal::{Destination, Model, Result};
 
 use crate::arguments::Spelling;
-use crate::screen::{self, printable};
+use crate::rows::{Columns, CsvRows, JsonRows, Rows};
+use crate::screen;
 use crate::{Done, Session};
 
 /// Past this many, unreadable inputs are only counted; their rows say which they are.
@@ -36,19 +37,17 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let destination = arguments.output.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
     let mut file = destination.as_ref().map(Destination::create).transpose()?;
+    let columns = Columns { classes: model.classes(), has_sets: model.gives_sets() };
     let (rows, unreadable) = match &mut file {
-        Some(file) => predict(&arguments, &model, session, CsvRows::new(file, &model, arguments.raw, false))?,
-        None if session.json => predict(
-            &arguments,
-            &model,
-            session,
-            JsonRows { out: BufWriter::new(io::stdout()), model: &model, rows: 0 },
-        )?,
+        Some(file) => predict(&arguments, &model, session, CsvRows::new(file, columns, arguments.raw, false))?,
+        None if session.json => {
+            predict(&arguments, &model, session, JsonRows::new(BufWriter::new(io::stdout()), columns))?
+        }
         None => predict(
             &arguments,
             &model,
             session,
-            CsvRows::new(io::stdout(), &model, arguments.raw, io::stdout().is_terminal()),
+            CsvRows::new(io::stdout(), columns, arguments.raw, io::stdout().is_terminal()),
         )?,
     };
     file.map(sortal::Output::finish).transpose()?;
@@ -88,110 +87,4 @@ fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: imp
     }
     out.finish().map_err(in_output)?;
     Ok((rows, unreadable))
-}
-
-/// Where predictions go. Nothing is written before the first batch, so an early error leaves no output.
-trait Rows {
-    fn write(&mut self, batch: &[Prediction]) -> io::Result<()>;
-    fn finish(self) -> io::Result<()>;
-}
-
-struct JsonRows<'a, W> {
-    out: W,
-    model: &'a Model,
-    rows: usize,
-}
-
-impl<W: Write> Rows for JsonRows<'_, W> {
-    fn write(&mut self, batch: &[Prediction]) -> io::Result<()> {
-        for prediction in batch {
-            let probabilities: Value =
-                self.model.classes().iter().zip(prediction.probabilities.iter().copied()).collect();
-            let Prediction { id, label, confidence, status, .. } = prediction;
-            let row = json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": null, "probabilities": probabilities});
-            write!(self.out, "{}\n  {row}", if self.rows == 0 { '[' } else { ',' })?;
-            self.rows += 1;
-        }
-        self.out.flush()
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        writeln!(self.out, "{}]", if self.rows == 0 { '[' } else { '\n' }).and_then(|()| self.out.flush())
-    }
-}
-
-struct CsvRows<W: Write> {
-    out: csv::Writer<W>,
-    /// Until it is written.
-    header: Option<Vec<String>>,
-    classes: usize,
-    raw: bool,
-    is_terminal: bool,
-    guarded: usize,
-}
-
-impl<W: Write> CsvRows<W> {
-    fn new(out: W, model: &Model, raw: bool, is_terminal: bool) -> Self {
-        let fixed = ["id", "label", "confidence", "status", "novelty"].map(String::from);
-        let header = fixed.into_iter().chain(model.classes().iter().map(|class| format!("p_{class}"))).collect();
-        Self {
-            out: csv::Writer::from_writer(out),
-            header: Some(header),
-            classes: model.classes().len(),
-            raw,
-            is_terminal,
-            guarded: 0,
-        }
-    }
-
-    /// A user's text, made harmless for a spreadsheet and a terminal.
-    fn text(&mut self, text: &str) -> String {
-        let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
-            && !text.parse().is_ok_and(f64::is_finite);
-        let guard = if is_formula && !self.raw { "'" } else { "" };
-        self.guarded += guard.len();
-        format!("{guard}{}", if self.is_terminal { printable(text) } else { text.into() })
-    }
-
-    fn record(&mut self, cells: Vec<String>) -> io::Result<()> {
-        self.out.write_record(cells).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(cause) => cause,
-            other => io::Error::other(format!("{other:?}")),
-        })
-    }
-}
-
-/// Eight significant digits.
-fn digits(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        ..1e-4 => format!("{value:.7e}"),
-        size => format!("{value:.*}", (7.0 - size.log10().floor()).max(0.0) as usize),
-    }
-}
-
-impl<W: Write> Rows for CsvRows<W> {
-    fn write(&mut self, batch: &[Prediction]) -> io::Result<()> {
-        if let Some(header) = self.header.take() {
-            let header = header.iter().map(|name| self.text(name)).collect();
-            self.record(header)?;
-        }
-        for prediction in batch {
-            let number = |value: Option<f64>| value.map(digits).unwrap_or_default();
-            let mut cells = vec![self.text(&prediction.id), self.text(prediction.label.as_deref().unwrap_or_default())];
-            cells.extend([number(prediction.confidence), prediction.status.name().into(), String::new()]);
-            cells.extend((0..self.classes).map(|class| number(prediction.probabilities.get(class).copied())));
-            self.record(cells)?;
-        }
-        self.out.flush()
-    }
-
-    fn finish(self) -> io::Result<()> {
-        if self.guarded > 0 {
-            screen::note(
-                "Text that a spreadsheet would run as a formula got a leading '. Pass --raw to write it exactly.",
-            );
-        }
-        Ok(())
-    }
 }

@@ -6,9 +6,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use sortal::models::Multiclass;
-use sortal::{Calibration, Costs, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer};
+use sortal::{Calibration, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer};
 
-use crate::arguments::{Features, Labels, Spelling};
+use crate::arguments::{DecisionOptions, Features, Labels, Spelling, by_name};
 use crate::screen::{self, Screen, shell_word};
 use crate::{Done, Session};
 
@@ -28,9 +28,6 @@ pub struct Arguments {
     /// The share of rows kept aside to test on; 0 trains on all and cross-validates [default: 0.2]
     #[arg(long, value_name = "SHARE", conflicts_with = "test", allow_negative_numbers = true)]
     test_size: Option<f64>,
-    /// A CSV of what each mistake costs: rows are the true class, columns the decision
-    #[arg(long, value_name = "FILE")]
-    costs: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
@@ -39,6 +36,8 @@ pub struct Arguments {
     features: Features,
     #[command(flatten)]
     fitting: Fitting,
+    #[command(flatten)]
+    decisions: DecisionOptions,
 }
 
 #[derive(Args)]
@@ -91,10 +90,6 @@ fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("give a number of seconds above 0")
 }
 
-fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
-    serde_json::from_value(name.into()).map_err(|cause| cause.to_string().replace("unknown variant", "unknown name"))
-}
-
 /// Values may be spelled as in Python: `True`, `None`, `1e-3`, or a list such as `0.3,0.7`.
 fn setting(text: &str) -> std::result::Result<(String, Value), String> {
     fn value(text: &str) -> Value {
@@ -139,7 +134,7 @@ impl Arguments {
         trainer = set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
         trainer = self.features.choices()?.into_iter().fold(trainer, Trainer::features);
         trainer = self.test_size.into_iter().fold(trainer, Trainer::test_size);
-        trainer = self.costs.as_ref().map(Costs::read).transpose()?.into_iter().fold(trainer, Trainer::costs);
+        trainer = trainer.decisions(self.decisions.read()?);
         Ok(if class_weight.is_some() { trainer.balance_classes() } else { trainer })
     }
 
@@ -153,7 +148,8 @@ impl Arguments {
 
     /// The model file, and the report beside it unless the model goes to a device.
     fn destinations(&self) -> Result<(Destination, Option<Destination>)> {
-        let optional = [&self.test, &self.test_labels, &self.labels.labels, &self.costs].into_iter().flatten();
+        let optional =
+            [&self.test, &self.test_labels, &self.labels.labels, &self.decisions.costs].into_iter().flatten();
         let inputs: Vec<&Path> = optional.chain([&self.data]).map(PathBuf::as_path).collect();
         let model = match &self.output {
             Some(path) => Destination::named(path, &inputs)?,
@@ -189,7 +185,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let mut screen = Screen::default();
     screen.model(&model);
     screen.gap();
-    screen.result(&model, &evaluation, false);
+    screen.result(&evaluation, false);
     screen.show_with(&evaluation.notices)?;
     screen.gap();
     let report =

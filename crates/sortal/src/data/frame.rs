@@ -72,6 +72,8 @@ pub struct Tokens {
 pub struct TermCounts {
     /// Whether the counts are the features, not an input to TF-IDF.
     pub stay_counts: bool,
+    /// Whether the terms are words, not runs of characters.
+    pub are_words: bool,
     hashes: IndexSet<u64, foldhash::fast::RandomState>,
     texts: Cells,
     ends: Vec<usize>,
@@ -79,8 +81,8 @@ pub struct TermCounts {
 }
 
 impl TermCounts {
-    pub fn new(stay_counts: bool) -> Self {
-        Self { stay_counts, ..Self::default() }
+    pub fn new(stay_counts: bool, are_words: bool) -> Self {
+        Self { stay_counts, are_words, ..Self::default() }
     }
 
     pub fn push_row(&mut self, tokens: &Tokens) {

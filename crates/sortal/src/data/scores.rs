@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
 use sortal_core::matrix::{Dense, Design};
@@ -54,56 +55,75 @@ impl<Role> Scores<Role> {
 impl HeldOut {
     /// New values for every row, each from something that was fitted without that row's unit.
     /// `fit_and_apply` gets the rows to fit on, and the rows to give values for.
-    pub fn cross_fit(&self, fit_and_apply: impl Fn(&[usize], &[usize]) -> Dense<f64> + Sync) -> Self {
-        use rayon::prelude::*;
+    pub fn cross_fit_rows<T: Send + Default + Clone>(
+        &self,
+        fit_and_apply: impl Fn(&[usize], &[usize]) -> Vec<T> + Sync,
+    ) -> Vec<T> {
         const PARTS: u64 = 5;
         let part_of = |row: usize| xxh3_64(&(self.truth.units[row] as u64).to_le_bytes()) % PARTS;
         let fit_part = |part: u64| {
             let (held, kept): (Vec<usize>, Vec<usize>) = (0..self.rows()).partition(|&row| part_of(row) == part);
             (!held.is_empty()).then(|| (fit_and_apply(&kept, &held), held))
         };
-        let mut values = Dense::zeros(self.rows(), self.classes());
+        let mut values = vec![T::default(); self.rows()];
         for (fitted, held) in (0..PARTS).into_par_iter().filter_map(fit_part).collect::<Vec<_>>() {
-            held.iter().zip(fitted.iter_rows()).for_each(|(&row, fitted)| values.row_mut(row).copy_from_slice(fitted));
+            held.into_iter().zip(fitted).for_each(|(row, fitted)| values[row] = fitted);
         }
-        self.with_values(values)
+        values
+    }
+
+    /// The same, where the values are new scores.
+    pub fn cross_fit(&self, fit_and_apply: impl Fn(&[usize], &[usize]) -> Dense<f64> + Sync) -> Self {
+        let rows =
+            self.cross_fit_rows(|kept, held| fit_and_apply(kept, held).iter_rows().map(<[f64]>::to_vec).collect());
+        self.with_values(Dense::new(self.rows(), self.classes(), rows.concat()))
     }
 }
 
-/// A bounded, even sample of held-out scores, as a model file keeps it.
+/// Held-out scores as a model file keeps it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredScores {
-    values: Tensor<f32>,
+    values: Tensor<f64>,
     labels: Tensor<u32>,
     weights: Tensor<f64>,
     units: Tensor<u32>,
 }
 
 impl StoredScores {
-    pub fn new(held_out: &HeldOut) -> Self {
-        const MAX_ROWS: usize = 50_000;
-        const MAX_VALUES: usize = 1_000_000;
-        let kept = held_out.rows().min(MAX_ROWS).min(MAX_VALUES / held_out.classes());
-        let Scores { values, truth, .. } =
-            held_out.select(&(0..kept).map(|index| index * held_out.rows() / kept).collect::<Vec<_>>());
+    /// An even sample of the rows that is small enough to keep.
+    pub fn bounded_rows(rows: usize, classes: usize) -> Vec<usize> {
+        const MAX_ROWS: usize = 30_000;
+        const MAX_VALUES: usize = 500_000;
+        let kept = rows.min(MAX_ROWS).min(MAX_VALUES / classes);
+        (0..kept).map(|index| index * rows / kept).collect()
+    }
+
+    pub fn new(Scores { values, truth, .. }: &HeldOut) -> Self {
         Self {
-            values: Tensor::new(
-                &[kept, held_out.classes()],
-                values.values().iter().map(|&value| value as f32).collect(),
-            ),
-            labels: truth.labels.into(),
-            weights: truth.weights.into(),
+            values: Tensor::new(&[values.rows(), values.cols()], values.values().to_vec()),
+            labels: truth.labels.clone().into(),
+            weights: truth.weights.clone().into(),
             units: truth.units.iter().map(|&unit| unit as u32).collect::<Vec<_>>().into(),
         }
     }
 
-    pub fn rows(&self) -> usize {
-        self.labels.len()
+    pub fn restore(&self) -> HeldOut {
+        let truth = Truth {
+            labels: self.labels.to_vec(),
+            weights: self.weights.to_vec(),
+            units: self.units.iter().map(|&unit| unit as usize).collect(),
+        };
+        Scores {
+            values: Dense::new(self.labels.len(), self.values.shape()[1], self.values.to_vec()),
+            truth,
+            role: PhantomData,
+        }
     }
 
-    pub fn fits(&self, classes: usize) -> bool {
-        self.values.shape() == [self.rows(), classes]
-            && [self.weights.len(), self.units.len()] == [self.rows(); 2]
-            && self.labels.iter().all(|&label| (label as usize) < classes)
+    pub fn fits(&self, rows: usize, classes: usize) -> bool {
+        let lengths_fit = rows > 0
+            && self.values.shape() == [rows, classes]
+            && [self.labels.len(), self.weights.len(), self.units.len()] == [rows; 3];
+        lengths_fit && self.labels.iter().all(|&label| (label as usize) < classes)
     }
 }

@@ -79,6 +79,7 @@ pub struct Rows<'a, Role> {
 }
 
 /// Rows to fit on, and rows to score with what was fitted.
+#[derive(Clone)]
 pub struct Fold<'a> {
     pub training: Rows<'a, Training>,
     pub validation: Rows<'a, Validation>,
@@ -110,9 +111,8 @@ impl Examples {
 
     /// Sets aside about `share` of each class. Every class keeps rows to train on.
     pub fn hold_out(&self, share: f64, rng: &mut Rng) -> (Rows<'_, Training>, Rows<'_, Test>) {
-        let all: Rows<Training> = self.all();
-        let parts = all.deal(&[1.0 - share, share], rng);
-        (all.filter(|index| parts[index] != Some(1)), all.filter(|index| parts[index] == Some(1)))
+        let Fold { training, validation } = self.all_for_training().set_aside(share, rng);
+        (training, validation.filter(|_| true))
     }
 }
 
@@ -186,6 +186,15 @@ impl<'a> Rows<'a, Training> {
             truth: self.truth.clone(),
             classes: self.examples.classes,
             tags,
+        }
+    }
+
+    /// Sets aside about `share` of each class.
+    pub fn set_aside(&self, share: f64, rng: &mut Rng) -> Fold<'a> {
+        let parts = self.deal(&[1.0 - share, share], rng);
+        Fold {
+            training: self.filter(|index| parts[index] != Some(1)),
+            validation: self.filter(|index| parts[index] == Some(1)),
         }
     }
 

@@ -49,6 +49,15 @@ pub enum FeatureKind {
     },
 }
 
+/// What a row has that training never saw.
+#[derive(Clone, Copy)]
+pub struct Unseen {
+    /// 2 for each new category, and for each vocabulary the share of terms that are new.
+    pub amount: f32,
+    /// Whether the row is text alone, and has no known word.
+    pub is_wordless: bool,
+}
+
 /// What was learned about one column.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -257,6 +266,32 @@ impl Encoder {
     /// How many terms from the training texts it keeps.
     pub fn terms(&self) -> usize {
         self.parts.iter().filter(|part| matches!(part, Part::Terms(_))).map(Part::width).sum()
+    }
+
+    pub fn unseen(&self, frame: &Frame, rows: &[usize]) -> Vec<Unseen> {
+        let is_text = self.parts.iter().all(|part| matches!(part, Part::Terms(_)));
+        let mut unseen = vec![Unseen { amount: 0.0, is_wordless: is_text }; rows.len()];
+        for pair in self.parts.iter().zip(&frame.columns) {
+            match pair {
+                (Part::OneHot(levels), Column::Categories(categories)) => {
+                    let number = levels.numberer(categories);
+                    unseen
+                        .iter_mut()
+                        .zip(rows)
+                        .for_each(|(unseen, &row)| unseen.amount += 2.0 * f32::from(number(row).is_none()));
+                }
+                (Part::Terms(vocabulary), Column::Terms(counts)) => {
+                    let places = vocabulary.places_of(counts);
+                    for (unseen, terms) in unseen.iter_mut().zip(rows.iter().map(|&row| counts.row(row))) {
+                        let known = terms.iter().filter(|&&(code, _)| places[code as usize].is_some()).count();
+                        unseen.amount += (terms.len() - known) as f32 / terms.len().max(1) as f32;
+                        unseen.is_wordless &= known == 0 || !counts.are_words;
+                    }
+                }
+                _ => {}
+            }
+        }
+        unseen
     }
 
     /// Fails unless it can encode frames like this one.

@@ -269,7 +269,7 @@ fn extract_table(table: &Table, fields: &[Field], tokenizers: &[Tokenizer]) -> R
 
 fn count_terms(column: &RawColumn, rows: usize, tokenizer: Tokenizer) -> TermCounts {
     const BLOCK_ROWS: usize = 1024;
-    let mut counts = TermCounts::new(tokenizer == Tokenizer::Words);
+    let mut counts = TermCounts::new(tokenizer == Tokenizer::Words, tokenizer != Tokenizer::Characters);
     for first in (0..rows).step_by(BLOCK_ROWS) {
         let cut =
             |row: usize| tokenizer.cut(Some(&*column.text(row)).filter(|text| !cell::is_gap(text)).unwrap_or_default());

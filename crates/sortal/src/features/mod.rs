@@ -10,6 +10,7 @@ mod numbers;
 mod pictures;
 mod projection;
 mod separation;
+mod space;
 mod tokens;
 mod vocabulary;
 
@@ -18,6 +19,7 @@ pub use encoder::{Encoder, FeatureKind, Plan, Style};
 pub use extractor::Extractor;
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
+pub use space::Space;
 
 /// The features of one row that are not zero: each one's place and value.
 type Entries = Vec<(usize, f32)>;

@@ -18,7 +18,7 @@ pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
 pub use ranking::Curves;
 use ranking::Ranking;
 pub use reliability::{Reliability, ReliabilityBin};
-pub use shares::ClassMetrics;
+pub use shares::{ByUnit, ClassMetrics};
 
 /// How good a model is, each figure with its 95% interval.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::Evaluation;
+use super::{Delivered, Evaluation};
 use crate::data::cell::folded;
 use crate::data::frame::Column;
 use crate::data::split::{Rows, Training, Truth};
+use crate::decide::{Footing, Goal, Promise};
 use crate::models::{Scorer, Stop};
 use crate::notice::Notice;
 use crate::select::member::Ensemble;
@@ -128,6 +129,30 @@ pub fn of_solvers(ensemble: &Ensemble) -> Vec<Notice> {
     ensemble.members.iter().filter_map(of_member).collect()
 }
 
+pub fn of_promises(promises: &[Promise]) -> Vec<Notice> {
+    let of_promise = |promise: &Promise| {
+        let (reachable, option) = (promise.reachable?, promise.goal.option());
+        let why = match promise.footing {
+            Footing::TooFewRows => format!("{} are too few", count(promise.rows, "held-out row")),
+            _ => format!("the model is not good enough on {}", count(promise.rows, "held-out row")),
+        };
+        let (meanwhile, rounded) = match promise.goal {
+            Goal::MaxError => ("Every row is marked unsure", (reachable * 1000.0).ceil()),
+            Goal::Coverage => ("Every set holds all classes", (reachable * 1000.0).floor()),
+            Goal::MinRecall | Goal::MinPrecision => {
+                ("The threshold is the one that comes closest", (reachable * 1000.0).floor())
+            }
+        };
+        let message = format!(
+            "Cannot promise {option} {}: {why}. About {option} {} is within reach; set it with sortal policy. {meanwhile}.",
+            promise.asked,
+            rounded / 1000.0
+        );
+        Some(Notice::new("cannot-promise", message))
+    };
+    promises.iter().filter_map(of_promise).collect()
+}
+
 pub fn of_result(evaluation: &Evaluation) -> Vec<Notice> {
     let mut notices = Vec::new();
     let classes_where = |holds: &dyn Fn(&crate::metrics::ClassMetrics) -> bool| -> Vec<&String> {
@@ -153,9 +178,24 @@ pub fn of_result(evaluation: &Evaluation) -> Vec<Notice> {
         let message = "The model is not clearly better than guessing. It needs more examples, or inputs that say more about the label.";
         notices.push(Notice::new("no-signal", message));
     }
+    for Delivered { promise, delivered } in
+        evaluation.decisions.promises.iter().filter(|item| item.promise.reachable.is_none())
+    {
+        if if promise.goal == Goal::MaxError { delivered.low > promise.asked } else { delivered.high < promise.asked } {
+            let (option, delivered) = (promise.goal.option(), percent(delivered.value));
+            let message = format!(
+                "{option} {} did not hold on these rows, which gave {delivered}. See whether they differ from the training rows with sortal shift.",
+                promise.asked
+            );
+            notices.push(Notice::new("promise-broken", message));
+        }
+    }
     if metrics.ece.low > evaluation.reliability.ece_if_calibrated + 0.02 {
         let gap = percent(metrics.ece.value);
-        notices.push(Notice::new("miscalibrated", format!("Stated confidence is off by {gap} on average. If these rows differ from the training rows, train on some like them.")));
+        notices.push(Notice::new(
+            "miscalibrated",
+            format!("Stated confidence is off by {gap} on average. It needs calibrating on rows like these."),
+        ));
     }
     notices
 }

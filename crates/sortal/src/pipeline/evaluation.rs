@@ -4,22 +4,21 @@ use std::ops::Deref;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::Dense;
 use sortal_core::{Context, Result};
 
-use super::mistakes::{self, Mistake};
-use super::{Model, checks, examples};
+use super::judge::{Ruled, Source};
+use super::{Delivery, Mistake, Model, examples};
 use crate::data::Data;
-use crate::data::scores::Scores;
 use crate::data::split::{Rows, Test};
-use crate::metrics::{ClassMetrics, Curves, Metrics, Outcomes, Reliability, multi_label, weighted_mean};
+use crate::metrics::{ClassMetrics, Curves, Metrics, Reliability};
 use crate::notice::Notice;
-use crate::stats::argmax;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RowCounts {
     pub train: usize,
+    /// Of those, the rows that only set the cut-offs of promises.
+    pub reserved: usize,
     /// In a validation part that came with the data.
     pub validation: usize,
     pub test: usize,
@@ -33,6 +32,8 @@ pub struct RowCounts {
 pub enum Basis {
     Test,
     CrossValidated,
+    /// Another tool's scores, of whose rows nothing is known.
+    Given,
 }
 
 /// Always guessing the commonest training class, with the training shares as probabilities.
@@ -62,9 +63,14 @@ pub enum Confusion {
 pub struct Evaluation {
     pub classes: Vec<String>,
     pub rows: RowCounts,
+    /// What a row is: "row" or "picture".
+    pub inputs: String,
     pub basis: Basis,
+    /// Without costs, every mistake costs 1.
+    pub has_costs: bool,
     pub metrics: Metrics,
     pub baseline: Baseline,
+    pub decisions: Delivery,
     /// Of two classes, the one that the curves and the average precision are about.
     pub positive: Option<String>,
     pub per_class: IndexMap<String, ClassMetrics>,
@@ -84,15 +90,6 @@ impl Deref for Evaluation {
     }
 }
 
-/// Probabilities of labelled rows, and where those rows are.
-pub(super) struct Evidence<'a, Role> {
-    pub data: &'a Data,
-    pub rows: &'a [usize],
-    /// For each head.
-    pub probabilities: Vec<Scores<Role>>,
-    pub basis: Basis,
-}
-
 impl Model {
     /// Scores the model on labelled data; of a folder that is split into parts, on its test part.
     pub fn evaluate(&self, data: Data, context: &Context) -> Result<Evaluation> {
@@ -104,83 +101,19 @@ impl Model {
             examples::gather(vec![(&data, frame)], &self.classes, self.is_multi_label(), context, &mut notices)?;
         let test = examples[0].all_for_testing();
         let rows = RowCounts { test: test.count(), skipped: data.rows() - test.count(), ..self.summary.rows };
-        Ok(self.judge(self.test(&data, &test), rows, notices, context))
+        Ok(self.test(&data, &test, rows, notices, context))
     }
 
-    pub(super) fn test<'a>(&self, data: &'a Data, test: &'a Rows<Test>) -> Evidence<'a, Test> {
-        Evidence {
-            data,
-            rows: test.rows(),
-            probabilities: test.scored(self.probabilities(test.frame(), test.rows())),
-            basis: Basis::Test,
-        }
-    }
-
-    pub(super) fn judge<Role>(
+    pub(super) fn test(
         &self,
-        evidence: Evidence<Role>,
-        rows: RowCounts,
+        data: &Data,
+        test: &Rows<Test>,
+        counts: RowCounts,
         notices: Vec<Notice>,
         context: &Context,
     ) -> Evaluation {
-        let count = evidence.rows.len();
-        let costs: Vec<_> =
-            self.heads.iter().map(|head| |truth: usize, decision: usize| head.policy.cost(truth, decision)).collect();
-        let shares: Vec<Dense<f64>> =
-            self.heads.iter().map(|head| Dense::new(count, head.shares.len(), head.shares.repeat(count))).collect();
-        let (mut outcomes, mut guesses, mut cheapest_cost) = (Vec::new(), Vec::new(), 0.0);
-        for (index, (head, Scores { values, truth, .. })) in self.heads.iter().zip(&evidence.probabilities).enumerate()
-        {
-            let decisions = values.iter_rows().map(|row| head.policy.decide(row)).collect();
-            let own =
-                Outcomes { truth, probabilities: values, decisions, cost: &costs[index], positive: head.positive };
-            guesses.push(Outcomes {
-                probabilities: &shares[index],
-                decisions: vec![argmax(&head.shares); count],
-                ..own
-            });
-            outcomes.push(own);
-            let cheapest = head.policy.cheapest(&head.shares);
-            let paid: Vec<f64> = truth.labels.iter().map(|&label| head.policy.cost(label as usize, cheapest)).collect();
-            cheapest_cost += weighted_mean(&paid, &truth.weights) / self.heads.len() as f64;
-        }
-        let is_multi_label = self.is_multi_label();
-        let metrics = |heads: &[Outcomes]| {
-            if is_multi_label { multi_label::metrics(heads, context) } else { heads[0].metrics(context) }
-        };
-        let name = |head: usize, class: usize| self.classes[if is_multi_label { head } else { class }].clone();
-        let curves = |(head, own): (usize, &Outcomes)| {
-            own.curves().into_iter().map(move |(class, curves)| (name(head, class), curves))
-        };
-        let mut evaluation = Evaluation {
-            classes: self.classes.clone(),
-            rows,
-            basis: evidence.basis,
-            metrics: metrics(&outcomes),
-            baseline: Baseline {
-                class: self.label(self.heads.iter().map(|head| argmax(&head.shares))),
-                metrics: metrics(&guesses),
-                cheapest_class: self.label(self.heads.iter().map(|head| head.policy.cheapest(&head.shares))),
-                cheapest_cost,
-            },
-            positive: outcomes[0].positive.filter(|_| !is_multi_label).map(|class| name(0, class)),
-            per_class: self
-                .classes
-                .iter()
-                .cloned()
-                .zip(outcomes.iter().flat_map(|own| own.per_class().split_off(is_multi_label.into())))
-                .collect(),
-            confusion: if is_multi_label {
-                Confusion::Labels(outcomes.iter().map(Outcomes::confusion).collect())
-            } else {
-                Confusion::Classes(outcomes[0].confusion())
-            },
-            curves: outcomes.iter().enumerate().flat_map(curves).collect(),
-            reliability: if is_multi_label { multi_label::reliability(&outcomes) } else { outcomes[0].reliability() },
-            notices,
-            mistakes: mistakes::most_confident(self, evidence.data, evidence.rows, &outcomes),
-        };
-        evaluation.notices.extend(checks::of_result(&evaluation));
-        evaluation
+        let (judge, (probabilities, remoteness)) = (self.judge(), self.assess(test.frame(), test.rows()));
+        let ruled = Ruled::new(&judge.policies, test.scored(probabilities), self.are_familiar(&remoteness));
+        judge.evaluate(&ruled, &Source { data, rows: test.rows(), basis: Basis::Test, counts }, notices, context)
     }
 }

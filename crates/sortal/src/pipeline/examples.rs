@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use sortal_core::{Context, Error, Result};
 
+use super::Model;
 use crate::data::Data;
 use crate::data::categories::Categories;
 use crate::data::classes::{TAG_SEPARATOR, find_class};
@@ -108,14 +109,7 @@ fn label(
         });
     }
 
-    if !frame.unreadable.is_empty() {
-        let which =
-            list(frame.unreadable.iter().map(|(&row, error)| format!("{} ({error})", data.inputs.locate(row))), 20);
-        notices.push(Notice::new(
-            "unreadable",
-            format!("Skipped {} that could not be read: {which}.", count(frame.unreadable.len(), noun)),
-        ));
-    }
+    notices.extend(unreadable(data, &frame));
     if !unlabelled.is_empty() {
         let which = list(unlabelled.iter().map(|&row| data.inputs.locate(row)), 3);
         notices.push(Notice::new(
@@ -136,6 +130,44 @@ fn label(
         units: Vec::new(),
     };
     Ok(Examples { frame, rows, truth, classes: classes.len() + usize::from(is_multi_label), tags })
+}
+
+fn unreadable(data: &Data, frame: &Frame) -> Option<Notice> {
+    let which = list(frame.unreadable.iter().map(|(&row, error)| format!("{} ({error})", data.inputs.locate(row))), 20);
+    let amount = count(frame.unreadable.len(), data.inputs.noun());
+    (!frame.unreadable.is_empty())
+        .then(|| Notice::new("unreadable", format!("Skipped {amount} that could not be read: {which}.")))
+}
+
+/// Among some rows: the places of those with a known label, and their truth for each head.
+pub type Labelled = (Vec<usize>, Vec<Truth>);
+
+/// Every readable row, and what is known of their labels.
+pub fn with_optional_labels(
+    data: &Data,
+    frame: Frame,
+    model: &Model,
+    notices: &mut Vec<Notice>,
+) -> Result<(Examples, Option<Labelled>)> {
+    if let Some((&row, error)) = frame.unreadable.first_key_value().filter(|_| frame.unreadable.len() == frame.rows) {
+        return Err(error.clone().at(data.inputs.place(row)));
+    }
+    let outline =
+        Frame { rows: frame.rows, columns: Vec::new(), miniatures: None, unreadable: frame.unreadable.clone() };
+    let mut found = Vec::new();
+    // Labels that name no class, such as folders called after days, are no labels.
+    let labelled = label(data, outline, &model.classes, model.is_multi_label(), &mut found).ok();
+    notices.extend(unreadable(data, &frame));
+    notices.extend(found.into_iter().filter(|notice| notice.kind == "unknown-classes"));
+    let all = Examples::unlabelled(frame);
+    let labelled = labelled.map(|mut known| {
+        (known.truth.units, known.truth.weights) = (known.rows.clone(), vec![1.0; known.rows.len()]);
+        (
+            known.rows.iter().map(|row| all.rows.partition_point(|other| other < row)).collect(),
+            known.all_for_testing().heads(),
+        )
+    });
+    Ok((all, labelled))
 }
 
 /// For each distinct set of labels its rarest, by which rows are split; and for each label, 0 or 1 per row.

@@ -2,7 +2,7 @@ use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
-use super::Model;
+use super::judge::Judge;
 use crate::data::picture::{Picture, to_bytes};
 use crate::data::{Data, Inputs};
 use crate::metrics::Outcomes;
@@ -25,7 +25,7 @@ pub struct Mistake {
     pub thumbnail: Option<Vec<u8>>,
 }
 
-pub fn most_confident(model: &Model, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Vec<Mistake> {
+pub fn most_confident(judge: &Judge, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Vec<Mistake> {
     // With several labels, a row is as bad as its most confident wrong answer.
     let worst = |index: usize| {
         let wrong = heads.iter().filter(|head| head.decisions[index] != head.truth.labels[index] as usize);
@@ -36,11 +36,11 @@ pub fn most_confident(model: &Model, data: &Data, rows: &[usize], heads: &[Outco
     let mut wrong: Vec<(f64, usize)> = (0..rows.len()).filter_map(worst).collect();
     wrong.sort_by(|a, b| b.0.total_cmp(&a.0));
     let describe = |&(confidence, index): &(f64, usize)| {
-        let (cells, thumbnail) = show(model, data, rows[index]);
+        let (cells, thumbnail) = show(judge, data, rows[index]);
         Mistake {
             place: data.inputs.locate(rows[index]),
-            truth: model.label(heads.iter().map(|head| head.truth.labels[index] as usize)),
-            decision: model.label(heads.iter().map(|head| head.decisions[index])),
+            truth: judge.label(heads.iter().map(|head| head.truth.labels[index] as usize)),
+            decision: judge.label(heads.iter().map(|head| head.decisions[index])),
             confidence,
             cells,
             thumbnail,
@@ -49,15 +49,14 @@ pub fn most_confident(model: &Model, data: &Data, rows: &[usize], heads: &[Outco
     wrong.par_iter().take(SHOWN).map(describe).collect()
 }
 
-fn show(model: &Model, data: &Data, row: usize) -> (Vec<(String, String)>, Option<Vec<u8>>) {
+fn show(judge: &Judge, data: &Data, row: usize) -> (Vec<(String, String)>, Option<Vec<u8>>) {
     const MAX_CELLS: usize = 10;
     match &data.inputs {
         Inputs::Pictures(pictures) => {
             (Vec::new(), pictures.load(row, None).ok().and_then(|picture| thumbnail(&picture)))
         }
         Inputs::Table(table) => {
-            let columns =
-                model.extractor.fields().iter().take(MAX_CELLS).filter_map(|field| table.find(&field.name).ok());
+            let columns = judge.columns.iter().take(MAX_CELLS).filter_map(|name| table.find(name).ok());
             let cell =
                 |column: usize| (table.columns[column].name.clone(), shortened(&table.columns[column].text(row), 240));
             (columns.map(cell).collect(), None)

@@ -1,17 +1,21 @@
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::Dense;
-use sortal_core::{Error, Result};
+use sortal_core::matrix::{Dense, Design};
+use sortal_core::{Error, Result, Tensor};
 
+use super::judge::Judge;
 use super::{Evaluation, Summary};
 use crate::calibrate::Calibrator;
 use crate::data::Layout;
 use crate::data::frame::Frame;
-use crate::data::scores::StoredScores;
-use crate::decide::Policy;
+use crate::data::scores::{HeldOut, StoredScores};
+use crate::decide::novelty::{Detector, Frontier, Remoteness};
+use crate::decide::{Goal, Policy};
 use crate::features::Extractor;
 use crate::models::Fitted;
 use crate::read::Reader;
 use crate::select::member::Ensemble;
+use crate::shift::profile::Profile;
+use crate::stats::argmax;
 
 /// A trained model: all that is needed to go from a file to a decision.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,22 +25,29 @@ pub struct Model {
     pub(crate) extractor: Extractor,
     pub(crate) ensemble: Ensemble,
     pub(crate) heads: Vec<Head>,
+    pub(crate) detector: Detector,
+    pub(crate) frontier: Frontier,
+    /// Of the rows of the heads' held-out probabilities.
+    pub(crate) held_out_remoteness: Tensor<Remoteness>,
+    pub(crate) profile: Profile,
     pub(crate) summary: Summary,
-    /// Absent only until training has tested the model.
+    /// Absent once the decision rules have been changed, since it was earned under the old ones.
     pub(crate) evaluation: Option<Evaluation>,
 }
 
 /// What turns one set of scores into a decision.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Head {
-    /// Each class's share of the training rows.
-    pub shares: Vec<f64>,
-    /// Of two classes, the one that is looked for.
-    pub positive: Option<usize>,
     pub calibrator: Calibrator,
     pub policy: Policy,
     /// Calibrated probabilities of held-out training rows.
-    pub held_out: Option<StoredScores>,
+    pub held_out: StoredScores,
+}
+
+/// For each row, the probability of the likeliest class in the head that is least sure.
+pub fn confidences<'a>(heads: impl Iterator<Item = &'a Dense<f64>> + Clone) -> Vec<f64> {
+    let of_row = |row: usize| heads.clone().map(|head| head.row(row)[argmax(head.row(row))]).fold(1.0, f64::min);
+    (0..heads.clone().next().map_or(0, Dense::rows)).map(of_row).collect()
 }
 
 impl Model {
@@ -49,12 +60,9 @@ impl Model {
         self.layout.tagging.is_some()
     }
 
-    /// The label that stands for one choice of each head.
-    pub(crate) fn label(&self, choices: impl Iterator<Item = usize>) -> String {
-        let chosen = choices.enumerate().filter_map(|(head, choice)| {
-            if self.is_multi_label() { (choice == 1).then_some(head) } else { Some(choice) }
-        });
-        chosen.map(|class| self.classes[class].as_str()).collect::<Vec<_>>().join("|")
+    /// Whether predictions come with a set of classes.
+    pub fn gives_sets(&self) -> bool {
+        self.heads[0].policy.promise(Goal::Coverage).is_some()
     }
 
     /// What the model is and how it was chosen.
@@ -62,7 +70,7 @@ impl Model {
         &self.summary
     }
 
-    /// Its figures when it was trained.
+    /// Its figures when it was trained, unless its decision rules have been changed since.
     pub fn evaluation(&self) -> Option<&Evaluation> {
         self.evaluation.as_ref()
     }
@@ -81,27 +89,43 @@ impl Model {
         )
     }
 
-    /// For each head.
-    pub(crate) fn probabilities(&self, frame: &Frame, rows: &[usize]) -> Vec<Dense<f64>> {
-        self.ensemble
-            .scores(frame, rows)
-            .into_iter()
-            .zip(&self.heads)
-            .map(|(scores, head)| head.calibrator.probabilities(scores))
-            .collect()
+    pub(crate) fn judge(&self) -> Judge<'_> {
+        Judge {
+            classes: &self.classes,
+            policies: self.heads.iter().map(|head| &head.policy).collect(),
+            is_multi_label: self.is_multi_label(),
+            columns: self.extractor.fields().iter().map(|field| field.name.as_str()).collect(),
+        }
+    }
+
+    /// Each head's probabilities at the training shares, and how far each row is from the training rows.
+    pub(crate) fn assess(&self, frame: &Frame, rows: &[usize]) -> (Vec<Dense<f64>>, Vec<Remoteness>) {
+        let scores = self.ensemble.scores(frame, rows).into_iter().zip(&self.heads);
+        let probabilities: Vec<Dense<f64>> =
+            scores.map(|(scores, head)| head.calibrator.probabilities(scores)).collect();
+        let remoteness = self.detector.measure(frame, rows, &confidences(probabilities.iter()));
+        (probabilities, remoteness)
+    }
+
+    pub(crate) fn are_familiar(&self, remoteness: &[Remoteness]) -> Vec<bool> {
+        remoteness.iter().map(|&remoteness| self.frontier.novelty(remoteness) <= 1.0).collect()
+    }
+
+    pub(crate) fn held_out(&self) -> Vec<HeldOut> {
+        self.heads.iter().map(|head| head.held_out.restore()).collect()
     }
 
     /// Fails unless every shape and index is in order, so that no stored model can cause a panic.
     pub(crate) fn check(&self) -> Result<()> {
         let (heads, classes) = if self.is_multi_label() { (self.classes.len(), 2) } else { (1, self.classes.len()) };
         Error::unless_sound(classes >= 2 && heads >= 1 && self.heads.len() == heads, "the classes")?;
-        self.ensemble.check(&self.extractor.empty_frame()?, self.heads.len(), classes)?;
+        let frame = self.extractor.empty_frame()?;
+        self.ensemble.check(&frame, heads, classes)?;
+        self.detector.check(&frame)?;
+        self.profile.check(&self.detector.space, &frame, if self.is_multi_label() { 1 } else { classes })?;
         for head in &self.heads {
-            let scores_fit = head.held_out.as_ref().is_none_or(|stored| stored.fits(classes));
             Error::unless_sound(
-                head.shares.len() == classes
-                    && head.positive.is_none_or(|class| class < 2 && classes == 2)
-                    && scores_fit,
+                head.held_out.fits(self.held_out_remoteness.len(), classes),
                 "the held-out scores and the classes",
             )?;
             head.calibrator.check(classes)?;

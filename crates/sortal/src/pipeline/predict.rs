@@ -2,8 +2,10 @@ use serde::Serialize;
 use sortal_core::{Context, Error, Result};
 
 use super::Model;
+use super::judge::Judge;
 use crate::data::Data;
 use crate::data::frame::Frame;
+use crate::decide::Ruling;
 
 /// Whether a prediction can be acted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -11,6 +13,10 @@ use crate::data::frame::Frame;
 #[non_exhaustive]
 pub enum Status {
     Unreadable,
+    /// Unlike the training data, so the probabilities may not hold.
+    Unfamiliar,
+    /// Better left to a person.
+    Unsure,
     Ok,
 }
 
@@ -18,6 +24,8 @@ impl Status {
     pub fn name(self) -> &'static str {
         match self {
             Self::Unreadable => "unreadable",
+            Self::Unfamiliar => "unfamiliar",
+            Self::Unsure => "unsure",
             Self::Ok => "ok",
         }
     }
@@ -34,6 +42,10 @@ pub struct Prediction {
     /// The probability of `label`; with several labels, of the least certain yes or no.
     pub confidence: Option<f64>,
     pub status: Status,
+    /// The distance from the training data; above 1 is unfamiliar.
+    pub novelty: Option<f64>,
+    /// With a coverage, the classes that cannot be ruled out, likeliest first.
+    pub set: Vec<String>,
     /// One per class, in the order of [`Model::classes`]; empty if the input is unreadable.
     pub probabilities: Vec<f64>,
     /// Why the input is unreadable.
@@ -58,38 +70,64 @@ impl Model {
     }
 
     fn predict_frame(&self, data: &Data, first: usize, frame: &Frame) -> Vec<Prediction> {
-        let probabilities = self.probabilities(frame, &(0..frame.rows).collect::<Vec<_>>());
+        let (judge, (probabilities, remoteness)) = (self.judge(), self.assess(frame, &Vec::from_iter(0..frame.rows)));
+        let probabilities: Vec<_> =
+            judge.policies.iter().zip(probabilities).map(|(policy, own)| policy.at_priors(own)).collect();
         let predict = |row: usize| {
             let id = data.inputs.id(first + row);
-            if let Some(problem) = frame.unreadable.get(&row) {
-                let problem = Some(problem.clone().at(data.inputs.place(first + row)));
-                return Prediction {
-                    id,
-                    label: None,
-                    confidence: None,
-                    status: Status::Unreadable,
-                    probabilities: Vec::new(),
-                    problem,
-                };
-            }
-            let heads = || probabilities.iter().map(|head| head.row(row));
-            let decisions: Vec<usize> =
-                self.heads.iter().zip(heads()).map(|(head, probabilities)| head.policy.decide(probabilities)).collect();
+            let Some(problem) = frame.unreadable.get(&row) else {
+                let heads = judge
+                    .policies
+                    .iter()
+                    .zip(&probabilities)
+                    .map(|(policy, own)| (own.row(row), policy.rule(own.row(row))));
+                return judge.prediction(id, heads, Some(self.frontier.novelty(remoteness[row])));
+            };
+            let problem = Some(problem.clone().at(data.inputs.place(first + row)));
             Prediction {
                 id,
-                confidence: heads()
-                    .zip(&decisions)
-                    .map(|(probabilities, &decision)| probabilities[decision])
-                    .min_by(f64::total_cmp),
-                label: Some(self.label(decisions.into_iter())),
-                status: Status::Ok,
-                probabilities: heads()
-                    .flat_map(|probabilities| &probabilities[self.is_multi_label().into()..])
-                    .copied()
-                    .collect(),
-                problem: None,
+                label: None,
+                confidence: None,
+                status: Status::Unreadable,
+                novelty: None,
+                set: Vec::new(),
+                probabilities: Vec::new(),
+                problem,
             }
         };
         (0..frame.rows).map(predict).collect()
+    }
+}
+
+impl Judge<'_> {
+    /// From each head's probabilities and ruling.
+    pub fn prediction<'a>(
+        &self,
+        id: String,
+        heads: impl Iterator<Item = (&'a [f64], Ruling)>,
+        novelty: Option<f64>,
+    ) -> Prediction {
+        let heads: Vec<(&[f64], Ruling)> = heads.collect();
+        Prediction {
+            id,
+            label: Some(self.label(heads.iter().map(|(_, ruling)| ruling.decision))),
+            confidence: heads
+                .iter()
+                .map(|(probabilities, ruling)| probabilities[ruling.decision])
+                .min_by(f64::total_cmp),
+            status: match novelty {
+                Some(novelty) if novelty > 1.0 => Status::Unfamiliar,
+                _ if heads[0].1.is_unsure => Status::Unsure,
+                _ => Status::Ok,
+            },
+            novelty,
+            set: heads[0].1.set.iter().map(|&class| self.classes[class].clone()).collect(),
+            probabilities: heads
+                .iter()
+                .flat_map(|(probabilities, _)| &probabilities[self.is_multi_label.into()..])
+                .copied()
+                .collect(),
+            problem: None,
+        }
     }
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::RowCounts;
+use super::{RowCounts, Suspect};
 use crate::features::Separation;
 use crate::models::Multiclass;
 use crate::select::Standing;
@@ -19,4 +19,6 @@ pub struct Summary {
     pub multiclass: Multiclass,
     pub separation: Vec<Separation>,
     pub leaderboard: Vec<Standing>,
+    /// Training rows whose label may be wrong.
+    pub suspects: Vec<Suspect>,
 }

@@ -1,44 +1,29 @@
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde_json::Value;
-use sortal_core::{Context, Error, Result, Unit};
+use rayon::prelude::*;
+use sortal_core::{Result, Unit};
 
-use super::evaluation::{Basis, Evidence};
-use super::model::Head;
-use super::{Evaluation, Model, RowCounts, Summary, checks, contest, examples};
-use crate::calibrate::{Calibration, Calibrator, MAX_MATRIX_CLASSES};
+use super::evaluation::Basis;
+use super::judge::{Ruled, Rules, Source};
+use super::model::{Head, confidences};
+use super::{Evaluation, Model, RowCounts, Summary, Trainer, checks, contest, examples, suspects};
+use crate::calibrate::Calibrator;
 use crate::data::scores::{HeldOut, StoredScores};
-use crate::data::split::{Examples, Rows, Test, Training, Validation};
+use crate::data::split::{Examples, Fold, Rows, Test, Training, Validation};
 use crate::data::{Data, Inputs};
-use crate::decide::{Costs, Policy};
-use crate::features::{Extractor, FeatureChoice, Reduce, separations};
-use crate::models::Multiclass;
-use crate::models::family::Family;
-use crate::models::learner::Params;
+use crate::decide::novelty::{DEFAULT_RATE, Detector, Frontier, Remoteness};
+use crate::decide::{Evidence, Goal, Policy};
+use crate::features::{Extractor, separations};
 use crate::notice::Notice;
-use crate::select::member::balancing_weights;
 use crate::select::{self, Request, Selection};
+use crate::shift::profile::Profile;
 
 /// With up to this many rows and no test part, the whole choice of model is cross-validated.
-/// Beyond, choosing among a few settings flatters the figures by less than their rounding.
+/// Beyond, choosing among a few settings flatters the figures by less than their noise.
 const NESTED_ROWS: usize = 1500;
-
-/// The options of training. Every default is meant to be left alone.
-#[derive(Clone, Default)]
-pub struct Trainer {
-    features: Vec<FeatureChoice>,
-    model: Option<String>,
-    settings: Params,
-    multiclass: Multiclass,
-    reduce: Option<Reduce>,
-    calibration: Calibration,
-    balances_classes: bool,
-    costs: Option<Costs>,
-    test_size: Option<f64>,
-    time_limit: Option<Duration>,
-    context: Context,
-}
+/// The share of a time limit that goes to choosing and fitting; the rest is for what follows.
+const SEARCH_SHARE: f64 = 0.85;
 
 /// A model, and how it did on rows that it never saw.
 #[non_exhaustive]
@@ -50,126 +35,111 @@ pub struct Trained {
 struct Split<'a> {
     training: Rows<'a, Training>,
     validation: Option<Rows<'a, Validation>>,
+    /// Training rows that fit and choose nothing but the cut-offs of promises.
+    reserved: Option<Rows<'a, Validation>>,
     test: Option<Rows<'a, Test>>,
 }
 
+impl Split<'_> {
+    fn counts(&self, read: usize) -> RowCounts {
+        let [validation, reserved] =
+            [&self.validation, &self.reserved].map(|rows| rows.as_ref().map_or(0, Rows::count));
+        let (train, test) = (self.training.count() + reserved, self.test.as_ref().map_or(0, Rows::count));
+        RowCounts { train, reserved, validation, test, skipped: read - train - validation - test }
+    }
+}
+
 impl Trainer {
-    /// Adds a feature map. With none, the data decides.
-    pub fn features(mut self, features: FeatureChoice) -> Self {
-        if !self.features.contains(&features) {
-            self.features.push(features);
-        }
-        self
-    }
-
-    /// The kind of classifier, by its name in `--model`.
-    pub fn model(self, name: &str) -> Self {
-        Self { model: (name != "auto").then(|| name.into()), ..self }
-    }
-
-    /// Fixes a hyperparameter; the others are tuned.
-    pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.settings.insert(key.into(), value.into());
-        self
-    }
-
-    pub fn multiclass(self, multiclass: Multiclass) -> Self {
-        Self { multiclass, ..self }
-    }
-
-    /// Reduces the features before the model sees them.
-    pub fn reduce(self, reduce: Reduce) -> Self {
-        Self { reduce: Some(reduce), ..self }
-    }
-
-    pub fn calibration(self, calibration: Calibration) -> Self {
-        Self { calibration, ..self }
-    }
-
-    /// Makes every class count the same in fitting and, unless there are costs, in deciding.
-    pub fn balance_classes(self) -> Self {
-        Self { balances_classes: true, ..self }
-    }
-
-    pub fn costs(self, costs: Costs) -> Self {
-        Self { costs: Some(costs), ..self }
-    }
-
-    /// The share of rows to test on, if the data has no test part. With 0, every row is trained
-    /// on and the figures are cross-validated.
-    pub fn test_size(self, share: f64) -> Self {
-        Self { test_size: Some(share), ..self }
-    }
-
-    /// Bounds the time for choosing and fitting the model. Reading pictures is not counted.
-    pub fn time_limit(self, limit: Duration) -> Self {
-        Self { time_limit: Some(limit), ..self }
-    }
-
-    /// The seed, and where progress goes.
-    pub fn context(self, context: Context) -> Self {
-        Self { context, ..self }
-    }
-
     /// Fits, calibrates and tests a model.
     pub fn train(&self, data: Data) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
-        let mut request = self.request(&data)?;
-        let mut notices = Vec::new();
+        let (mut request, mut notices) = (self.request(&data)?, Vec::new());
         let (extractor, classes, parts) = self.prepare(&data, &request, &mut notices)?;
         if let Inputs::Pictures(_) = data.inputs {
             started = Instant::now();
         }
-        request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(0.9)));
-        let Split { training, validation, test } = self.split(&data, &parts);
-        let read: usize = parts.iter().map(|part| part.frame.rows).sum();
-        let separation = separations(&extractor, &training, context).map_err(|error| error.at(&data.path))?;
+        request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(SEARCH_SHARE)));
+        let split = self.split(&data, &parts, &classes)?;
+        let counts = split.counts(parts.iter().map(|part| part.frame.rows).sum());
+        let Split { training, validation, reserved, test } = split;
         request.scores_all_rows = test.is_none();
-        let mut rows = RowCounts {
-            train: training.count(),
-            validation: validation.as_ref().map_or(0, Rows::count),
-            test: test.as_ref().map_or(0, Rows::count),
-            skipped: 0,
-        };
-        rows.skipped = read - rows.train - rows.validation - rows.test;
+        let rules = self.rules(&training, &classes)?;
         notices.extend(checks::of_training(
             &training,
             &classes,
             &extractor.column_names(),
-            self.costs.is_some() || self.balances_classes,
+            self.decisions.choose_labels() || self.balances_classes,
         ));
 
-        let selection = select::select(&training, validation, &request, context, &mut notices)
-            .map_err(|error| error.at(&data.path))?;
-        notices.extend(checks::of_solvers(&selection.ensemble));
+        let in_data = |error: sortal_core::Error| error.at(&data.path);
+        let separation = separations(&extractor, &training, context).map_err(in_data)?;
+        let detector = Detector::fit(&training, context).map_err(in_data)?;
+        let profile = Profile::fit(&training, &detector.space, context);
+        let Selection { ensemble, held_out, folds, leaderboard } =
+            select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?;
+        notices.extend(checks::of_solvers(&ensemble));
+
         let _task = context.task("Calibrating and testing", 0, Unit::Items);
-        let (heads, held_out) = self.heads(&training, &selection, &classes)?;
-        let Selection { ensemble, held_out_rows, leaderboard, .. } = selection;
-        let summary = Summary {
-            version: env!("CARGO_PKG_VERSION").into(),
-            data: file_name(&data.path),
-            rows,
-            seed: context.seed(),
-            balanced_classes: self.balances_classes,
-            multiclass: self.multiclass,
-            separation,
-            leaderboard,
+        let (calibrators, held_out): (Vec<Calibrator>, Vec<HeldOut>) =
+            held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
+        let remoteness = self.held_out_remoteness(&folds, &held_out)?;
+        let held_out_rows: Vec<usize> = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
+        let stored = StoredScores::bounded_rows(held_out_rows.len(), classes.len());
+        let head = |((calibrator, policy), held_out): ((Calibrator, &Policy), &HeldOut)| Head {
+            calibrator,
+            policy: policy.clone(),
+            held_out: StoredScores::new(&held_out.select(&stored)),
         };
-        let model =
-            Model { classes, layout: data.layout.clone(), extractor, ensemble, heads, summary, evaluation: None };
+        let mut model = Model {
+            heads: calibrators.into_iter().zip(&rules.policies).zip(&held_out).map(head).collect(),
+            frontier: Frontier::fit(&remoteness, self.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE)),
+            held_out_remoteness: stored.iter().map(|&row| remoteness[row]).collect::<Vec<_>>().into(),
+            summary: Summary {
+                version: env!("CARGO_PKG_VERSION").into(),
+                data: file_name(&data.path),
+                rows: counts,
+                seed: context.seed(),
+                balanced_classes: self.balances_classes,
+                multiclass: self.multiclass,
+                separation,
+                leaderboard,
+                suspects: Vec::new(),
+            },
+            layout: data.layout.clone(),
+            classes,
+            extractor,
+            ensemble,
+            detector,
+            profile,
+            evaluation: None,
+        };
+        model.summary.suspects = suspects::find(
+            &model.judge(),
+            data.validation.as_deref().unwrap_or(&data),
+            &held_out_rows,
+            &held_out,
+            &mut notices,
+        );
+        let evidence = model.evidence(held_out, &remoteness);
+        model.fit_policies(&rules, &evidence, reserved.as_ref());
+        notices.extend(checks::of_promises(&model.heads[0].policy.promises));
+
         let evaluation = match &test {
-            Some(test) => model.judge(model.test(data.test.as_deref().unwrap_or(&data), test), rows, notices, context),
+            Some(test) => model.test(data.test.as_deref().unwrap_or(&data), test, counts, notices, context),
             None => {
-                let (probabilities, scored) = self.nested(&training, &request).unwrap_or((held_out, held_out_rows));
-                let evidence = Evidence { data: &data, rows: &scored, probabilities, basis: Basis::CrossValidated };
-                model.judge(evidence, rows, notices, context)
+                let (evidence, rows) = match self.nested(&training, &request) {
+                    Some((held_out, rows)) => {
+                        (model.evidence(held_out, &in_order(&remoteness, &held_out_rows, &rows)), rows)
+                    }
+                    None => (evidence, held_out_rows),
+                };
+                let source = Source { data: &data, rows: &rows, basis: Basis::CrossValidated, counts };
+                model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context)
             }
         };
         context.check()?;
-        Ok(Trained {
-            model: Model { evaluation: Some(Evaluation { mistakes: Vec::new(), ..evaluation.clone() }), ..model },
-            evaluation,
-        })
+        model.evaluation = Some(Evaluation { mistakes: Vec::new(), ..evaluation.clone() });
+        Ok(Trained { model, evaluation })
     }
 
     /// The extractor, the classes, and the examples of each part of the data.
@@ -203,7 +173,7 @@ impl Trainer {
         let mut parts = examples::gather(frames, &classes, data.layout.tagging.is_some(), context, notices)?;
         let Some(designed) = designed else { return Ok((chosen, classes, parts)) };
 
-        let mut sample = contest::backbone_wins(&chosen, data, &self.split(data, &parts).training, context)
+        let mut sample = contest::backbone_wins(&chosen, data, &self.split(data, &parts, &classes)?.training, context)
             .map_err(|error| error.at(&data.path))?;
         if sample.is_none() {
             return Ok((designed, classes, parts));
@@ -215,102 +185,57 @@ impl Trainer {
     }
 
     /// With too few rows to spare any, there is no test part.
-    fn split<'a>(&self, data: &Data, parts: &'a [Examples]) -> Split<'a> {
+    fn split<'a>(&self, data: &Data, parts: &'a [Examples], classes: &[String]) -> Result<Split<'a>> {
+        let rng = |purpose: &str| self.context.rng(purpose);
         let (training, test) = match (&data.test, self.test_size.unwrap_or(0.2)) {
             (Some(_), _) => (parts[0].all_for_training(), Some(parts[parts.len() - 1].all_for_testing())),
             (None, 0.0) => (parts[0].all_for_training(), None),
-            (None, share) => match parts[0].hold_out(share, &mut self.context.rng("test rows")) {
-                (training, test)
-                    if test.count() > 0 && !training.folds(2, &mut self.context.rng("folds")).is_empty() =>
-                {
+            (None, share) => match parts[0].hold_out(share, &mut rng("test rows")) {
+                (training, test) if test.count() > 0 && !training.folds(2, &mut rng("folds")).is_empty() => {
                     (training, Some(test))
                 }
                 _ => (parts[0].all_for_training(), None),
             },
         };
-        Split { training, validation: data.validation.as_ref().map(|_| parts[1].all_for_validation()), test }
-    }
-
-    /// Checks all that can be checked before the slow work begins.
-    fn request(&self, data: &Data) -> Result<Request> {
-        let family = self.model.as_deref().map(Family::named).transpose()?;
-        // Settings without a model are for the model that the search starts from.
-        let family =
-            if family.is_none() && !self.settings.is_empty() { Some(Family::named("logistic")?) } else { family };
-        family.map_or(Ok(()), |family| family.validate(&self.settings))?;
-        match self.test_size {
-            Some(share) if !(0.0..1.0).contains(&share) => {
-                return Err(Error::input(format!("--test-size {share} is not a share of the rows"))
-                    .help("give a number from 0 to below 1, such as 0.2"));
-            }
-            Some(_) if data.test.is_some() => {
-                let error = Error::input("--test-size does not apply, since the test rows are given").at(&data.path);
-                return Err(error.help("leave out --test-size, or name only the folder to train on"));
-            }
-            _ => {}
-        }
-        let classes = data.classes(0..data.rows())?;
-        let meaningless = [
-            ("--costs", self.costs.is_some()),
-            ("--lda", matches!(self.reduce, Some(Reduce::Lda { .. }))),
-            ("--multiclass", self.multiclass != Multiclass::Native),
-        ];
-        if let Some((option, _)) = meaningless.iter().find(|&&(_, is_given)| is_given && data.layout.tagging.is_some())
-        {
-            return Err(Error::input(format!("{option} has no meaning when a row may have several labels"))
-                .help(format!("leave out {option}")));
-        }
-        if self.calibration == Calibration::Matrix
-            && classes.len() > MAX_MATRIX_CLASSES
-            && data.layout.tagging.is_none()
-        {
-            return Err(Error::input(format!("matrix scaling takes at most {MAX_MATRIX_CLASSES} classes"))
-                .help("use --calibration vector"));
-        }
-        self.costs.as_ref().map(|costs| costs.for_classes(&classes)).transpose()?;
-        data.test.as_ref().map(|test| test.labels()).transpose()?;
-        Ok(Request {
-            family,
-            fixed: self.settings.clone(),
-            multiclass: self.multiclass,
-            reduce: self.reduce,
-            calibrates: self.calibration != Calibration::None,
-            balances_classes: self.balances_classes,
-            scores_all_rows: false,
-            deadline: None,
+        let validation = data.validation.as_ref().map(|_| parts[1].all_for_validation());
+        let rules = self.rules(&training, classes)?;
+        Ok(match test.as_ref().and_then(|_| reserve(&training, &rules, &mut rng("reserved rows"))) {
+            Some(fold) => Split { training: fold.training, validation, reserved: Some(fold.validation), test },
+            None => Split { training, validation, reserved: None, test },
         })
     }
 
-    /// The heads, and the cross-fitted probabilities of their held-out rows.
-    fn heads(
-        &self,
-        training: &Rows<Training>,
-        selection: &Selection,
-        classes: &[String],
-    ) -> Result<(Vec<Head>, Vec<HeldOut>)> {
-        let (calibrators, probabilities): (Vec<Calibrator>, Vec<HeldOut>) =
-            selection.held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
-        let mut heads = Vec::new();
-        for (index, truth) in training.heads().iter().enumerate() {
-            let totals = truth.class_totals(training.classes());
-            let policy = match &self.costs {
-                Some(costs) => Policy { costs: Some(costs.for_classes(classes)?), ..Policy::default() },
-                None if self.balances_classes => Policy::balancing(&balancing_weights(truth, training.classes())),
-                None => probabilities
-                    .get(index)
-                    .filter(|_| training.is_multi_label())
-                    .map_or_else(Policy::default, Policy::for_f1),
-            };
-            heads.push(Head {
-                shares: totals.iter().map(|total| total / totals.iter().sum::<f64>()).collect(),
-                // The rarer of two classes is usually the one that people are looking for.
-                positive: (totals.len() == 2).then(|| usize::from(training.is_multi_label() || totals[1] <= totals[0])),
-                calibrator: calibrators.get(index).cloned().unwrap_or(Calibrator::None),
-                policy,
-                held_out: probabilities.get(index).map(StoredScores::new),
-            });
+    fn rules(&self, training: &Rows<Training>, classes: &[String]) -> Result<Rules> {
+        let mut rules = Rules {
+            policies: Vec::new(),
+            goals: Vec::new(),
+            aims_at_f1: training.is_multi_label() && !self.balances_classes,
+        };
+        for truth in training.heads() {
+            let mut policy = Policy::new(&truth.class_totals(training.classes()));
+            policy.positive = if training.is_multi_label() { Some(1) } else { policy.positive };
+            if self.balances_classes && !self.decisions.choose_labels() {
+                policy.balance();
+            }
+            rules.goals = self.decisions.apply(&mut policy, classes)?;
+            rules.policies.push(policy);
         }
-        Ok((heads, probabilities))
+        Ok(rules)
+    }
+
+    /// How far each held-out row is from the other rows of its fold.
+    fn held_out_remoteness(&self, folds: &[Fold], probabilities: &[HeldOut]) -> Result<Vec<Remoteness>> {
+        let detectors: Vec<Detector> =
+            folds.par_iter().map(|fold| Detector::fit(&fold.training, &self.context)).collect::<Result<_>>()?;
+        let (confidences, mut remoteness) = (confidences(probabilities.iter().map(|head| &head.values)), Vec::new());
+        for (Fold { validation, .. }, detector) in folds.iter().zip(detectors) {
+            remoteness.extend(detector.measure(
+                validation.frame(),
+                validation.rows(),
+                &confidences[remoteness.len()..],
+            ));
+        }
+        Ok(remoteness)
     }
 
     /// For few rows: each fold's probabilities from a model that was chosen, fitted and calibrated
@@ -340,6 +265,48 @@ impl Trainer {
         }
         Some((heads, folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect()))
     }
+}
+
+impl Model {
+    fn evidence(&self, heads: Vec<HeldOut>, remoteness: &[Remoteness]) -> Vec<Evidence> {
+        heads
+            .into_iter()
+            .map(|probabilities| Evidence { probabilities, is_familiar: self.are_familiar(remoteness) })
+            .collect()
+    }
+
+    fn fit_policies(&mut self, rules: &Rules, out_of_fold: &[Evidence], reserved: Option<&Rows<Validation>>) {
+        let reserved = reserved.map(|rows| {
+            let (probabilities, remoteness) = self.assess(rows.frame(), rows.rows());
+            self.evidence(rows.scored(probabilities), &remoteness)
+        });
+        for (index, head) in self.heads.iter_mut().enumerate() {
+            head.policy = rules.fit(&head.policy, &out_of_fold[index], reserved.as_ref().map(|heads| &heads[index]));
+        }
+    }
+}
+
+/// Sets rows aside for the promises, if there are promises and enough rows to keep them all.
+fn reserve<'a>(training: &Rows<'a, Training>, rules: &Rules, rng: &mut sortal_core::Rng) -> Option<Fold<'a>> {
+    const MIN_ROWS: f64 = 200.0;
+    /// More rows would narrow the margins little, unless a promise is very strict.
+    const ENOUGH_ROWS: f64 = 5000.0;
+    let policy = &rules.policies[0];
+    let needed = |&(goal, asked): &(Goal, f64)| {
+        let relevant = policy.positive.filter(|_| matches!(goal, Goal::MinRecall | Goal::MinPrecision));
+        2.0 * goal.fewest_cases(asked) / relevant.map_or(1.0, |positive| policy.shares[positive])
+    };
+    let needed = rules.goals.iter().map(needed).reduce(f64::max)?;
+    let rows = (training.count() as f64 / 4.0).min(ENOUGH_ROWS.max(5.0 * needed));
+    (rows >= needed.max(MIN_ROWS))
+        .then(|| training.set_aside(rows / training.count() as f64, rng))
+        .filter(|fold| fold.validation.count() > 0)
+}
+
+/// The values that go with `rows`, in the order of `wanted`; 0 for a row without one.
+fn in_order(values: &[Remoteness], rows: &[usize], wanted: &[usize]) -> Vec<Remoteness> {
+    let by_row: foldhash::HashMap<usize, Remoteness> = rows.iter().copied().zip(values.iter().copied()).collect();
+    wanted.iter().map(|row| by_row.get(row).copied().unwrap_or(0.0)).collect()
 }
 
 /// The last part of a path, with the one before it if that part is only called "train".

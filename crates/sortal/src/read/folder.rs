@@ -113,6 +113,11 @@ pub fn unlabelled(folder: &Path) -> Result<Data> {
     Ok(Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: folder.into(), paths, ids: Vec::new() }))))
 }
 
+/// Whether some pictures are in no subfolder, so that subfolders cannot be their labels.
+pub fn has_loose_pictures(folder: &Path) -> Result<bool> {
+    Ok(list_files(folder)?.0.iter().any(|path| path.parent() == Some(folder) && image::has_picture_extension(path)))
+}
+
 /// A folder of class folders, or one that is split into `train`, `val` and `test`.
 pub fn labelled(root: &Path) -> Result<Data> {
     let folders = subfolders(root)?;

@@ -44,6 +44,7 @@ pub struct Reader {
     fields: Vec<String>,
     /// Whether a table stays a table even if it has a column of picture paths.
     reads_columns: bool,
+    labels_are_optional: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,6 +112,11 @@ impl Reader {
         Self { id: Some(column.into()), ..self }
     }
 
+    /// A table stays a table, even if one of its columns holds the paths of pictures.
+    pub fn columns_only(self) -> Self {
+        Self { reads_columns: true, ..self }
+    }
+
     /// A reader for the test rows that go with `training`.
     pub fn for_test_of(&self, training: &Data) -> Self {
         Self {
@@ -162,6 +168,16 @@ impl Reader {
             self.assign_inputs(&mut data)?;
             Ok(data)
         }))
+    }
+
+    /// Reads all of `path`, with its labels if it has them.
+    pub fn read_with_optional_labels(&self, path: impl AsRef<Path>) -> Result<Data> {
+        let (path, reader) = (path.as_ref(), Self { labels_are_optional: true, ..self.clone() });
+        match self.form(path)? {
+            Form::Folder if folder::has_loose_pictures(path)? => folder::unlabelled(path),
+            Form::Picture => self.unlabelled(path),
+            _ => reader.read(path),
+        }
     }
 
     /// Reads the rows that `embed` describes: pictures in sorted path order, or a whole table.

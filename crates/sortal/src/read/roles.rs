@@ -99,7 +99,9 @@ impl Reader {
                 table.columns[column].usage = usage;
             }
         }
-        let targets = if self.target.is_none() && data.labels.is_some() {
+        let lacks_labels = self.remembered.targets.iter().any(|name| table.find(name).is_err());
+        let targets = if self.target.is_none() && (data.labels.is_some() || (self.labels_are_optional && lacks_labels))
+        {
             Vec::new()
         } else {
             self.target_names(|name| table.find(name).is_ok())

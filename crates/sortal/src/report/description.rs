@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::calibrate::Calibration;
+use crate::decide::{Goal, Promise};
 use crate::features::Extractor;
 use crate::models::classifier::Classifier;
 use crate::models::learner::{Names, Params};
@@ -69,7 +70,8 @@ impl Model {
     fn data_text(&self) -> String {
         let rows = self.summary.rows;
         let uses = [
-            (rows.train, "to learn from"),
+            (rows.train - rows.reserved.min(rows.train), "to learn from"),
+            (rows.reserved, "reserved for the promises"),
             (rows.validation, "to calibrate on"),
             (rows.test, "kept aside to test"),
             (rows.skipped, "skipped"),
@@ -77,7 +79,7 @@ impl Model {
         let total = uses.iter().map(|(rows, _)| rows).sum();
         let uses = list(
             uses.iter().filter(|(rows, _)| *rows > 0).map(|(rows, purpose)| format!("{} {purpose}", grouped(*rows))),
-            4,
+            5,
         );
         format!(
             "{}: {} in {}; {uses}",
@@ -129,24 +131,61 @@ impl Model {
     }
 
     fn policy_text(&self) -> String {
-        let head = &self.heads[0];
-        let threshold = head.positive.and_then(|positive| Some((positive, head.policy.cost_threshold(positive)?)));
-        match threshold {
+        let policy = &self.heads[0].policy;
+        let positive = policy.positive.filter(|_| !self.is_multi_label()).map(|class| quoted(&self.classes[class]));
+        let mut parts = vec![match (positive, policy.threshold, policy.cost_threshold()) {
             _ if self.is_multi_label() => {
                 "each label on its own, at a threshold that balances misses and false alarms".into()
             }
-            _ if head.policy.costs.is_none() => {
+            (Some(positive), Some(threshold), _) => {
+                format!("{positive} once its probability reaches {}", rounded(threshold))
+            }
+            _ if policy.costs.is_none() => {
                 "the likeliest class, as if all mistakes cost the same (--costs says otherwise)".into()
             }
-            Some((positive, threshold)) => {
-                format!(
-                    "{} once its probability is above {}, which makes the expected cost least",
-                    quoted(&self.classes[positive]),
-                    percent(threshold)
+            (Some(positive), _, Some(threshold)) => format!(
+                "{positive} once its probability is above {}, which makes the expected cost least",
+                percent(threshold)
+            ),
+            _ => "the class of least expected cost".into(),
+        }];
+        parts.extend(policy.priors.as_ref().map(|priors| {
+            format!(
+                "for class shares of {}",
+                list(
+                    self.classes.iter().zip(priors).map(|(class, &share)| format!(
+                        "{} {}",
+                        percent(share),
+                        quoted(class)
+                    )),
+                    5
                 )
+            )
+        }));
+        parts.extend(
+            policy.abstain_cost.map(|cost| format!("unsure where a decision is expected to cost more than {cost}")),
+        );
+        let least = policy.promise(Goal::MaxError).map(|promise| promise.cutoff).filter(|&cutoff| cutoff > 0.0);
+        parts.extend(least.map(|least| {
+            if least > 1.0 {
+                "always unsure".into()
+            } else {
+                format!("unsure below a confidence of {}", percent(least))
             }
-            None => "the class of least expected cost".into(),
-        }
+        }));
+        parts.extend((self.frontier.rate > 0.0).then(|| {
+            format!(
+                "unfamiliar if further out than {} of {}s like the training {1}s",
+                percent(1.0 - self.frontier.rate),
+                self.noun()
+            )
+        }));
+        parts.join("; ")
+    }
+
+    /// What the model promises, and on what footing.
+    pub fn promises(&self) -> &[Promise] {
+        &self.heads[0].policy.promises
     }
 
     /// What the model file holds of the training data.
@@ -173,13 +212,18 @@ impl Model {
             self.ensemble.members.iter().filter_map(|member| member.heads.iter().find_map(Scorer::holds)).collect();
         by_members.dedup();
         held.extend(by_members);
-        if let Some(scores) = &self.heads[0].held_out {
-            held.push(format!(
-                "the labels and predicted probabilities of {}, without their contents",
-                count(scores.rows(), self.noun())
-            ));
-        }
-        held.push("the notices from training, which may name files and quote cells".into());
+        held.push(format!(
+            "{} of the training {}s, and histograms of their features",
+            count(self.detector.centres(), "cluster centre"),
+            self.noun()
+        ));
+        held.push(format!(
+            "the labels and predicted probabilities of {}, without their contents",
+            count(self.held_out_remoteness.len(), self.noun())
+        ));
+        held.push(
+            "the notices from training and the places of doubtful labels, which may name files and quote cells".into(),
+        );
         held
     }
 
@@ -246,7 +290,8 @@ impl Model {
                    "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
                    "leaderboard": self.summary.leaderboard,
                    "calibration": each_head(&|head| json!(head.calibrator.method())),
-                   "class_shares": each_head(&|head| json!(head.shares)),
+                   "unfamiliar_rate": self.frontier.rate,
+            "suspects": self.summary.suspects,
                    "policy": each_head(&|head| json!(head.policy)),
                    "training_data": self.training_data(),
                })

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::metrics::Metrics;
-use crate::pipeline::{Basis, Evaluation, Model};
+use crate::pipeline::{Basis, Evaluation};
 use crate::stats::Estimate;
 use crate::words::{count, percent, quoted, rounded};
 
@@ -30,13 +30,18 @@ pub(super) fn range(estimate: Estimate, show: fn(f64) -> String) -> String {
 }
 
 impl Evaluation {
-    /// The metrics beside the baseline's. `has_costs` puts the cost among the headlines.
-    pub fn figures(&self, has_costs: bool) -> Vec<Figure> {
+    /// The metrics beside the baseline's.
+    pub fn figures(&self) -> Vec<Figure> {
+        self.figures_for(&self.metrics)
+    }
+
+    /// Other `metrics` of the same rows, beside the baseline's.
+    pub fn figures_for(&self, metrics: &Metrics) -> Vec<Figure> {
         let figure = |name, meaning, pick: fn(&Metrics) -> Estimate, show: fn(f64) -> String, is_headline| Figure {
             name,
             meaning,
-            value: show(pick(&self.metrics).value),
-            range: range(pick(&self.metrics), show),
+            value: show(pick(metrics).value),
+            range: range(pick(metrics), show),
             baseline: show(pick(&self.baseline.metrics).value),
             is_headline,
         };
@@ -83,48 +88,42 @@ impl Evaluation {
             figure("Log loss", "error of the probabilities; 0 is best", |m| m.log_loss, decimals, true),
             figure("Brier score", "squared error of the probabilities; 0 is best", |m| m.brier, decimals, false),
             figure("Calibration error", "gap between stated confidence and results", |m| m.ece, percent, false),
-            figure("Cost", "mean cost per decision; lower is better", |m| m.cost, decimals, has_costs),
+            figure("Cost", "mean cost per decision; lower is better", |m| m.cost, decimals, self.has_costs),
         ];
         first.into_iter().chain(rest).collect()
     }
-}
-
-impl Model {
-    pub fn has_costs(&self) -> bool {
-        self.heads.iter().any(|head| head.policy.costs.is_some())
-    }
 
     /// How good the model is, in a few sentences.
-    pub fn verdict(&self, evaluation: &Evaluation) -> Vec<String> {
-        let (accuracy, baseline) = (evaluation.accuracy, &evaluation.baseline);
-        let rows = match evaluation.basis {
-            Basis::Test => format!(
-                "On {} that it never learned from",
-                count(evaluation.rows.test, &format!("test {}", self.noun()))
-            ),
-            Basis::CrossValidated => format!("Cross-validated on the training {}s", self.noun()),
+    pub fn verdict(&self) -> Vec<String> {
+        let (accuracy, baseline) = (self.accuracy, &self.baseline);
+        let rows = match self.basis {
+            Basis::Test => {
+                format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
+            }
+            Basis::Given => format!("On these {}", count(self.rows.test, "row")),
+            Basis::CrossValidated => format!("Cross-validated on the training {}s", self.inputs),
         };
         let (right, likely, guessed) =
             (percent(accuracy.value), range(accuracy, percent), percent(baseline.metrics.accuracy.value));
-        let mut sentences = vec![match self.is_multi_label() {
+        let mut sentences = vec![match self.hamming_loss.is_some() {
             false => format!(
                 "{rows}, the model is right {right} of the time (likely {likely}). Always guessing {} is right {guessed} of the time.",
                 quoted(&baseline.class)
             ),
             true => format!(
                 "{rows}, the model finds {} of the labels, and {} of those that it gives are right. It gets a row wholly right {right} of the time (likely {likely}), against {guessed} for guessing.",
-                percent(evaluation.micro_recall.value),
-                percent(evaluation.micro_precision.value),
+                percent(self.micro_recall.value),
+                percent(self.micro_precision.value),
             ),
         }];
-        if self.has_costs() && !self.is_multi_label() {
-            let (cost, cheapest) = (rounded(evaluation.cost.value), rounded(baseline.cheapest_cost));
+        if self.has_costs && !self.hamming_loss.is_some() {
+            let (cost, cheapest) = (rounded(self.cost.value), rounded(baseline.cheapest_cost));
             sentences.push(format!(
                 "It aims at low cost, not at accuracy: its decisions cost {cost} each, against {cheapest} for always deciding {}.",
                 quoted(&baseline.cheapest_class),
             ));
         }
-        let tested = evaluation.per_class.iter().filter(|(_, class)| class.support > 0);
+        let tested = self.per_class.iter().filter(|(_, class)| class.support > 0);
         if let Some((name, class)) = tested
             .min_by(|a, b| a.1.recall.value.total_cmp(&b.1.recall.value))
             .filter(|(_, class)| class.recall.value < 1.0)
@@ -135,7 +134,7 @@ impl Model {
                 percent(class.recall.value)
             ));
         }
-        let (gap, noise) = (evaluation.ece.value, evaluation.reliability.ece_if_calibrated);
+        let (gap, noise) = (self.ece.value, self.reliability.ece_if_calibrated);
         sentences.push(format!(
             "Its stated confidence is off by {:.1} points on average, where chance alone would give {:.1}.",
             100.0 * gap,

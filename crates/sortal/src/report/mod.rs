@@ -4,6 +4,7 @@ mod charts;
 mod description;
 mod figures;
 mod page;
+mod promises;
 
 pub use description::Fact;
 pub use figures::Figure;

@@ -9,7 +9,7 @@ use sortal_core::{Error, Result};
 
 use super::charts::charts;
 use super::figures::{decimals, range};
-use crate::pipeline::{Confusion, Evaluation, Mistake, Model};
+use crate::pipeline::{Audit, Confusion, Evaluation, Mistake, Model, Suspect};
 use crate::stats::Estimate;
 use crate::words::percent;
 
@@ -24,33 +24,55 @@ pub fn is_report(head: &[u8]) -> bool {
 impl Model {
     /// An HTML page about the model and its figures in `evaluation`.
     pub fn report(&self, evaluation: &Evaluation) -> Result<String> {
-        // The library bundles MathJax after Plotly; labels are never to be read as formulas.
-        let scripts = plotly::Plot::offline_js_sources();
-        let plotly = scripts.split_inclusive("</script>").next().unwrap_or_default();
-        let page = json!({
-            "title": self.summary.data,
-            "version": env!("CARGO_PKG_VERSION"),
-            "verdict": self.verdict(evaluation),
-            "notices": evaluation.notices,
-            "facts": self.facts(),
-            "leaderboard": self.leaderboard_table(),
-            "figures": evaluation.figures(self.has_costs()),
-            "classes": evaluation.per_class.iter().map(class_row).collect::<Value>(),
-            "confusion": confusion(evaluation),
-            "mix_ups": mix_ups(evaluation),
-            "charts": charts(evaluation),
-            "mistakes": evaluation.mistakes.iter().map(mistake).collect::<Value>(),
-            "style": include_str!("page.css"),
-            "script": include_str!("page.js"),
-            "plotly": plotly,
-        });
-        // The name's extension turns HTML escaping on.
-        let rendered = Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(&page));
-        rendered.map_err(|cause| Error::model(format!("the report cannot be made: {cause}")))
+        let suspect =
+            |it: &Suspect| [it.place.clone(), it.label.clone(), percent(it.probability), it.suggested.clone()];
+        let suspects: Vec<_> = self.summary.suspects.iter().map(suspect).collect();
+        render(
+            evaluation,
+            json!({"title": self.summary.data, "facts": self.facts(), "leaderboard": self.leaderboard_table(), "suspects": suspects}),
+        )
     }
 }
 
-fn class_row((name, class): (&String, &crate::metrics::ClassMetrics)) -> Value {
+impl Audit {
+    /// An HTML page about the scores as given, and what calibration makes of them.
+    pub fn report(&self, title: &str) -> Result<String> {
+        let (recalibrated, decisions) =
+            (self.evaluation.figures_for(&self.recalibrated), self.recalibrated_decisions.sentences());
+        render(&self.evaluation, json!({"title": title, "recalibrated": recalibrated, "decisions": decisions}))
+    }
+}
+
+/// `own` has the parts of the page that do not come from the evaluation, or that replace some.
+fn render(evaluation: &Evaluation, own: Value) -> Result<String> {
+    // The library bundles MathJax after Plotly; labels are never to be read as formulas.
+    let scripts = plotly::Plot::offline_js_sources();
+    let coverage = |class: &String| {
+        evaluation.decisions.sets.as_ref().and_then(|sets| sets.coverage_per_class.get(class).copied())
+    };
+    let mut page = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "verdict": evaluation.verdict(),
+        "decisions": evaluation.decisions.sentences(),
+        "notices": evaluation.notices,
+        "figures": evaluation.figures(),
+        "has_sets": evaluation.decisions.sets.is_some(),
+        "classes": evaluation.per_class.iter().map(|(name, class)| class_row(name, class, coverage(name))).collect::<Value>(),
+        "confusion": confusion(evaluation),
+        "mix_ups": mix_ups(evaluation),
+        "charts": charts(evaluation),
+        "mistakes": evaluation.mistakes.iter().map(mistake).collect::<Value>(),
+        "style": include_str!("page.css"),
+        "script": include_str!("page.js"),
+        "plotly": scripts.split_inclusive("</script>").next(),
+    });
+    own.as_object().into_iter().flatten().for_each(|(key, value)| page[key] = value.clone());
+    // The name's extension turns HTML escaping on.
+    let rendered = Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(&page));
+    rendered.map_err(|cause| Error::model(format!("the report cannot be made: {cause}")))
+}
+
+fn class_row(name: &str, class: &crate::metrics::ClassMetrics, coverage: Option<Estimate>) -> Value {
     let cell = |estimate: Estimate, show: fn(f64) -> String| json!({"value": show(estimate.value), "range": range(estimate, show)});
     let cells = [
         cell(class.recall, percent),
@@ -58,7 +80,7 @@ fn class_row((name, class): (&String, &crate::metrics::ClassMetrics)) -> Value {
         cell(class.specificity, percent),
         cell(class.f1, decimals),
     ];
-    json!({"name": name, "support": class.support, "cells": cells})
+    json!({"name": name, "support": class.support, "cells": cells.into_iter().chain(coverage.map(|coverage| cell(coverage, percent))).collect::<Value>()})
 }
 
 /// With several labels per row, the table of classes says all that a matrix would.

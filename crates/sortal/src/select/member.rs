@@ -24,7 +24,7 @@ pub struct Weighting {
 }
 
 /// The weight that makes each class count as much as any other.
-pub fn balancing_weights(truth: &Truth, classes: usize) -> Vec<f64> {
+fn balancing_weights(truth: &Truth, classes: usize) -> Vec<f64> {
     let totals = truth.class_totals(classes);
     let mean = totals.iter().sum::<f64>() / classes as f64;
     totals.iter().map(|&total| if total > 0.0 { mean / total } else { 1.0 }).collect()

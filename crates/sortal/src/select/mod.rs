@@ -52,12 +52,12 @@ pub struct Request {
     pub deadline: Option<Instant>,
 }
 
-pub struct Selection {
+pub struct Selection<'a> {
     pub ensemble: Ensemble,
-    /// For each head; empty if nothing needed them.
+    /// For each head.
     pub held_out: Vec<HeldOut>,
-    /// The frame's row for each held-out score.
-    pub held_out_rows: Vec<usize>,
+    /// The folds whose validation rows, end to end, the held-out scores are of.
+    pub folds: Vec<Fold<'a>>,
     pub leaderboard: Vec<Standing>,
 }
 
@@ -84,10 +84,6 @@ impl<'a> Stage<'a> {
         }
         Ok(&self.encoded[&plan])
     }
-
-    fn held_out_rows(&self) -> Vec<usize> {
-        self.folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect()
-    }
 }
 
 type Entrant = (Candidate, Outcome);
@@ -110,7 +106,7 @@ pub fn select<'a>(
     request: &'a Request,
     context: &'a Context,
     notices: &mut Vec<Notice>,
-) -> Result<Selection> {
+) -> Result<Selection<'a>> {
     let folds = match validation {
         Some(validation) => vec![Fold { training: training.clone(), validation }],
         None => cross_validation(training, request, context)?,
@@ -152,7 +148,7 @@ fn cross_validation<'a>(training: &Rows<'a, Training>, request: &Request, contex
 }
 
 impl<'a> Selector<'a> {
-    fn run(&mut self, mut candidates: Vec<Candidate>, folds: Vec<Fold<'a>>) -> Result<Selection> {
+    fn run(&mut self, mut candidates: Vec<Candidate>, folds: Vec<Fold<'a>>) -> Result<Selection<'a>> {
         let mut dropped = Vec::new();
         let mut fallback = None;
         if self.training.count() > FEW_ROWS {
@@ -164,18 +160,6 @@ impl<'a> Selector<'a> {
             let enough = TUNING_HELD_OUT.div_ceil(folds[0].validation.count());
             let mut tuning = Stage::new("Tuning", folds.iter().take(enough).map(sample).collect());
             let axes = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].axes(&candidates[0])?;
-            if candidates.len() == 1 && axes.is_empty() && self.needs_no_scores() {
-                let ensemble = Ensemble {
-                    members: vec![self.refit(&candidates[0], &candidates[0].fixed, self.context)?],
-                    pools: Vec::new(),
-                };
-                return Ok(Selection {
-                    ensemble,
-                    held_out: Vec::new(),
-                    held_out_rows: Vec::new(),
-                    leaderboard: Vec::new(),
-                });
-            }
             // A path is walked on the folds themselves, since its best point moves with the number of rows.
             if candidates.len() > 1
                 || self.request.deadline.is_some()
@@ -195,25 +179,16 @@ impl<'a> Selector<'a> {
                     (0..entrants.len()).filter(|&index| goes_on(index)).map(|index| settle(&entrants[index])).collect();
                 dropped =
                     entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.name, outcome, true)).collect();
-                fallback = Some((entrants, tuning.held_out_rows()));
+                fallback = Some((entrants, tuning.folds));
             }
         }
         let mut scoring = Stage::new("Trying", folds);
         let entrants = self.compete(&candidates, &mut scoring, 0.95, fallback.is_none())?;
-        let held_out_rows = scoring.held_out_rows();
-        drop(scoring);
+        drop(scoring.encoded);
         match fallback.filter(|(tuned, _)| is_better(tuned, &entrants)) {
-            Some((tuned, rows)) => self.finish(tuned, rows, Vec::new()),
-            None => self.finish(entrants, held_out_rows, dropped),
+            Some((tuned, folds)) => self.finish(tuned, folds, Vec::new()),
+            None => self.finish(entrants, scoring.folds, dropped),
         }
-    }
-
-    /// With much data, fixed settings and no calibration, folds would only double the time.
-    fn needs_no_scores(&self) -> bool {
-        self.training.count() >= 20_000
-            && !self.request.calibrates
-            && !self.request.scores_all_rows
-            && self.request.deadline.is_none()
     }
 
     /// Searches each candidate's settings within `portion` of the time that is left.
@@ -261,9 +236,9 @@ impl<'a> Selector<'a> {
     fn finish(
         &mut self,
         entrants: Vec<Entrant>,
-        held_out_rows: Vec<usize>,
+        folds: Vec<Fold<'a>>,
         mut dropped: Vec<Standing>,
-    ) -> Result<Selection> {
+    ) -> Result<Selection<'a>> {
         let choice = blend::choose(&entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect::<Vec<_>>());
         let mut leaderboard: Vec<Standing> =
             entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.name, outcome, false)).collect();
@@ -285,7 +260,7 @@ impl<'a> Selector<'a> {
         Ok(Selection {
             ensemble: Ensemble { members, pools: choice.pools },
             held_out: choice.held_out,
-            held_out_rows,
+            folds,
             leaderboard,
         })
     }

@@ -3,6 +3,7 @@
 mod interval;
 mod moments;
 pub mod scatter;
+pub mod tails;
 
 pub use interval::{Estimate, Z_95};
 pub use moments::Moments;
@@ -42,4 +43,11 @@ pub fn log_softmax(scores: &mut [f64]) {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let log_sum = scores.iter().map(|score| (score - top).exp()).sum::<f64>().ln();
     scores.iter_mut().for_each(|score| *score = *score - top - log_sum);
+}
+
+/// Multiplies probabilities by `ratios`, and makes them add up to 1 again.
+pub fn reweigh(probabilities: &mut [f64], ratios: &[f64]) {
+    probabilities.iter_mut().zip(ratios).for_each(|(p, ratio)| *p *= ratio);
+    let total: f64 = probabilities.iter().sum();
+    probabilities.iter_mut().for_each(|p| *p /= total);
 }

@@ -1,0 +1,85 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde_json::json;
+use sortal::{Audit, Calibration, Destination, Error, Reader, Result};
+
+use crate::arguments::{DecisionOptions, Labels, Spelling, by_name};
+use crate::rows::{Columns, CsvRows, Rows};
+use crate::screen::{self, Screen};
+use crate::{Done, Session};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A table with the true labels, and a column p_<class> or logit_<class> for each class
+    scores: PathBuf,
+    /// Write the recalibrated predictions as CSV
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The column that names each row in that file
+    #[arg(long, value_name = "COL")]
+    id: Option<String>,
+    /// Write ids and labels there exactly, even those that a spreadsheet would run as a formula
+    #[arg(long)]
+    raw: bool,
+    /// Also write an HTML report
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// auto, none, temperature, platt, beta, vector, matrix or isotonic
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = by_name::<Calibration>)]
+    calibration: Calibration,
+    #[command(flatten)]
+    labels: Labels,
+    #[command(flatten)]
+    spelling: Spelling,
+    #[command(flatten)]
+    decisions: DecisionOptions,
+}
+
+pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
+    let inputs: Vec<&Path> =
+        arguments.decisions.costs.iter().chain([&arguments.scores]).map(PathBuf::as_path).collect();
+    let [output, report] = [&arguments.output, &arguments.report]
+        .map(|path| path.as_ref().map(|path| Destination::named(path, &inputs)).transpose());
+    let (output, report) = (output?, report?);
+    let reader = arguments
+        .id
+        .iter()
+        .fold(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())), Reader::id);
+    let audit = sortal::audit(
+        reader.read(&arguments.scores)?,
+        arguments.calibration,
+        &arguments.decisions.read()?,
+        &session.context,
+    )?;
+    output.map(|destination| write_predictions(&audit, &destination, arguments.raw)).transpose()?;
+    let title = arguments.scores.file_name().unwrap_or_default().to_string_lossy();
+    report.map(|file| file.replace_with(audit.report(&title)?.as_bytes())).transpose()?;
+    if session.json {
+        screen::notices(&audit.evaluation.notices);
+        return screen::json(&json!(audit)).map(|()| Done::Clean);
+    }
+    let (mut screen, evaluation) = (Screen::default(), &audit.evaluation);
+    screen.topic("Result", &evaluation.verdict().join(" "));
+    screen.gap();
+    let mut rows = vec![["", "As given", "Likely range", "Recalibrated", "Guessing"].map(String::from)];
+    for (given, after) in evaluation.figures().into_iter().zip(evaluation.figures_for(&audit.recalibrated)) {
+        rows.push([given.name.into(), given.value, given.range, after.value, given.baseline]);
+    }
+    screen.table("", &rows);
+    let methods: Vec<String> =
+        audit.calibration.iter().map(|method| json!(method).as_str().unwrap_or_default().into()).collect();
+    screen.list("Method", &[format!("{}; each row was recalibrated without its own label.", methods.join(", "))]);
+    screen.list("Rules", &audit.recalibrated_decisions.sentences());
+    screen.show_with(&evaluation.notices).map(|()| Done::Clean)
+}
+
+fn write_predictions(audit: &Audit, destination: &Destination, raw: bool) -> Result<()> {
+    let columns = Columns { classes: &audit.evaluation.classes, has_sets: audit.recalibrated_decisions.sets.is_some() };
+    let mut file = destination.create()?;
+    let mut rows = CsvRows::new(&mut file, columns, raw, false);
+    rows.write(&audit.predictions)
+        .and_then(|()| rows.finish())
+        .map_err(|cause| Error::io(destination.path(), cause))?;
+    file.finish()
+}

@@ -1,0 +1,172 @@
+//! The decision options, and how they change a policy.
+
+use sortal_core::{Error, Result};
+
+use super::{Costs, Goal, Policy};
+use crate::data::classes::find_class;
+use crate::words::{names, quoted};
+
+/// How a model should decide. What is left as `None` stays as it is.
+#[derive(Clone, Debug, Default)]
+pub struct Decisions {
+    pub costs: Option<Costs>,
+    /// A row is `unsure` if its decision is expected to cost more than this.
+    pub abstain_cost: Option<f64>,
+    /// Rows are `unsure` as needed to keep the error rate of the `ok` rows below this.
+    pub max_error: Option<f64>,
+    /// Of two classes, the one that the next three are about.
+    pub positive: Option<String>,
+    pub threshold: Option<f64>,
+    pub min_recall: Option<f64>,
+    pub min_precision: Option<f64>,
+    /// Adds sets of classes that hold the true one this often.
+    pub coverage: Option<f64>,
+    /// The share of ordinary inputs that may be `unfamiliar`.
+    pub unfamiliar_rate: Option<f64>,
+    /// Each class's share where the model is used.
+    pub priors: Option<Vec<(String, f64)>>,
+}
+
+fn class(classes: &[String], name: &str, option: &str) -> Result<usize> {
+    let unknown = || {
+        Error::input(format!("{} is not a class of this model", quoted(name)))
+            .at(option)
+            .help(format!("the classes are {}", names(classes)))
+    };
+    find_class(classes, name).ok_or_else(unknown)
+}
+
+impl Decisions {
+    /// The promises that are asked for, in the order in which they must be fitted.
+    pub(crate) fn goals(&self) -> Vec<(Goal, f64)> {
+        let all = [
+            (Goal::MinRecall, self.min_recall),
+            (Goal::MinPrecision, self.min_precision),
+            (Goal::MaxError, self.max_error),
+            (Goal::Coverage, self.coverage),
+        ];
+        all.into_iter().filter_map(|(goal, asked)| Some((goal, asked?))).collect()
+    }
+
+    /// Whether they say which label a row gets.
+    pub(crate) fn choose_labels(&self) -> bool {
+        self.costs.is_some() || self.sets_a_cut()
+    }
+
+    fn sets_a_cut(&self) -> bool {
+        self.threshold.or(self.min_recall).or(self.min_precision).is_some()
+    }
+
+    /// Refuses what is out of range, has no meaning for these classes, or conflicts.
+    pub(crate) fn check(&self, classes: &[String], is_multi_label: bool, has_cut: bool) -> Result<()> {
+        let rates = self
+            .goals()
+            .into_iter()
+            .map(|(goal, asked)| (goal.option(), asked))
+            .chain(self.threshold.map(|at| ("--threshold", at)));
+        let unfamiliar = self.unfamiliar_rate.filter(|&rate| rate != 0.0).map(|rate| ("--unfamiliar-rate", rate));
+        if let Some((option, value)) = rates.clone().chain(unfamiliar).find(|&(_, value)| !(value > 0.0 && value < 1.0))
+        {
+            return Err(Error::input(format!("{option} {value} is not between 0 and 1"))
+                .help("write a share such as 0.05 or 0.9"));
+        }
+        if self.abstain_cost.is_some_and(|cost| !(0.0..f64::INFINITY).contains(&cost)) {
+            return Err(Error::input("--abstain-cost must be 0 or more")
+                .help("give it in the units of --costs, or as a share of one mistake"));
+        }
+        let others = [
+            ("--costs", self.costs.is_some()),
+            ("--abstain-cost", self.abstain_cost.is_some()),
+            ("--positive", self.positive.is_some()),
+            ("--priors", self.priors.is_some()),
+        ];
+        let given: Vec<&str> = rates
+            .map(|(option, _)| option)
+            .chain(others.iter().filter(|(_, is_given)| *is_given).map(|&(option, _)| option))
+            .collect();
+        let among =
+            |options: &[&str]| given.iter().copied().filter(|option| options.contains(option)).collect::<Vec<_>>();
+        if let Some(option) = given.first().filter(|_| is_multi_label) {
+            return Err(Error::input(format!("{option} has no meaning when a row may have several labels"))
+                .help(format!("leave out {option}")));
+        }
+        let cuts = ["--threshold", "--min-recall", "--min-precision"];
+        for (rivals, what) in [
+            (&[&cuts[..], &["--costs"]].concat(), "which label a row gets"),
+            (&vec!["--abstain-cost", "--max-error"], "which rows are unsure"),
+        ] {
+            if let [first, second, ..] = among(rivals)[..] {
+                return Err(
+                    Error::input(format!("{first} and {second} conflict: each says {what}")).help("give one of them")
+                );
+            }
+        }
+        if let Some(option) = among(&[&cuts[..], &["--positive"]].concat()).first() {
+            if classes.len() != 2 {
+                return Err(Error::input(format!("{option} is for two classes, and there are {}", classes.len()))
+                    .help("use --costs"));
+            } else if self.positive.is_none() && !has_cut {
+                return Err(Error::input(format!("{option} needs --positive"))
+                    .help(format!("name the class to look for: {}", names(classes))));
+            }
+        }
+        // Applying them finds unknown names and bad priors.
+        self.apply(&mut Policy::new(&vec![1.0; classes.len()]), classes).map(drop)
+    }
+
+    /// Changes `policy`. Returns the promises to be fitted: new ones, and those whose ground has moved.
+    pub(crate) fn apply(&self, policy: &mut Policy, classes: &[String]) -> Result<Vec<(Goal, f64)>> {
+        let before = policy.clone();
+        if let Some(costs) = &self.costs {
+            policy.costs = Some(costs.for_classes(classes)?);
+        }
+        if let Some(name) = &self.positive {
+            policy.positive = Some(class(classes, name, "--positive")?);
+        }
+        if let Some(priors) = &self.priors {
+            policy.priors = Some(shares(priors, classes).map_err(|error| error.at("--priors"))?);
+        }
+        if self.choose_labels() {
+            policy.threshold = self.threshold;
+        }
+        let sets_unsure = self.abstain_cost.or(self.max_error).is_some();
+        if sets_unsure {
+            policy.abstain_cost = self.abstain_cost;
+        }
+        let (priors_moved, positive_moved) = (policy.priors != before.priors, policy.positive != before.positive);
+        let mut goals = self.goals();
+        policy.promises.retain(|promise| {
+            let (is_replaced, has_moved) = match promise.goal {
+                Goal::MinRecall | Goal::MinPrecision => (self.choose_labels(), priors_moved || positive_moved),
+                Goal::MaxError => (
+                    sets_unsure,
+                    priors_moved || positive_moved || self.choose_labels() || self.unfamiliar_rate.is_some(),
+                ),
+                Goal::Coverage => (self.coverage.is_some(), priors_moved),
+            };
+            goals.extend((has_moved && !is_replaced).then_some((promise.goal, promise.asked)));
+            !is_replaced && !has_moved
+        });
+        goals.sort_by_key(|&(goal, _)| goal);
+        Ok(goals)
+    }
+}
+
+fn shares(priors: &[(String, f64)], classes: &[String]) -> Result<Vec<f64>> {
+    let mut shares = vec![None; classes.len()];
+    for (name, share) in priors {
+        if shares[class(classes, name, "--priors")?].replace(*share).is_some() || !(0.0..=1.0).contains(share) {
+            return Err(Error::input(format!("{} needs one share from 0 to 1", quoted(name)))
+                .help("write, for example, a=0.9,b=0.1"));
+        }
+    }
+    let missing = |class: &String| {
+        Error::input(format!("there is no share for {}", quoted(class))).help("give every class its share")
+    };
+    let shares: Vec<f64> =
+        shares.iter().zip(classes).map(|(share, class)| share.ok_or_else(|| missing(class))).collect::<Result<_>>()?;
+    match shares.iter().sum::<f64>() {
+        total @ 0.98..=1.02 => Ok(shares.iter().map(|share| share / total).collect()),
+        total => Err(Error::input(format!("the shares add up to {total:.3}")).help("make them add up to 1")),
+    }
+}

@@ -1,0 +1,123 @@
+//! How far a row is from the training rows: the distance to the nearest centre of a cluster of
+//! them, a little larger where the model also hesitates.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::Design;
+use sortal_core::{Context, Error, Result, Tensor};
+
+use crate::data::frame::Frame;
+use crate::data::split::{Rows, Training};
+use crate::features::Space;
+use crate::optim::kmeans::{self, Centres};
+
+pub const DEFAULT_RATE: f64 = 0.01;
+const SAMPLE_ROWS: usize = 5000;
+const MAX_CENTRES: usize = 256;
+const ROWS_PER_CENTRE: usize = 6;
+/// A centre of fewer rows would all but be a training row.
+const MIN_MEMBERS: usize = 3;
+/// What no confidence at all adds to a distance.
+const HESITATION: f64 = 0.3;
+
+/// Clusters of the training rows.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Detector {
+    pub space: Space,
+    centres: Tensor<f32>,
+    #[serde(skip)]
+    searchable: OnceLock<Centres>,
+}
+
+/// A row's distance, which is negative for a text without one known word.
+pub type Remoteness = f32;
+
+impl Detector {
+    pub fn fit(training: &Rows<Training>, context: &Context) -> Result<Self> {
+        let rng = &mut context.rng("novelty");
+        let (space, points) = Space::fit(&training.sample(SAMPLE_ROWS, rng), context)?;
+        let centres = kmeans::centres(&points, (points.rows() / ROWS_PER_CENTRE).min(MAX_CENTRES), 8, rng);
+        let mut sizes = vec![0; centres.rows()];
+        Centres::new(centres.values(), points.cols())
+            .par_nearest(points.values())
+            .iter()
+            .for_each(|&(centre, _)| sizes[centre] += 1);
+        let least = MIN_MEMBERS.min(sizes.iter().copied().max().unwrap_or(0));
+        let centres = centres.select(&(0..sizes.len()).filter(|&centre| sizes[centre] >= least).collect::<Vec<_>>());
+        Ok(Self {
+            space,
+            centres: Tensor::new(&[centres.rows(), points.cols()], centres.into_values()),
+            searchable: OnceLock::new(),
+        })
+    }
+
+    pub fn centres(&self) -> usize {
+        self.centres.len() / self.space.width()
+    }
+
+    pub fn check(&self, frame: &Frame) -> Result<()> {
+        self.space.check(frame)?;
+        Error::unless_sound(
+            self.centres() > 0 && self.centres.shape() == [self.centres(), self.space.width()],
+            "the centres and the features",
+        )
+    }
+
+    /// `confidences` has the probability of each row's likeliest class.
+    pub fn measure(&self, frame: &Frame, rows: &[usize], confidences: &[f64]) -> Vec<Remoteness> {
+        const BLOCK_ROWS: usize = 8192;
+        let centres = self.searchable.get_or_init(|| Centres::new(&self.centres, self.space.width()));
+        let nearest =
+            rows.chunks(BLOCK_ROWS).flat_map(|rows| centres.par_nearest(self.space.points(frame, rows).values()));
+        let all = nearest.zip(self.space.unseen(frame, rows)).zip(confidences);
+        all.map(|(((_, square), unseen), confidence)| {
+            let distance = ((square + unseen.amount).sqrt() * (1.0 + HESITATION * (1.0 - confidence)) as f32).min(1e30);
+            if unseen.is_wordless { -distance.max(1e-6) } else { distance }
+        })
+        .collect()
+    }
+}
+
+/// Where unfamiliar begins.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Frontier {
+    /// The share of ordinary rows that may lie beyond it.
+    pub rate: f64,
+    distance: f64,
+    /// Not where that is ordinary, as among names or codes.
+    excludes_wordless: bool,
+}
+
+impl Frontier {
+    /// From the remoteness of held-out rows.
+    pub fn fit(held_out: &[Remoteness], rate: f64) -> Self {
+        let wordless =
+            held_out.iter().filter(|&&remoteness| remoteness < 0.0).count() as f64 / held_out.len().max(1) as f64;
+        let excludes_wordless = wordless <= rate.max(0.02);
+        let counts = |&&remoteness: &&Remoteness| remoteness >= 0.0 || !excludes_wordless;
+        let mut distances: Vec<f64> =
+            held_out.iter().filter(counts).map(|remoteness| remoteness.abs().into()).collect();
+        distances.sort_by(f64::total_cmp);
+        let left = if excludes_wordless { (rate - wordless).max(rate / 4.0) } else { rate };
+        let rank = ((distances.len() + 1) as f64 * (1.0 - left)).ceil() as usize;
+        // Too few rows do not reach that far out, so the furthest gets a margin.
+        let beyond =
+            || distances.last().map_or(1.0, |furthest| furthest * (1.0 + (distances.len() as f64).sqrt().recip()));
+        Self {
+            rate,
+            distance: distances.get(rank.max(1) - 1).copied().unwrap_or_else(beyond) * 1.0001 + 0.003,
+            excludes_wordless,
+        }
+    }
+
+    /// Above 1 for an unfamiliar row.
+    pub fn novelty(&self, remoteness: Remoteness) -> f64 {
+        let novelty = f64::from(remoteness.abs()) / self.distance;
+        match () {
+            _ if self.rate == 0.0 => novelty / (1.0 + novelty),
+            _ if remoteness < 0.0 && self.excludes_wordless => novelty.max(2.0),
+            _ => novelty,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! A space of modest width in which the distance between rows says how alike they are.
+
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::encoder::Unseen;
+use super::{Encoder, Plan, Style};
+use crate::data::frame::Frame;
+use crate::data::split::{Rows, Training};
+
+/// Wider features are folded to this width by the hashing trick, which keeps distances roughly.
+const MAX_WIDTH: usize = 1024;
+const FOLDED_WIDTH: usize = 512;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Space(Encoder);
+
+impl Space {
+    /// Returns the space with the points of the rows that it was fitted on.
+    pub fn fit(training: &Rows<Training>, context: &Context) -> Result<(Self, Dense<f32>)> {
+        let (encoder, x) =
+            Encoder::fit(training, Plan { style: Style::Scaled, max_terms: 20_000, reduce: None }, context)?;
+        Ok((Self(encoder), folded(x)))
+    }
+
+    pub fn width(&self) -> usize {
+        if self.0.width() > MAX_WIDTH { FOLDED_WIDTH } else { self.0.width() }
+    }
+
+    pub fn check(&self, frame: &Frame) -> Result<()> {
+        self.0.check(frame)
+    }
+
+    pub fn points(&self, frame: &Frame, rows: &[usize]) -> Dense<f32> {
+        folded(self.0.encode(frame, rows))
+    }
+
+    /// What each row has that the space has no place for.
+    pub fn unseen(&self, frame: &Frame, rows: &[usize]) -> Vec<Unseen> {
+        self.0.unseen(frame, rows)
+    }
+}
+
+fn folded(x: Matrix) -> Dense<f32> {
+    if x.cols() <= MAX_WIDTH {
+        return if let Matrix::Dense(dense) = x { dense } else { x.dense_rows(0..x.rows()) };
+    }
+    let hashes = (0..x.cols() as u64).map(|col| xxh3_64(&col.to_le_bytes()));
+    let places: Vec<(usize, f32)> =
+        hashes.map(|hash| (hash as usize % FOLDED_WIDTH, if hash >> 63 == 0 { 1.0 } else { -1.0 })).collect();
+    let mut points = Dense::zeros(x.rows(), FOLDED_WIDTH);
+    for (row, point) in points.iter_rows_mut().enumerate() {
+        x.for_each_entry(row, |col, value| point[places[col].0] += places[col].1 * value);
+    }
+    points
+}

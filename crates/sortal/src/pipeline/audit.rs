@@ -1,0 +1,203 @@
+//! The same evaluation, calibration and decision rules for another tool's scores.
+
+use serde::Serialize;
+use sortal_core::matrix::Dense;
+use sortal_core::{Context, Error, Result};
+
+use super::evaluation::{Basis, Evaluation, RowCounts};
+use super::judge::{Judge, Ruled, Rules, Source};
+use super::{Delivery, Prediction, checks, examples};
+use crate::calibrate::{Calibration, Calibrator};
+use crate::data::classes::find_class;
+use crate::data::frame::Frame;
+use crate::data::table::{Table, Use};
+use crate::data::{Data, Inputs, cell};
+use crate::decide::{Decisions, Evidence, Policy};
+use crate::metrics::Metrics;
+use crate::stats::softmax;
+use crate::words::{names, quoted};
+
+/// Another tool's scores as given, and what calibration and decision rules make of them.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Audit {
+    /// As given; of the decision options, only the costs and the threshold apply.
+    #[serde(flatten)]
+    pub evaluation: Evaluation,
+    /// Each row calibrated and decided by rules that were fitted without it.
+    pub recalibrated: Metrics,
+    pub recalibrated_decisions: Delivery,
+    /// For each head: one, or one per label.
+    pub calibration: Vec<Calibration>,
+    /// The recalibrated prediction of each row that has a label.
+    #[serde(skip)]
+    pub predictions: Vec<Prediction>,
+}
+
+/// The score columns of a table.
+struct Given {
+    classes: Vec<String>,
+    /// For each class; none for the one of two whose score is implied.
+    columns: Vec<Option<Vec<f64>>>,
+    are_logits: bool,
+}
+
+/// Audits a table with labels and a column `p_<class>` or `logit_<class>` for each class.
+pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, context: &Context) -> Result<Audit> {
+    let Inputs::Table(table) = &data.inputs else {
+        return Err(Error::input("this is not a table of scores")
+            .at(&data.path)
+            .help("give a CSV with a column p_<class> for each class"));
+    };
+    let (is_multi_label, mut notices) = (data.layout.tagging.is_some(), data.notices.clone());
+    let given = Given::find(table, &data).map_err(|error| error.at(&data.path))?;
+    decisions.check(&given.classes, is_multi_label, false)?;
+    if decisions.unfamiliar_rate.is_some() {
+        return Err(Error::input("--unfamiliar-rate needs the inputs, and these are only scores").help("leave it out"));
+    }
+    let frame = Frame { rows: table.rows(), columns: Vec::new(), miniatures: None, unreadable: Default::default() };
+    let parts = examples::gather(vec![(&data, frame)], &given.classes, is_multi_label, context, &mut notices)?;
+    let rows = parts[0].all_for_validation();
+    let as_given = rows.scored(given.probabilities(table, rows.rows(), is_multi_label)?);
+
+    let mut rules = Rules { policies: Vec::new(), goals: Vec::new(), aims_at_f1: is_multi_label };
+    let (mut evidence, mut methods) = (Vec::new(), Vec::new());
+    for head in &as_given {
+        let mut policy = Policy::new(&head.truth.class_totals(head.classes()));
+        policy.positive = policy.positive.map(|rarer| if is_multi_label { 1 } else { rarer });
+        rules.goals = decisions.apply(&mut policy, &given.classes)?;
+        rules.policies.push(policy);
+        let (calibrator, probabilities) = Calibrator::choose(calibration, &head.with_values(logarithms(&head.values)));
+        methods.push(calibrator.method());
+        evidence.push(Evidence { probabilities, is_familiar: vec![true; rows.count()] });
+    }
+    let fitted: Vec<Policy> =
+        rules.policies.iter().zip(&evidence).map(|(policy, evidence)| rules.fit(policy, evidence, None)).collect();
+    notices.extend(checks::of_promises(&fitted[0].promises));
+    let untouched: Vec<Policy> =
+        rules.policies.iter().map(|policy| Policy { priors: None, ..policy.clone() }).collect();
+
+    let counts = RowCounts { test: rows.count(), skipped: table.rows() - rows.count(), ..RowCounts::default() };
+    let source = Source { data: &data, rows: rows.rows(), basis: Basis::Given, counts };
+    let judge =
+        |policies| Judge { classes: &given.classes, policies, is_multi_label, columns: table.names().collect() };
+    let (before, after) = (judge(untouched.iter().collect()), judge(fitted.iter().collect()));
+    let evaluation =
+        before.evaluate(&Ruled::new(&before.policies, as_given, vec![true; rows.count()]), &source, notices, context);
+    let ruled = Ruled::cross_fitted(&rules, &evidence);
+    let Evaluation { metrics, decisions, .. } = after.evaluate(&ruled, &source, Vec::new(), context);
+    let predict = |(index, &row): (usize, &usize)| {
+        after.prediction(
+            table.id(row),
+            ruled
+                .probabilities
+                .iter()
+                .zip(&ruled.rulings)
+                .map(|(own, rulings)| (own.row(index), rulings[index].clone())),
+            None,
+        )
+    };
+    let predictions = rows.rows().iter().enumerate().map(predict).collect();
+    Ok(Audit {
+        evaluation,
+        recalibrated: metrics,
+        recalibrated_decisions: decisions,
+        calibration: methods,
+        predictions,
+    })
+}
+
+/// A probability of 0 stands for a little less than the smallest that the tool could write.
+fn logarithms(probabilities: &Dense<f64>) -> Dense<f64> {
+    let smallest = probabilities.values().iter().copied().filter(|&p| p > 0.0).fold(0.01, f64::min);
+    let mut logs = probabilities.clone();
+    logs.values_mut().iter_mut().for_each(|p| *p = p.max(smallest / 4.0).max(1e-300).ln());
+    logs
+}
+
+impl Given {
+    fn find(table: &Table, data: &Data) -> Result<Self> {
+        let with_prefix = |prefix: &str| -> Vec<(String, usize)> {
+            let offered = table
+                .columns
+                .iter()
+                .zip(0..)
+                .filter(|(column, _)| column.usage != Use::Never && cell::folded(&column.name).starts_with(prefix));
+            offered.filter_map(|(column, place)| Some((column.name.get(prefix.len()..)?.to_owned(), place))).collect()
+        };
+        let (mut scored, are_logits) = Some((with_prefix("logit_"), true))
+            .filter(|(found, _)| !found.is_empty())
+            .unwrap_or_else(|| (with_prefix("p_"), false));
+        let labels = data.classes(0..table.rows())?;
+        if data.layout.tagging.is_some() {
+            scored.retain(|(class, _)| find_class(&labels, class).is_some());
+        }
+        let mut classes: Vec<String> = scored
+            .iter()
+            .map(|(class, _)| find_class(&labels, class).map_or(class, |label| &labels[label]).clone())
+            .collect();
+        let unscored: Vec<&String> = labels.iter().filter(|label| !classes.contains(label)).collect();
+        match (&unscored[..], classes.len(), &data.layout.tagging) {
+            ([], 1.., _) => {}
+            ([other], 1, None) => classes.insert(0, (*other).clone()),
+            _ => {
+                let error = Error::input(format!("there is no column of scores for {}", names(unscored)));
+                return Err(error
+                    .help(format!("name them p_<class> or logit_<class>; the columns are {}", names(table.names()))));
+            }
+        }
+        let mut columns = vec![None; classes.len() - scored.len()];
+        for &(_, place) in &scored {
+            let (column, (numbers, _)) = (&table.columns[place], table.numbers(&table.columns[place])?);
+            if let Some(row) = numbers
+                .iter()
+                .position(|number| number.is_nan() || !(are_logits || (-1e-9..=1.0 + 1e-6).contains(number)))
+            {
+                let what = if are_logits { "a number" } else { "a probability" };
+                let error = Error::input(format!(
+                    "{} in column {} is not {what}",
+                    quoted(column.text(row)),
+                    quoted(&column.name)
+                ));
+                return Err(error
+                    .at(table.place(row))
+                    .help("give probabilities from 0 to 1 as p_<class>, and other scores as logit_<class>"));
+            }
+            columns.push(Some(numbers));
+        }
+        let mut sorted: Vec<_> = classes.into_iter().zip(columns).collect();
+        sorted.sort_by_key(|(class, _)| labels.iter().position(|label| label == class).unwrap_or(usize::MAX));
+        let (classes, columns) = sorted.into_iter().unzip();
+        Ok(Self { classes, columns, are_logits })
+    }
+
+    /// For each head.
+    fn probabilities(&self, table: &Table, rows: &[usize], is_multi_label: bool) -> Result<Vec<Dense<f64>>> {
+        let of_head = |columns: Vec<Option<&Vec<f64>>>| {
+            let mut values = Dense::zeros(rows.len(), columns.len());
+            for (out, &row) in values.iter_rows_mut().zip(rows) {
+                let given: f64 = columns.iter().flatten().map(|column| column[row]).sum();
+                let implied = if self.are_logits { 0.0 } else { 1.0 - given };
+                out.iter_mut()
+                    .zip(&columns)
+                    .for_each(|(out, column)| *out = column.map_or(implied, |column| column[row]));
+                if self.are_logits {
+                    softmax(out);
+                }
+                let total: f64 = out.iter().sum();
+                if (total - 1.0).abs() > 0.02f64.max(0.003 * out.len() as f64) {
+                    let error = Error::input(format!("the probabilities add up to {total:.3}")).at(table.place(row));
+                    return Err(error.help("give a column for every class, or name other scores logit_<class>"));
+                }
+                out.iter_mut().for_each(|p| *p = (*p / total).clamp(0.0, 1.0));
+            }
+            Ok(values)
+        };
+        let all = self.columns.iter().map(Option::as_ref);
+        if is_multi_label {
+            all.map(|column| of_head(vec![None, column])).collect()
+        } else {
+            Ok(vec![of_head(all.collect())?])
+        }
+    }
+}

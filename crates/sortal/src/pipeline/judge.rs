@@ -1,0 +1,163 @@
+//! Applies policies to probabilities of labelled rows, and works out every figure.
+
+use sortal_core::Context;
+use sortal_core::matrix::Dense;
+
+use super::evaluation::{Baseline, Basis, Confusion, Evaluation, RowCounts};
+use super::{Delivery, checks, mistakes};
+use crate::data::Data;
+use crate::data::scores::Scores;
+use crate::data::split::Truth;
+use crate::decide::{Evidence, Goal, Policy, Ruling};
+use crate::metrics::{Outcomes, multi_label, weighted_mean};
+use crate::notice::Notice;
+use crate::stats::argmax;
+
+/// Labelled rows with what was decided of them. Each list but the last has one entry per head.
+#[derive(Default)]
+pub struct Ruled {
+    pub truths: Vec<Truth>,
+    /// At the priors.
+    pub probabilities: Vec<Dense<f64>>,
+    pub rulings: Vec<Vec<Ruling>>,
+    pub is_familiar: Vec<bool>,
+}
+
+impl Ruled {
+    pub fn new<Role>(policies: &[&Policy], heads: Vec<Scores<Role>>, is_familiar: Vec<bool>) -> Self {
+        let mut ruled = Self { is_familiar, ..Self::default() };
+        for (policy, Scores { values, truth, .. }) in policies.iter().zip(heads) {
+            let probabilities = policy.at_priors(values);
+            ruled.rulings.push(probabilities.iter_rows().map(|row| policy.rule(row)).collect());
+            ruled.probabilities.push(probabilities);
+            ruled.truths.push(truth);
+        }
+        ruled
+    }
+
+    /// For the very rows that the policies were fitted on: each row is ruled by one fitted without it.
+    pub fn cross_fitted(rules: &Rules, evidence: &[Evidence]) -> Self {
+        let mut ruled = Self { is_familiar: evidence[0].is_familiar.clone(), ..Self::default() };
+        for (policy, evidence) in rules.policies.iter().zip(evidence) {
+            let probabilities = policy.at_priors(evidence.probabilities.values.clone());
+            ruled.rulings.push(evidence.probabilities.cross_fit_rows(|kept, held| {
+                let policy = rules.fit(policy, &evidence.select(kept), None);
+                held.iter().map(|&row| policy.rule(probabilities.row(row))).collect()
+            }));
+            ruled.probabilities.push(probabilities);
+            ruled.truths.push(evidence.probabilities.truth.clone());
+        }
+        ruled
+    }
+}
+
+/// Policies whose cut-offs are still to be fitted.
+pub struct Rules {
+    pub policies: Vec<Policy>,
+    pub goals: Vec<(Goal, f64)>,
+    /// Whether each head is a label that needs a threshold of its own.
+    pub aims_at_f1: bool,
+}
+
+impl Rules {
+    pub fn fit(&self, policy: &Policy, out_of_fold: &Evidence, reserved: Option<&Evidence>) -> Policy {
+        let mut policy = policy.clone();
+        if self.aims_at_f1 {
+            policy.aim_at_f1(&out_of_fold.probabilities);
+        }
+        policy.keep_promises(&self.goals, out_of_fold, reserved);
+        policy
+    }
+}
+
+/// The classes and how they are decided, which is all that judging needs of a model.
+pub struct Judge<'a> {
+    pub classes: &'a [String],
+    pub policies: Vec<&'a Policy>,
+    pub is_multi_label: bool,
+    /// The columns to show of a mistaken row.
+    pub columns: Vec<&'a str>,
+}
+
+/// Where judged rows came from.
+pub struct Source<'a> {
+    pub data: &'a Data,
+    pub rows: &'a [usize],
+    pub basis: Basis,
+    pub counts: RowCounts,
+}
+
+impl Judge<'_> {
+    /// The label that stands for one choice of each head.
+    pub fn label(&self, choices: impl Iterator<Item = usize>) -> String {
+        let chosen = choices.enumerate().filter_map(|(head, choice)| {
+            if self.is_multi_label { (choice == 1).then_some(head) } else { Some(choice) }
+        });
+        chosen.map(|class| self.classes[class].as_str()).collect::<Vec<_>>().join("|")
+    }
+
+    pub fn evaluate(&self, ruled: &Ruled, source: &Source, notices: Vec<Notice>, context: &Context) -> Evaluation {
+        let (count, is_multi_label) = (source.rows.len(), self.is_multi_label);
+        let costs: Vec<_> =
+            self.policies.iter().map(|policy| |truth: usize, decision: usize| policy.cost(truth, decision)).collect();
+        let shares: Vec<Dense<f64>> = self
+            .policies
+            .iter()
+            .map(|policy| Dense::new(count, policy.shares.len(), policy.expected_shares().repeat(count)))
+            .collect();
+        let commonest: Vec<usize> = self.policies.iter().map(|policy| argmax(policy.expected_shares())).collect();
+        let cheapest: Vec<usize> =
+            self.policies.iter().map(|policy| policy.cheapest(policy.expected_shares())).collect();
+        let (mut outcomes, mut guesses, mut cheapest_cost) = (Vec::new(), Vec::new(), 0.0);
+        for (head, (policy, truth)) in self.policies.iter().zip(&ruled.truths).enumerate() {
+            let decisions = ruled.rulings[head].iter().map(|ruling| ruling.decision).collect();
+            let own = Outcomes {
+                truth,
+                probabilities: &ruled.probabilities[head],
+                decisions,
+                cost: &costs[head],
+                positive: policy.positive,
+            };
+            guesses.push(Outcomes { probabilities: &shares[head], decisions: vec![commonest[head]; count], ..own });
+            outcomes.push(own);
+            let paid: Vec<f64> =
+                truth.labels.iter().map(|&label| policy.cost(label as usize, cheapest[head])).collect();
+            cheapest_cost += weighted_mean(&paid, &truth.weights) / self.policies.len() as f64;
+        }
+        let metrics = |heads: &[Outcomes]| {
+            if is_multi_label { multi_label::metrics(heads, context) } else { heads[0].metrics(context) }
+        };
+        let name = |head: usize, class: usize| self.classes[if is_multi_label { head } else { class }].clone();
+        let curves = |(head, own): (usize, &Outcomes)| {
+            own.curves().into_iter().map(move |(class, curves)| (name(head, class), curves))
+        };
+        let per_class = outcomes.iter().flat_map(|own| own.per_class().split_off(is_multi_label.into()));
+        let mut evaluation = Evaluation {
+            classes: self.classes.to_vec(),
+            rows: source.counts,
+            inputs: source.data.inputs.noun().into(),
+            basis: source.basis,
+            has_costs: self.policies.iter().any(|policy| policy.costs.is_some()),
+            metrics: metrics(&outcomes),
+            baseline: Baseline {
+                class: self.label(commonest.into_iter()),
+                metrics: metrics(&guesses),
+                cheapest_class: self.label(cheapest.into_iter()),
+                cheapest_cost,
+            },
+            decisions: Delivery::new(self.classes, &self.policies, ruled),
+            positive: outcomes[0].positive.filter(|_| !is_multi_label).map(|class| name(0, class)),
+            per_class: self.classes.iter().cloned().zip(per_class).collect(),
+            confusion: match is_multi_label {
+                true => Confusion::Labels(outcomes.iter().map(Outcomes::confusion).collect()),
+                false => Confusion::Classes(outcomes[0].confusion()),
+            },
+            curves: outcomes.iter().enumerate().flat_map(curves).collect(),
+            reliability: if is_multi_label { multi_label::reliability(&outcomes) } else { outcomes[0].reliability() },
+            notices,
+            mistakes: mistakes::most_confident(self, source.data, source.rows, &outcomes),
+        };
+        evaluation.notices.extend(checks::of_result(&evaluation));
+        evaluation
+    }
+}

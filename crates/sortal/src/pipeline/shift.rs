@@ -1,0 +1,389 @@
+//! Has new data moved from the training data, how, and what does that cost?
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use sortal_core::matrix::{Dense, Design};
+use sortal_core::{Context, Result};
+
+use super::{Model, examples};
+use crate::data::Data;
+use crate::data::frame::Frame;
+use crate::data::scores::HeldOut;
+use crate::data::split::Truth;
+use crate::notice::Notice;
+use crate::shift::profile::Aspect;
+use crate::shift::{CONCEPT_RISK, INPUTS_RISK, SHARES_RISK, concept, inputs, shares};
+use crate::stats::{Estimate, Moments, Z_95};
+use crate::words::{count, percent};
+
+/// However certain, a change of fewer rows than this is not worth an alarm.
+const LEAST_EFFECT: f64 = 0.05;
+const LEAST_SHARE_EFFECT: f64 = 0.02;
+const LEAST_SURPRISE: f64 = 0.03;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Shift {
+    pub shifted: bool,
+    pub rows: usize,
+    pub covariate: CovariateShift,
+    pub label: LabelShift,
+    /// Absent without labels.
+    pub concept: Option<ConceptShift>,
+    /// From the probabilities alone; withheld if the rows are too far from the training rows.
+    pub estimated_accuracy: Option<Estimate>,
+    pub estimated_cost: Option<f64>,
+    /// Measured, if there are labels.
+    pub accuracy: Option<Estimate>,
+    pub notices: Vec<Notice>,
+}
+
+/// Whether the inputs moved, beyond what new class shares explain.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CovariateShift {
+    pub detected: bool,
+    /// Corrected for the number of tests.
+    pub p_value: f64,
+    /// The largest first.
+    pub changes: Vec<Change>,
+    pub unfamiliar_share: f64,
+    /// The ids and novelty of the most unfamiliar inputs.
+    pub most_unfamiliar: Vec<(String, f64)>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// A column's name, or something about the inputs as a whole.
+    pub what: String,
+    pub how: String,
+    /// The share of rows that would have to move to undo it.
+    pub effect: f64,
+    pub p_value: f64,
+}
+
+/// Whether the class shares moved.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LabelShift {
+    pub detected: bool,
+    pub p_value: f64,
+    /// In the batch: counted if every row has a label, and otherwise estimated.
+    pub priors: IndexMap<String, f64>,
+    pub expected: IndexMap<String, f64>,
+}
+
+/// Whether the labels follow from the inputs in another way.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ConceptShift {
+    pub detected: bool,
+    pub p_value: f64,
+    /// The log loss beyond what the probabilities led one to expect.
+    pub excess_log_loss: f64,
+}
+
+/// New rows as the model sees them.
+struct Batch<'a> {
+    data: &'a Data,
+    frame: &'a Frame,
+    rows: &'a [usize],
+    /// For each head, at the training shares.
+    probabilities: Vec<Dense<f64>>,
+    novelty: Vec<f64>,
+}
+
+/// What one head says of the batch's class shares.
+struct Shares {
+    shares: Vec<f64>,
+    /// What takes the probabilities to those shares.
+    ratios: Vec<f64>,
+    p_value: f64,
+    effect: f64,
+}
+
+impl Model {
+    /// Compares `data`, with or without labels, to the training data.
+    pub fn shift(&self, data: Data, context: &Context) -> Result<Shift> {
+        let data = data.into_test_part();
+        let mut notices = data.notices.clone();
+        let frame = self.extractor.extract(&data, context)?;
+        let (examples, labelled) = examples::with_optional_labels(&data, frame, self, &mut notices)?;
+        let (frame, rows) = (&examples.frame, &examples.rows[..]);
+        let (probabilities, remoteness) = self.assess(frame, rows);
+        let batch = Batch {
+            data: &data,
+            frame,
+            rows,
+            probabilities,
+            novelty: remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect(),
+        };
+        let held_out = self.held_out();
+
+        let known = labelled.as_ref().filter(|(places, _)| places.len() == rows.len());
+        let by_head: Vec<Shares> = (0..held_out.len())
+            .map(|head| {
+                self.class_shares(head, &batch, &held_out[head], known.map(|(_, truths)| &truths[head]), context)
+            })
+            .collect();
+        let label = self.label_shift(&by_head);
+        let covariate = self.covariate_shift(
+            &batch,
+            if self.is_multi_label() { &[1.0] } else { &by_head[0].shares },
+            &held_out[0].truth,
+        );
+        let concept = labelled.as_ref().map(|(places, truths)| concept_shift(&batch, places, truths, &held_out));
+
+        let is_too_far = covariate.unfamiliar_share > 0.15f64.max(3.0 * self.frontier.rate) && covariate.detected;
+        if is_too_far {
+            let message = format!(
+                "{} of the inputs are unfamiliar, too many for the probabilities to say how accurate the model is. Label some, and use sortal evaluate.",
+                percent(covariate.unfamiliar_share)
+            );
+            notices.push(Notice::new("too-far", message));
+        }
+        if rows.len() < 100 {
+            notices.push(Notice::new(
+                "small-batch",
+                format!("With only {}, nothing but a large change can be seen.", count(rows.len(), data.inputs.noun())),
+            ));
+        }
+        // Where the inputs moved too, the shares say little, and the probabilities are trusted as they are.
+        let ratios = (label.detected && !covariate.detected).then_some(&by_head[..]);
+        let estimate = (!is_too_far).then(|| self.estimate(&batch, ratios, &held_out, covariate.detected));
+        Ok(Shift {
+            shifted: covariate.detected || label.detected || concept.as_ref().is_some_and(|concept| concept.detected),
+            rows: rows.len(),
+            accuracy: labelled.map(|(places, truths)| self.measured_accuracy(&batch, &places, &truths)),
+            estimated_accuracy: estimate.map(|(accuracy, _)| accuracy),
+            estimated_cost: estimate.map(|(_, cost)| cost),
+            covariate,
+            label,
+            concept,
+            notices,
+        })
+    }
+
+    fn class_shares(
+        &self,
+        head: usize,
+        batch: &Batch,
+        held_out: &HeldOut,
+        truth: Option<&Truth>,
+        context: &Context,
+    ) -> Shares {
+        let (expected, probabilities) = (self.heads[head].policy.expected_shares(), &batch.probabilities[head]);
+        let (mut shares, ratios) = shares::estimate(probabilities, held_out);
+        let p_value = match truth {
+            None => shares::p_value(probabilities, held_out, expected, context),
+            Some(truth) => {
+                // A label is a probability that is certain.
+                let certain = |labels: &[u32]| {
+                    Dense::new(
+                        labels.len(),
+                        expected.len(),
+                        labels
+                            .iter()
+                            .flat_map(|&label| (0..expected.len()).map(move |class| f64::from(class == label as usize)))
+                            .collect(),
+                    )
+                };
+                shares =
+                    truth.class_totals(expected.len()).iter().map(|total| total / truth.labels.len() as f64).collect();
+                shares::p_value(
+                    &certain(&truth.labels),
+                    &held_out.with_values(certain(&held_out.truth.labels)),
+                    expected,
+                    context,
+                )
+            }
+        };
+        Shares {
+            effect: shares.iter().zip(expected).map(|(now, before)| (now - before).abs()).sum::<f64>() / 2.0,
+            shares,
+            ratios,
+            p_value,
+        }
+    }
+
+    fn label_shift(&self, by_head: &[Shares]) -> LabelShift {
+        // The draws cannot show a chance below 0.001, which would leave many labels no way to an alarm.
+        let corrected = |head: &Shares| {
+            if head.p_value <= 0.001 && head.effect > 0.1 {
+                0.001
+            } else {
+                (head.p_value * by_head.len() as f64).min(1.0)
+            }
+        };
+        let named = |shares: Vec<&[f64]>| {
+            self.classes
+                .iter()
+                .cloned()
+                .zip(shares.into_iter().flat_map(|head| &head[self.is_multi_label().into()..]).copied())
+                .collect()
+        };
+        LabelShift {
+            detected: by_head.iter().any(|head| corrected(head) < SHARES_RISK && head.effect >= LEAST_SHARE_EFFECT),
+            p_value: by_head.iter().map(corrected).fold(1.0, f64::min),
+            priors: named(by_head.iter().map(|head| &head.shares[..]).collect()),
+            expected: named(self.heads.iter().map(|head| head.policy.expected_shares()).collect()),
+        }
+    }
+
+    fn covariate_shift(&self, batch: &Batch, shares: &[f64], held_out: &Truth) -> CovariateShift {
+        let (profile, names, rows) = (&self.profile, self.extractor.column_names(), batch.rows.len() as f64);
+        let (reference, noun) = (inputs::mixture_size(shares, profile.sizes.iter().copied()), batch.data.inputs.noun());
+        let mut changes = Vec::new();
+        for (aspect, histograms) in
+            profile.aspects.iter().zip(profile.compare(&self.detector.space, batch.frame, batch.rows, shares))
+        {
+            let inputs::Difference { p_value, effect } = inputs::histogram(aspect, &histograms, rows, reference);
+            let (what, how) = match aspect {
+                Aspect::Number { column, .. } | Aspect::Category { column, .. } => {
+                    (names[*column].clone(), inputs::describe(aspect, &histograms))
+                }
+                Aspect::Direction { .. } => {
+                    ("content".into(), format!("at least {} of the {noun}s differ in kind", percent(effect)))
+                }
+            };
+            // Two thirds of the risk are shared among the aspects, and one goes to the distance.
+            changes.push(Change {
+                what,
+                how,
+                effect,
+                p_value: (1.5 * p_value * profile.aspects.len() as f64).min(1.0),
+            });
+        }
+        let usual: Vec<f64> =
+            self.held_out_remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect();
+        let (inputs::Difference { p_value, effect }, [seen, expected]) =
+            inputs::remoteness(&batch.novelty, &usual, held_out, shares);
+        let how = format!("{} of the {noun}s are far out, where {} was expected", percent(seen), percent(expected));
+        changes.push(Change {
+            what: "distance from the training data".into(),
+            how,
+            effect,
+            p_value: (3.0 * p_value).min(1.0),
+        });
+
+        let p_value = changes.iter().map(|change| change.p_value).fold(1.0, f64::min);
+        changes.retain(|change| change.p_value < INPUTS_RISK && change.effect >= LEAST_EFFECT);
+        changes.sort_by(|a, b| b.effect.total_cmp(&a.effect));
+        let mut said = foldhash::HashSet::default();
+        changes.retain(|change| said.insert(change.what.clone()));
+        let mut unfamiliar: Vec<(usize, f64)> = batch
+            .rows
+            .iter()
+            .copied()
+            .zip(batch.novelty.iter().copied())
+            .filter(|&(_, novelty)| novelty > 1.0)
+            .collect();
+        unfamiliar.sort_by(|a, b| b.1.total_cmp(&a.1));
+        CovariateShift {
+            detected: !changes.is_empty(),
+            p_value,
+            changes,
+            unfamiliar_share: unfamiliar.len() as f64 / rows,
+            most_unfamiliar: unfamiliar
+                .iter()
+                .take(20)
+                .map(|&(row, novelty)| (batch.data.inputs.id(row), novelty))
+                .collect(),
+        }
+    }
+
+    /// Each head's decision for each row.
+    fn decisions(&self, probabilities: &[Dense<f64>]) -> Vec<Vec<usize>> {
+        let of_head = |(head, own): (&super::Head, &Dense<f64>)| {
+            head.policy.at_priors(own.clone()).iter_rows().map(|row| head.policy.decide(row)).collect()
+        };
+        self.heads.iter().zip(probabilities).map(of_head).collect()
+    }
+
+    /// The accuracy and the cost that the probabilities expect, less what they overstated on held-out rows.
+    fn estimate(
+        &self,
+        batch: &Batch,
+        moved: Option<&[Shares]>,
+        held_out: &[HeldOut],
+        has_moved: bool,
+    ) -> (Estimate, f64) {
+        let chances = |probabilities: &[Dense<f64>], decisions: &[Vec<usize>]| -> Vec<f64> {
+            (0..probabilities[0].rows())
+                .map(|row| {
+                    probabilities.iter().zip(decisions).map(|(head, decided)| head.row(row)[decided[row]]).product()
+                })
+                .collect()
+        };
+        let old: Vec<Dense<f64>> = held_out.iter().map(|head| head.values.clone()).collect();
+        let decided = self.decisions(&old);
+        let is_right = |row: usize| {
+            held_out.iter().zip(&decided).all(|(head, decided)| decided[row] == head.truth.labels[row] as usize)
+        };
+        let overstated: Moments = chances(&old, &decided)
+            .iter()
+            .enumerate()
+            .map(|(row, chance)| (chance - f64::from(is_right(row)), 1.0))
+            .collect();
+
+        let current = |(head, own): (usize, &Dense<f64>)| {
+            moved.map_or_else(
+                || self.heads[head].policy.at_priors(own.clone()),
+                |moved| shares::reweighed(own, &moved[head].ratios),
+            )
+        };
+        let (now, decided): (Vec<Dense<f64>>, _) =
+            (batch.probabilities.iter().enumerate().map(current).collect(), self.decisions(&batch.probabilities));
+        let (chances, rows) = (chances(&now, &decided), batch.rows.len() as f64);
+        let value = (chances.iter().sum::<f64>() / rows - overstated.mean()).clamp(0.0, 1.0);
+        let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>() / (rows * rows)
+            * if moved.is_some() { 2.0 } else { 1.0 };
+        // Probabilities were checked on rows like the training rows, and are less sure of others.
+        let doubt = if has_moved {
+            0.02 + batch.novelty.iter().filter(|&&novelty| novelty > 1.0).count() as f64 / rows
+        } else {
+            0.0
+        };
+        let half = Z_95 * (noise + overstated.variance().max(1e-3) / old[0].rows() as f64).sqrt();
+        let cost = |head: usize| {
+            now[head]
+                .iter_rows()
+                .zip(&decided[head])
+                .map(|(row, &decision)| self.heads[head].policy.expected_cost(row, decision))
+                .sum::<f64>()
+        };
+        (
+            Estimate::new(value, (value - half - doubt).max(0.0), (value + half + doubt / 2.0).min(1.0)),
+            (0..now.len()).map(cost).sum::<f64>() / rows / now.len() as f64,
+        )
+    }
+
+    fn measured_accuracy(&self, batch: &Batch, places: &[usize], truths: &[Truth]) -> Estimate {
+        let decided = self.decisions(&batch.probabilities);
+        let is_right = |&(index, &place): &(usize, &usize)| {
+            truths.iter().zip(&decided).all(|(truth, decided)| decided[place] == truth.labels[index] as usize)
+        };
+        Estimate::wilson(
+            places.iter().enumerate().filter(is_right).count() as f64 / places.len() as f64,
+            places.len() as f64,
+        )
+    }
+}
+
+fn concept_shift(batch: &Batch, places: &[usize], truths: &[Truth], held_out: &[HeldOut]) -> ConceptShift {
+    let summed = |by_head: Vec<Vec<f64>>| {
+        (0..by_head[0].len()).map(|row| by_head.iter().map(|head| head[row]).sum()).collect::<Vec<f64>>()
+    };
+    let new = summed(
+        batch
+            .probabilities
+            .iter()
+            .zip(truths)
+            .map(|(own, truth)| concept::surprises(&own.select(places), &truth.labels))
+            .collect(),
+    );
+    let old = summed(held_out.iter().map(|head| concept::surprises(&head.values, &head.truth.labels)).collect());
+    let (excess_log_loss, p_value) = concept::excess(&new, &old);
+    ConceptShift { detected: p_value < CONCEPT_RISK && excess_log_loss >= LEAST_SURPRISE, p_value, excess_log_loss }
+}

@@ -1,0 +1,61 @@
+//! Training rows whose label is probably wrong.
+
+use serde::{Deserialize, Serialize};
+
+use super::judge::Judge;
+use crate::data::Data;
+use crate::data::scores::HeldOut;
+use crate::notice::Notice;
+use crate::stats::argmax;
+use crate::words::{count, grouped, list, percent, quoted};
+
+/// Another label must be at least this likely.
+const LIKELY: f64 = 0.85;
+const KEPT: usize = 100;
+
+/// A row whose label a model that never saw the row finds hard to believe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Suspect {
+    pub place: String,
+    pub label: String,
+    pub suggested: String,
+    /// The probability of the label that it has.
+    pub probability: f64,
+}
+
+/// The least believable first.
+pub fn find(judge: &Judge, data: &Data, rows: &[usize], heads: &[HeldOut], notices: &mut Vec<Notice>) -> Vec<Suspect> {
+    let doubt = |index: usize| {
+        let doubted = heads.iter().map(|head| (head.values.row(index), head.truth.labels[index] as usize));
+        let doubted = doubted.filter(|&(row, label)| argmax(row) != label && row[argmax(row)] >= LIKELY);
+        doubted.map(|(row, label)| (row[label], index)).min_by(|a, b| a.0.total_cmp(&b.0))
+    };
+    let mut doubted: Vec<(f64, usize)> = (0..rows.len()).filter_map(doubt).collect();
+    doubted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let describe = |&(probability, index): &(f64, usize)| Suspect {
+        place: data.inputs.locate(rows[index]),
+        label: judge.label(heads.iter().map(|head| head.truth.labels[index] as usize)),
+        suggested: judge.label(heads.iter().map(|head| argmax(head.values.row(index)))),
+        probability,
+    };
+    let suspects: Vec<Suspect> = doubted.iter().take(KEPT).map(describe).collect();
+    if !suspects.is_empty() {
+        let tell = |it: &Suspect| {
+            format!(
+                "{} (labelled {}, {} likely; looks like {})",
+                it.place,
+                quoted(&it.label),
+                percent(it.probability),
+                quoted(&it.suggested)
+            )
+        };
+        let (amount, checked, first) =
+            (count(doubted.len(), "label"), grouped(rows.len()), list(suspects.iter().take(3).map(tell), 3));
+        notices.push(Notice::new(
+            "wrong-labels",
+            format!("{amount} of the {checked} checked may be wrong. Look first at {first}. The report lists more."),
+        ));
+    }
+    suspects
+}
