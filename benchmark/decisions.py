@@ -67,7 +67,7 @@ def simulation(_: Path, scratch: Path) -> Iterator[Figure]:
         # A promise that holds 95% of the time stays within two standard errors of that here.
         least = round(0.95 - 2 * (0.95 * 0.05 / len(values)) ** 0.5, 3)
         note = f"{len(values)} training sets; mean {name} {mean(values):.3f}"
-        yield Figure(f"`{option}`, share of sets where it held", mean(map(holds, values)), at_least=least, note=note)
+        yield Figure(f"`{option}`, share of sets where it held", float(np.mean([holds(value) for value in values])), at_least=least, note=note)
     yield Figure("`--coverage 0.95`, mean coverage", mean(outcomes["coverage"]), at_least=0.948, at_most=0.956)
 
 

@@ -37,10 +37,10 @@ def test_one_column_is_enough_for_two_classes_and_rules_apply(sortal):
     truth, _, given = overconfident((0.7, 0.3))
     scores = save(pd.DataFrame({"p_c1": softmax(given, axis=1)[:, 1].round(2), "y": truth}))
     Path("costs.csv").write_text(",c0,c1\nc0,0,1\nc1,8,0\n")
-    result = sortal.json("audit", scores, "--target", "y", "--costs", "costs.csv", "--max-error", 0.05)
+    result = sortal.json("audit", scores, "--target", "y", "--costs", "costs.csv", "--max-error", 0.1)
     assert result["classes"] == ["c0", "c1"] and result["recalibrated"]["cost"]["value"] < value(result, "cost")
     (promise,) = result["recalibrated_decisions"]["promises"]
-    assert promise["footing"] == "estimated" and 0.02 < promise["delivered"]["value"] <= 0.05
+    assert promise["footing"] == "estimated" and 0.05 < promise["delivered"]["value"] <= 0.1
     assert "Recalibrated" in sortal("audit", scores, "--target", "y").stdout
 
 

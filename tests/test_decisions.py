@@ -162,7 +162,7 @@ def test_unfamiliar_text_and_pictures(sortal):
     new = 'text\nmy card lost stolen block my\nzzqx wvut\n""\n天气很好\nthe quick brown fox ate my hat\n'
     assert list(sortal.predict("-", stdin=new.encode()).status) == ["ok"] + ["unfamiliar"] * 4
 
-    sortal("train", CLOTHES, "--features", "hog", "--model", "logistic")
+    sortal("train", CLOTHES, "--features", "hog,pixels", "--model", "logistic")
     Image.fromarray(random.integers(256, size=(28, 28), dtype=np.uint8)).save("noise.png")
     assert list(sortal.predict("noise.png", CLOTHES / "sneaker/006.png").status) == ["unfamiliar", "ok"]
 

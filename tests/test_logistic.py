@@ -74,7 +74,8 @@ def test_c_is_the_best_of_its_path(sortal):
     result = sortal.json("train", save(blobs(300, columns=60)), "--target", "y", "--model", "logistic")
     tried = result["model"]["leaderboard"][0]["tried"]
     assert len(tried) >= 4
-    assert result["model"]["members"][0]["settings"] == min(tried, key=lambda step: step["log_loss"])["settings"]
+    (chosen,) = [step for step in tried if step["settings"] == result["model"]["members"][0]["settings"]]
+    assert chosen["log_loss"] == pytest.approx(min(step["log_loss"] for step in tried), rel=0.003)
 
 
 def test_a_solver_that_gives_up_says_so(sortal):

@@ -1,5 +1,6 @@
 """Each classifier against scikit-learn with equal settings."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+Tree = partial(DecisionTreeClassifier, random_state=0)
 SHARES = [(0.6, 0.4), (0.5, 0.3, 0.2)]
 ALL_MODELS = """logistic perceptron linear-svm svm lda qda mixture naive-bayes gaussian-nb multinomial-nb bernoulli-nb
     categorical-nb knn tree forest boosting""".split()
@@ -96,14 +98,14 @@ def test_priors_shift_the_log_odds(sortal, model):
             scaled(KNeighborsClassifier(p=1, weights="distance")),
         ),
         ("knn", "n_neighbors=5 metric=cosine", scaled(KNeighborsClassifier(metric="cosine"))),
-        ("tree", "max_depth=3", DecisionTreeClassifier(max_depth=3)),
+        ("tree", "max_depth=3", Tree(max_depth=3)),
         (
             "tree",
             "criterion=entropy min_samples_leaf=15",
-            DecisionTreeClassifier(criterion="entropy", min_samples_leaf=15),
+            Tree(criterion="entropy", min_samples_leaf=15),
         ),
-        ("tree", "max_leaf_nodes=6", DecisionTreeClassifier(max_leaf_nodes=6)),
-        ("tree", "ccp_alpha=0.02", DecisionTreeClassifier(ccp_alpha=0.02)),
+        ("tree", "max_leaf_nodes=6", Tree(max_leaf_nodes=6)),
+        ("tree", "ccp_alpha=0.02", Tree(ccp_alpha=0.02)),
         ("boosting", "max_iter=15 max_leaf_nodes=5", HistGradientBoostingClassifier(max_iter=15, max_leaf_nodes=5)),
     ],
 )
@@ -112,7 +114,7 @@ def test_votes_and_trees(sortal, shares, model, settings, peer):
     fit(sortal, table, model, settings)
     expected = peer.fit(inputs(table), table.y).predict_proba(inputs(table))
     ours = probabilities(sortal.predict("train.csv"))
-    if "min_samples_leaf" in settings:
+    if model == "tree":
         # Two columns can give the very same leaves, and then only the leaves are unique.
         ours, expected = np.sort(ours, axis=0), np.sort(expected, axis=0)
     # Sortal leaves half a percent to the classes that got no vote.

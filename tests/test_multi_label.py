@@ -29,7 +29,7 @@ def test_metrics_and_predictions(sortal):
     result = sortal.json("train", save(tagged(2000)), "--test", save(test, "test.csv"), "--target", "a,b,c", *QUICK)
     predictions, truth = sortal.predict("test.csv"), test[LABELS]
     p = probabilities(predictions)
-    thresholds = [result["model"]["policy"][label]["threshold"][1] for label in LABELS]
+    thresholds = [result["model"]["policy"][label]["threshold"] for label in LABELS]
     decided = p >= thresholds
     assert list(predictions.label.fillna("")) == joined(decided) and len(set(thresholds)) == 3
     np.testing.assert_allclose(predictions.confidence, np.where(decided, p, 1 - p).min(axis=1), atol=1e-7)

@@ -42,8 +42,26 @@ impl Affine {
         let mut loss =
             Loss { logs, doubt, precisions: (0..point.len()).map(precision).collect(), curvatures: Vec::new() };
         let solver = Lbfgs { tolerance: 1e-5, max_iterations: 100, l1: 0.0, penalised: 0 };
-        // With a context of its own nothing can stop the solver, and every step only improves the point.
-        drop(solver.minimize(&mut loss, &mut point, &Context::default()));
+        for _ in 0..4 {
+            // With a context of its own nothing can stop the solver, and every step only improves the point.
+            drop(solver.minimize(&mut loss, &mut point, &Context::default()));
+            // A prior that the data pulls far away from was too narrow (MacKay, 1992).
+            let mut was_widened = false;
+            for group in [0..1, 1..1 + classes, 1 + classes..1 + 2 * classes, 1 + 2 * classes..point.len()]
+                .into_iter()
+                .filter(|group| !group.is_empty())
+            {
+                let fitting =
+                    doubt * group.len() as f64 / point[group.clone()].iter().map(|value| value * value).sum::<f64>();
+                if fitting < 0.7 * loss.precisions[group.start] {
+                    loss.precisions[group].fill(fitting);
+                    was_widened = true;
+                }
+            }
+            if !was_widened {
+                break;
+            }
+        }
         Self(point.into())
     }
 

@@ -1,16 +1,19 @@
 //! How far a row is from the training rows: the distance to the nearest centre of a cluster of
-//! them, a little larger where the model also hesitates.
+//! them. The model's confidence is left out: ordinary rows near a boundary would then use up the
+//! allowance, and fewer unrelated inputs would be caught.
 
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::Design;
+use sortal_core::kernels::{dot, unit_length};
+use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Context, Error, Result, Tensor};
 
 use crate::data::frame::Frame;
 use crate::data::split::{Rows, Training};
-use crate::features::Space;
+use crate::features::{Space, Unseen};
 use crate::optim::kmeans::{self, Centres};
+use crate::stats::Moments;
 
 pub const DEFAULT_RATE: f64 = 0.01;
 const SAMPLE_ROWS: usize = 5000;
@@ -18,8 +21,6 @@ const MAX_CENTRES: usize = 256;
 const ROWS_PER_CENTRE: usize = 6;
 /// A centre of fewer rows would all but be a training row.
 const MIN_MEMBERS: usize = 3;
-/// What no confidence at all adds to a distance.
-const HESITATION: f64 = 0.3;
 
 /// Clusters of the training rows.
 #[derive(Clone, Serialize, Deserialize)]
@@ -44,7 +45,9 @@ impl Detector {
             .iter()
             .for_each(|&(centre, _)| sizes[centre] += 1);
         let least = MIN_MEMBERS.min(sizes.iter().copied().max().unwrap_or(0));
-        let centres = centres.select(&(0..sizes.len()).filter(|&centre| sizes[centre] >= least).collect::<Vec<_>>());
+        let mut centres =
+            centres.select(&(0..sizes.len()).filter(|&centre| sizes[centre] >= least).collect::<Vec<_>>());
+        onto_sphere(&mut centres, &points);
         Ok(Self {
             space,
             centres: Tensor::new(&[centres.rows(), points.cols()], centres.into_values()),
@@ -64,18 +67,28 @@ impl Detector {
         )
     }
 
-    /// `confidences` has the probability of each row's likeliest class.
-    pub fn measure(&self, frame: &Frame, rows: &[usize], confidences: &[f64]) -> Vec<Remoteness> {
+    pub fn measure(&self, frame: &Frame, rows: &[usize]) -> Vec<Remoteness> {
         const BLOCK_ROWS: usize = 8192;
         let centres = self.searchable.get_or_init(|| Centres::new(&self.centres, self.space.width()));
         let nearest =
             rows.chunks(BLOCK_ROWS).flat_map(|rows| centres.par_nearest(self.space.points(frame, rows).values()));
-        let all = nearest.zip(self.space.unseen(frame, rows)).zip(confidences);
-        all.map(|(((_, square), unseen), confidence)| {
-            let distance = ((square + unseen.amount).sqrt() * (1.0 + HESITATION * (1.0 - confidence)) as f32).min(1e30);
+        let remoteness = |((_, square), unseen): ((usize, f32), Unseen)| {
+            let distance = (square + unseen.amount).sqrt().min(1e30);
             if unseen.is_wordless { -distance.max(1e-6) } else { distance }
-        })
-        .collect()
+        };
+        nearest.zip(self.space.unseen(frame, rows)).map(remoteness).collect()
+    }
+}
+
+/// Where all points have about one length, the centres are given it too. The mean of a loose
+/// cluster is short, and would otherwise be fairly near to anything.
+fn onto_sphere(centres: &mut Dense<f32>, points: &Dense<f32>) {
+    let lengths: Moments = points.iter_rows().map(|point| (dot(point, point).sqrt(), 1.0)).collect();
+    if lengths.variance().sqrt() < 0.15 * lengths.mean() {
+        for centre in centres.iter_rows_mut() {
+            unit_length(centre);
+            centre.iter_mut().for_each(|value| *value *= lengths.mean() as f32);
+        }
     }
 }
 

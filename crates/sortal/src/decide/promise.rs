@@ -15,6 +15,10 @@ use crate::stats::tails::{binomial_at_most, upper_bound};
 
 /// The chance that a promise is allowed to fail.
 const RISK: f64 = 0.05;
+/// People check a promise on a finite test, whose own noise would break it far more often than
+/// that. So where the rows allow, cut-offs pass at this level, which leaves room for the noise of
+/// a test of the same size: √2 × 1.645 standard errors.
+const CAUTIOUS_RISK: f64 = 0.01;
 /// A cut-off that no probability reaches.
 const NEVER: f64 = 2.0;
 
@@ -140,11 +144,12 @@ impl Policy {
         for &(goal, asked) in goals {
             let (cases, allowance) = (self.cases(goal, evidence), goal.allowance(asked));
             let (cutoff, bound) = match goal {
-                Goal::MinRecall => lowest_cases(
-                    &cases,
-                    |missed, all| binomial_at_most(missed, all, allowance) <= RISK,
-                    |all| upper_bound(0.0, all),
-                ),
+                Goal::MinRecall => {
+                    let are_few = |missed, all| {
+                        binomial_at_most(missed, all, allowance) <= if missed == 0.0 { RISK } else { CAUTIOUS_RISK }
+                    };
+                    lowest_cases(&cases, are_few, |all| upper_bound(0.0, all))
+                }
                 Goal::Coverage => lowest_cases(
                     &cases,
                     |missed, all| missed + 1.0 <= allowance * (all + 1.0) + 1e-9,
@@ -242,9 +247,9 @@ fn highest_cases(cases: &[Case], guide: &[Case], allowance: f64) -> (f64, Option
     let start =
         lowest(guided.iter().map(|&(bad, all)| binomial_at_most(bad * scale, all * scale, allowance)).collect());
     let counts = counts_above(cases);
-    let passed = (start..cutoffs.len())
-        .take_while(|&place| binomial_at_most(counts[place].0, counts[place].1, allowance) <= RISK)
-        .last();
+    let chance = |place: usize| binomial_at_most(counts[place].0, counts[place].1, allowance);
+    let passed: Vec<usize> = (start..cutoffs.len()).take_while(|&place| chance(place) <= RISK).collect();
+    let passed = passed.iter().copied().rfind(|&place| chance(place) <= CAUTIOUS_RISK).or(passed.first().copied());
     passed.map(|place| (cutoffs[place], None)).unwrap_or_else(|| {
         let best = lowest(guided.iter().map(|&(bad, all)| upper_bound(bad * scale, all * scale)).collect());
         let at_start = upper_bound(counts[start].0, counts[start].1);

@@ -15,7 +15,7 @@ mod tokens;
 mod vocabulary;
 
 pub use choice::FeatureChoice;
-pub use encoder::{Encoder, FeatureKind, Plan, Style};
+pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};

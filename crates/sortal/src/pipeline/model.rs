@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::{Dense, Design};
+use sortal_core::matrix::Dense;
 use sortal_core::{Error, Result, Tensor};
 
 use super::judge::Judge;
@@ -15,7 +15,6 @@ use crate::models::Fitted;
 use crate::read::Reader;
 use crate::select::member::Ensemble;
 use crate::shift::profile::Profile;
-use crate::stats::argmax;
 
 /// A trained model: all that is needed to go from a file to a decision.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,12 +41,6 @@ pub struct Head {
     pub policy: Policy,
     /// Calibrated probabilities of held-out training rows.
     pub held_out: StoredScores,
-}
-
-/// For each row, the probability of the likeliest class in the head that is least sure.
-pub fn confidences<'a>(heads: impl Iterator<Item = &'a Dense<f64>> + Clone) -> Vec<f64> {
-    let of_row = |row: usize| heads.clone().map(|head| head.row(row)[argmax(head.row(row))]).fold(1.0, f64::min);
-    (0..heads.clone().next().map_or(0, Dense::rows)).map(of_row).collect()
 }
 
 impl Model {
@@ -101,10 +94,10 @@ impl Model {
     /// Each head's probabilities at the training shares, and how far each row is from the training rows.
     pub(crate) fn assess(&self, frame: &Frame, rows: &[usize]) -> (Vec<Dense<f64>>, Vec<Remoteness>) {
         let scores = self.ensemble.scores(frame, rows).into_iter().zip(&self.heads);
-        let probabilities: Vec<Dense<f64>> =
-            scores.map(|(scores, head)| head.calibrator.probabilities(scores)).collect();
-        let remoteness = self.detector.measure(frame, rows, &confidences(probabilities.iter()));
-        (probabilities, remoteness)
+        (
+            scores.map(|(scores, head)| head.calibrator.probabilities(scores)).collect(),
+            self.detector.measure(frame, rows),
+        )
     }
 
     pub(crate) fn are_familiar(&self, remoteness: &[Remoteness]) -> Vec<bool> {

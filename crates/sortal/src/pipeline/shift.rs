@@ -316,25 +316,34 @@ impl Model {
                 })
                 .collect()
         };
+        let current = |heads: &[Dense<f64>]| -> Vec<Dense<f64>> {
+            let of_head = |(head, own): (usize, &Dense<f64>)| {
+                moved.map_or_else(
+                    || self.heads[head].policy.at_priors(own.clone()),
+                    |moved| shares::reweighed(own, &moved[head].ratios),
+                )
+            };
+            heads.iter().enumerate().map(of_head).collect()
+        };
+        // The held-out rows stand in for the batch, so they are weighted to its class shares.
+        let (policy, truth) = (&self.heads[0].policy, &held_out[0].truth);
+        let wanted =
+            moved.filter(|_| !self.is_multi_label()).map_or(policy.expected_shares(), |moved| &moved[0].shares);
+        let weights: Vec<f64> =
+            truth.labels.iter().map(|&label| wanted[label as usize] / policy.shares[label as usize]).collect();
+        let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|weight| weight * weight).sum::<f64>();
         let old: Vec<Dense<f64>> = held_out.iter().map(|head| head.values.clone()).collect();
         let decided = self.decisions(&old);
         let is_right = |row: usize| {
             held_out.iter().zip(&decided).all(|(head, decided)| decided[row] == head.truth.labels[row] as usize)
         };
-        let overstated: Moments = chances(&old, &decided)
+        let overstated: Moments = chances(&current(&old), &decided)
             .iter()
             .enumerate()
-            .map(|(row, chance)| (chance - f64::from(is_right(row)), 1.0))
+            .map(|(row, chance)| (chance - f64::from(is_right(row)), weights[row]))
             .collect();
 
-        let current = |(head, own): (usize, &Dense<f64>)| {
-            moved.map_or_else(
-                || self.heads[head].policy.at_priors(own.clone()),
-                |moved| shares::reweighed(own, &moved[head].ratios),
-            )
-        };
-        let (now, decided): (Vec<Dense<f64>>, _) =
-            (batch.probabilities.iter().enumerate().map(current).collect(), self.decisions(&batch.probabilities));
+        let (now, decided) = (current(&batch.probabilities), self.decisions(&batch.probabilities));
         let (chances, rows) = (chances(&now, &decided), batch.rows.len() as f64);
         let value = (chances.iter().sum::<f64>() / rows - overstated.mean()).clamp(0.0, 1.0);
         let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>() / (rows * rows)
@@ -345,7 +354,7 @@ impl Model {
         } else {
             0.0
         };
-        let half = Z_95 * (noise + overstated.variance().max(1e-3) / old[0].rows() as f64).sqrt();
+        let half = Z_95 * (noise + overstated.variance().max(1e-3) / effective).sqrt();
         let cost = |head: usize| {
             now[head]
                 .iter_rows()

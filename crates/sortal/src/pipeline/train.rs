@@ -6,7 +6,7 @@ use sortal_core::{Result, Unit};
 
 use super::evaluation::Basis;
 use super::judge::{Ruled, Rules, Source};
-use super::model::{Head, confidences};
+use super::model::Head;
 use super::{Evaluation, Model, RowCounts, Summary, Trainer, checks, contest, examples, suspects};
 use crate::calibrate::Calibrator;
 use crate::data::scores::{HeldOut, StoredScores};
@@ -82,7 +82,7 @@ impl Trainer {
         let _task = context.task("Calibrating and testing", 0, Unit::Items);
         let (calibrators, held_out): (Vec<Calibrator>, Vec<HeldOut>) =
             held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
-        let remoteness = self.held_out_remoteness(&folds, &held_out)?;
+        let remoteness = self.held_out_remoteness(&folds)?;
         let held_out_rows: Vec<usize> = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
         let stored = StoredScores::bounded_rows(held_out_rows.len(), classes.len());
         let head = |((calibrator, policy), held_out): ((Calibrator, &Policy), &HeldOut)| Head {
@@ -224,18 +224,11 @@ impl Trainer {
     }
 
     /// How far each held-out row is from the other rows of its fold.
-    fn held_out_remoteness(&self, folds: &[Fold], probabilities: &[HeldOut]) -> Result<Vec<Remoteness>> {
-        let detectors: Vec<Detector> =
-            folds.par_iter().map(|fold| Detector::fit(&fold.training, &self.context)).collect::<Result<_>>()?;
-        let (confidences, mut remoteness) = (confidences(probabilities.iter().map(|head| &head.values)), Vec::new());
-        for (Fold { validation, .. }, detector) in folds.iter().zip(detectors) {
-            remoteness.extend(detector.measure(
-                validation.frame(),
-                validation.rows(),
-                &confidences[remoteness.len()..],
-            ));
-        }
-        Ok(remoteness)
+    fn held_out_remoteness(&self, folds: &[Fold]) -> Result<Vec<Remoteness>> {
+        let measure = |Fold { training, validation }: &Fold| {
+            Ok(Detector::fit(training, &self.context)?.measure(validation.frame(), validation.rows()))
+        };
+        Ok(folds.par_iter().map(measure).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// For few rows: each fold's probabilities from a model that was chosen, fitted and calibrated
@@ -290,7 +283,7 @@ impl Model {
 fn reserve<'a>(training: &Rows<'a, Training>, rules: &Rules, rng: &mut sortal_core::Rng) -> Option<Fold<'a>> {
     const MIN_ROWS: f64 = 200.0;
     /// More rows would narrow the margins little, unless a promise is very strict.
-    const ENOUGH_ROWS: f64 = 5000.0;
+    const ENOUGH_ROWS: f64 = 10_000.0;
     let policy = &rules.policies[0];
     let needed = |&(goal, asked): &(Goal, f64)| {
         let relevant = policy.positive.filter(|_| matches!(goal, Goal::MinRecall | Goal::MinPrecision));

@@ -190,7 +190,8 @@ impl Search<'_> {
         findings.tried.push(Tried { settings: params.clone(), log_loss: loss });
         findings.task.set_total(findings.expected.max(findings.tried.len() as u64 + 1));
         findings.task.advance(1);
-        if findings.best.as_ref().is_none_or(|best| loss < best.loss) {
+        // Later settings tend to cost more, so they must gain a little to replace earlier ones.
+        if findings.best.as_ref().is_none_or(|best| loss < best.loss * (1.0 - self.least_gain() / 10.0)) {
             let refit_time = started.elapsed().mul_f64(1.2 / (self.share.powi(2) * self.folds.len() as f64));
             findings.best = Some(Trial { params: params.clone(), loss, held_out, member, refit_time });
         }

@@ -125,11 +125,16 @@ impl Criterion for Gradients {
     #[inline(always)]
     fn quality(&self, sums: &[f64]) -> f64 {
         const LEAST_CURVATURE: f64 = 1e-3;
-        if sums[2] < LEAST_CURVATURE { f64::NEG_INFINITY } else { sums[1] * sums[1] / (sums[2] + self.l2) }
+        std::hint::select_unpredictable(
+            sums[2] < LEAST_CURVATURE,
+            f64::NEG_INFINITY,
+            sums[1] * sums[1] / (sums[2] + self.l2),
+        )
     }
 
+    /// A thousandth of one row's loss is not worth a leaf.
     fn least_gain(&self, sums: &[f64]) -> f64 {
-        if self.quality(sums).is_finite() { 1e-6 } else { f64::INFINITY }
+        if self.quality(sums).is_finite() { 1e-3 } else { f64::INFINITY }
     }
 
     /// The mean gradient, drawn towards 0 for a category with few rows.

@@ -1,5 +1,7 @@
 //! The best split of one column, from its histogram.
 
+use std::hint::select_unpredictable;
+
 use sortal_core::kernels::add_scaled;
 
 use super::bins::BinnedColumn;
@@ -71,14 +73,13 @@ impl<C: Criterion> NodeScan<'_, C> {
                 - 1
         });
 
+        buffer.resize(2 * width + bins.len(), 0.0);
+        let (qualities, wide) = buffer.split_at_mut(bins.len());
         // Sums of a small, constant width can stay in registers.
         let (mut small_left, mut small_right) = ([0.0; 4], [0.0; 4]);
-        let (left, right) = if width == 4 {
-            (&mut small_left[..], &mut small_right[..])
-        } else {
-            buffer.resize(2 * width, 0.0);
-            buffer.split_at_mut(width)
-        };
+        let (left, right) =
+            if width == 4 { (&mut small_left[..], &mut small_right[..]) } else { wide.split_at_mut(width) };
+        let (total, min_leaf) = (&self.total[..width], self.min_leaf);
         let (mut best, mut best_gain) = (None, self.least_gain);
         for gaps_go_left in [false, true].into_iter().take(1 + usize::from(has_gaps)) {
             if gaps_go_left {
@@ -87,25 +88,33 @@ impl<C: Criterion> NodeScan<'_, C> {
                 left.fill(0.0)
             }
             // The last cut parts the gaps from everything else.
-            let cuts = bins.len() - usize::from(gaps_go_left || !has_gaps);
-            for (place, &bin) in bins[..cuts].iter().enumerate() {
+            let cuts = (bins.len() - usize::from(gaps_go_left || !has_gaps))
+                .min(only_place.map_or(usize::MAX, |only| only + 1));
+            // Which cut is best cannot be predicted, so all are scored before any is compared.
+            let mut top = f64::NEG_INFINITY;
+            for (place, (&bin, quality)) in bins[..cuts].iter().zip(&mut *qualities).enumerate() {
                 add_scaled(left, 1.0, slot(bin));
-                if left[0] < self.min_leaf || only_place.is_some_and(|only| only != place) {
-                    continue;
+                *quality = f64::NEG_INFINITY;
+                if left[0] >= min_leaf && total[0] - left[0] >= min_leaf && place >= only_place.unwrap_or(0) {
+                    right.iter_mut().zip(total).zip(&*left).for_each(|((right, total), left)| *right = total - left);
+                    *quality = self.criterion.quality(left) + self.criterion.quality(right);
+                    top = select_unpredictable(*quality > top, *quality, top);
                 }
-                right.iter_mut().zip(self.total).zip(&*left).for_each(|((right, total), left)| *right = total - left);
-                if right[0] < self.min_leaf {
-                    break;
-                }
-                let gain = self.criterion.quality(left) + self.criterion.quality(right) - self.quality;
-                if beats(gain, best_gain) {
-                    // What training never saw here follows the heavier side.
-                    (best, best_gain) =
-                        (Some((place, if has_gaps { gaps_go_left } else { left[0] >= right[0] })), gain);
-                }
+            }
+            if beats(top - self.quality, best_gain) {
+                let place = qualities
+                    .iter()
+                    .position(|quality| !beats(top - self.quality, quality - self.quality) && quality.is_finite())?;
+                (best, best_gain) = (Some((place, gaps_go_left)), top - self.quality);
             }
         }
         let (place, gaps_go_left) = best?;
+        // What training never saw here follows the heavier side.
+        let gaps_go_left = if has_gaps {
+            gaps_go_left
+        } else {
+            2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= total[0]
+        };
         let rule = if column.is_category {
             let (mut set, listed) =
                 if gaps_go_left { ([u64::MAX; 4], &bins[place + 1..]) } else { ([0; 4], &bins[..=place]) };
