@@ -17,7 +17,6 @@ PARTS = {
             decisions.simulation,
             decisions.promises,
             decisions.calibration,
-            decisions.novelty,
             decisions.shift,
         ],
         *[quality.fashion, quality.time_limit, speed.embed, speed.softmax, speed.policy],

@@ -58,16 +58,17 @@ def simulation(_: Path, scratch: Path) -> Iterator[Figure]:
         outcomes["error"].append(np.where(called, 1 - posterior, posterior)[ok].sum() / max(ok.sum(), 1))
         has = {name: np.array([name in classes for classes in rows.set]) for name in ["no", "yes"]}
         outcomes["coverage"].append((has["yes"] * posterior + has["no"] * (1 - posterior)).mean())
-    for option, name, holds in [
-        ("--min-recall 0.9", "recall", lambda value: value >= 0.9),
-        ("--min-precision 0.8", "precision", lambda value: value >= 0.8),
-        ("--max-error 0.08", "error", lambda value: value <= 0.08),
+    for option, name, bound in [
+        ("--min-recall", "recall", 0.9),
+        ("--min-precision", "precision", 0.8),
+        ("--max-error", "error", 0.08),
     ]:
         values = outcomes[name]
+        held = sum(value <= bound if name == "error" else value >= bound for value in values) / len(values)
         # A promise that holds 95% of the time stays within two standard errors of that here.
         least = round(0.95 - 2 * (0.95 * 0.05 / len(values)) ** 0.5, 3)
         note = f"{len(values)} training sets; mean {name} {mean(values):.3f}"
-        yield Figure(f"`{option}`, share of sets where it held", float(np.mean([holds(value) for value in values])), at_least=least, note=note)
+        yield Figure(f"`{option} {bound}`, share of sets where it held", held, at_least=least, note=note)
     yield Figure("`--coverage 0.95`, mean coverage", mean(outcomes["coverage"]), at_least=0.948, at_most=0.956)
 
 
@@ -103,17 +104,6 @@ def calibration(data: Path, scratch: Path) -> Iterator[Figure]:
     worst = sorted(ratios, key=lambda name: -ratios[name])
     note = "; ".join(f"{name} {ratios[name]:.3f}" for name in worst[:3])
     yield Figure(f"The same, worst of {len(ratios)} pairs of model and data", ratios[worst[0]], at_most=1.02, note=note)
-
-
-def novelty(data: Path, scratch: Path) -> Iterator[Figure]:
-    run = train(scratch, data / "flowers")
-    yield Figure(
-        "`flowers` test pictures marked `unfamiliar`", run.output["decisions"]["unfamiliar"]["value"], at_most=0.03
-    )
-    rows = sortal("predict", scratch / "model.sortal", data / "trashnet/test").output
-    yield Figure(
-        "`trashnet` test pictures marked so by that model", mean(row["status"] == "unfamiliar" for row in rows), 0.7
-    )
 
 
 def shift(data: Path, scratch: Path) -> Iterator[Figure]:

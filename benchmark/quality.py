@@ -39,6 +39,11 @@ def photos(data: Path, scratch: Path) -> Iterator[Figure]:
         yield Figure(f"`{name}` accuracy", run.metric("accuracy"), at_least=accuracy, note=str(run))
         yield Figure(f"`{name}` log loss", run.metric("log_loss"), at_most=log_loss)
         if name == "flowers":
+            unfamiliar = run.output["decisions"]["unfamiliar"]["value"]
+            yield Figure("`flowers` test pictures marked `unfamiliar`", unfamiliar, at_most=0.03)
+            rows = sortal("predict", scratch / "model.sortal", data / "trashnet/test").output
+            unfamiliar = mean(row["status"] == "unfamiliar" for row in rows)
+            yield Figure("`trashnet` test pictures marked so by that model", unfamiliar, at_least=0.7)
             yield Figure("`flowers` peak memory, MB", run.peak_megabytes, at_most=1000, depends_on_machine=True)
 
 

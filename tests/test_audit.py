@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from conftest import blobs, save, value
 from scipy.special import softmax
-from sklearn.metrics import accuracy_score, log_loss
+from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 
 
 def overconfident(shares=(0.5, 0.3, 0.2)):
@@ -57,3 +57,12 @@ def test_one_column_is_enough_for_two_classes_and_rules_apply(sortal):
 def test_bad_scores_name_the_cell(sortal, text, message):
     Path("scores.csv").write_text(text)
     assert message in sortal.fails("audit", "scores.csv", "--target", "y")
+
+
+def test_large_scores_keep_their_order_and_a_p_value_is_no_class(sortal):
+    truth, logits, _ = overconfident((0.7, 0.3))
+    score = 600 + 50 * (logits[:, 1] - logits[:, 0])
+    result = sortal.json("audit", save(pd.DataFrame({"logit_c1": score, "y": truth})), "--target", "y")
+    assert value(result, "roc_auc") == pytest.approx(roc_auc_score(truth, score))
+    table = pd.DataFrame(softmax(logits, axis=1), columns=["p_c0", "p_c1"]).assign(p_value=0.01, y=truth)
+    assert sortal.json("audit", save(table), "--target", "y")["classes"] == ["c0", "c1"]

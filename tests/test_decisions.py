@@ -173,3 +173,15 @@ def test_wrong_labels_are_ranked_first(sortal):
     result = sortal.json("train", save(table), *LOGISTIC, "--test-size", 0)
     assert {item["place"] for item in result["model"]["suspects"]} == {f"train.csv, line {row + 2}" for row in flipped}
     assert "line 19" in notice(result, "wrong-labels")
+
+
+def test_balanced_decisions_do_not_depend_on_the_priors(sortal):
+    train(sortal, "--class-weight", "balanced", shares=(0.95, 0.05))
+    sortal("policy", "model.sortal", "--priors", "c0=0.5,c1=0.5", "-o", "new.sortal")
+    assert list(sortal.predict("test.csv", model="new.sortal").label) == list(sortal.predict("test.csv").label)
+    assert notice(sortal.json("evaluate", "new.sortal", "test.csv"), "other-shares")
+
+
+def test_a_threshold_does_not_move_to_the_other_class(sortal):
+    train(sortal, "--positive", "c1", "--threshold", 0.2, rows=200)
+    assert "for the other class" in sortal.fails("policy", "model.sortal", "--positive", "c0")

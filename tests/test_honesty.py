@@ -125,3 +125,32 @@ def test_a_class_of_one_row_is_kept(sortal):
     result = sortal.json("train", save(table), "--target", "y")
     assert result["classes"] == ["c0", "c1", "rare"] and '"rare"' in notice(result, "rare-classes")
     assert (probabilities(sortal.predict("train.csv")) > 0).all()
+
+
+def test_oversampled_rows_are_copies(sortal):
+    table = pd.concat(
+        [
+            blobs(500, columns=10, gap=0).assign(y="common"),
+            *[blobs(20, columns=10, gap=0, seed=1).assign(y="rare")] * 25,
+        ]
+    )
+    result = sortal.json("train", save(table), "--target", "y", "--model", "forest")
+    assert "480 rows" in notice(result, "duplicates") and value(result, "balanced_accuracy") < 0.8
+
+
+def test_two_test_groups_give_a_wide_interval_and_one_group_per_class_is_refused(sortal):
+    table = blobs(1000).assign(site=np.arange(1000) % 10)
+    accuracy = sortal.json("train", save(table), *LOGISTIC, "--group", "site")["metrics"]["accuracy"]
+    assert accuracy["high"] - accuracy["low"] > 0.15
+    assert '"c1" lie in one group' in sortal.fails(
+        "train", save(table.assign(site=table.site * (table.y == "c0"))), *LOGISTIC, "--group", "site"
+    )
+
+
+def test_one_wild_number_does_not_ruin_its_column(sortal):
+    table, test = blobs(2000), ["--test", save(blobs(2000, seed=1), "test.csv")]
+    clean = sortal.json("train", save(table), *test, *LOGISTIC)
+    table.loc[7, "x0"] = 999_999
+    wild = sortal.json("train", save(table), *test, *LOGISTIC)
+    assert value(wild, "roc_auc") == pytest.approx(value(clean, "roc_auc"), abs=0.003)
+    assert '999999 in "x0" (train.csv, line 9)' in notice(wild, "outliers") and not notice(clean, "outliers")

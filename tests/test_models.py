@@ -24,8 +24,24 @@ from sklearn.tree import DecisionTreeClassifier
 
 Tree = partial(DecisionTreeClassifier, random_state=0)
 SHARES = [(0.6, 0.4), (0.5, 0.3, 0.2)]
-ALL_MODELS = """logistic perceptron linear-svm svm lda qda mixture naive-bayes gaussian-nb multinomial-nb bernoulli-nb
-    categorical-nb knn tree forest boosting""".split()
+ALL_MODELS = [
+    "logistic",
+    "perceptron",
+    "linear-svm",
+    "svm",
+    "lda",
+    "qda",
+    "mixture",
+    "naive-bayes",
+    "gaussian-nb",
+    "multinomial-nb",
+    "bernoulli-nb",
+    "categorical-nb",
+    "knn",
+    "tree",
+    "forest",
+    "boosting",
+]
 
 
 def fit(sortal, table, model, settings, *options):

@@ -80,3 +80,36 @@ def test_pictures(sortal):
     assert found["covariate"]["detected"] and all(
         "inverted" in name for name, _ in found["covariate"]["most_unfamiliar"][:10]
     )
+
+
+def test_a_new_class_is_a_shift_and_counts_as_mistakes(look):
+    batch = rows(1000)
+    found = look(batch.assign(y=batch.y.replace("c1", "fraud")))
+    assert "label" in kinds(found) and found["label"]["new_class_share"] == pytest.approx((batch.y == "c1").mean())
+    assert found["accuracy"]["value"] < 0.7 and found["label"]["command"] is None
+
+
+def alarms(sortal, make, *options):
+    sortal("train", save(make(0)), "--model", "lda", *options)
+    return sum(
+        sortal.json("shift", "model.sortal", save(make(seed), "batch.csv"), status=(0, 1))["shifted"]
+        for seed in range(1, 11)
+    )
+
+
+def test_groups_weights_and_many_labels_raise_no_false_alarms(sortal):
+    def grouped(seed):
+        people = blobs(50 if seed else 300, seed=seed).assign(person=lambda table: table.index + 1000 * seed)
+        visits = people.loc[people.index.repeat(10)]
+        return visits.assign(x0=visits.x0 + np.random.default_rng(seed).normal(0, 0.05, len(visits)))
+
+    def weighted(seed):
+        return blobs(2000, seed=seed).assign(w=lambda table: np.where(table.y == "c0", 3, 1))
+
+    def tagged(seed):
+        table, random = blobs(50 if seed else 2000, seed=seed), np.random.default_rng(seed + 99)
+        return table.assign(y=["|".join(map(str, np.flatnonzero(random.random(60) < 0.2))) for _ in table.y])
+
+    assert alarms(sortal, grouped, "--target", "y", "--group", "person") <= 2
+    assert alarms(sortal, weighted, "--target", "y", "--weight", "w") <= 2
+    assert alarms(sortal, tagged, "--target", "y", "--label-separator", "|") <= 2

@@ -31,6 +31,7 @@ FORMS = {
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
     "UTF-16": written(sep="\t").encode("utf-16"),
     "title": ("Penguins, measured\nExported today,,,,,,,\n\n" + CLEAN).encode(),
+    "units": CLEAN.replace("\n", "\n-,-,mm,mm,mm,g,-,-\n", 1).encode(),
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,,,\n", 5).encode(),
     "trailing separators": CLEAN.replace("\n", ",,\n").encode(),
     "spaces": CLEAN.replace(",", " , ").encode(),
@@ -116,7 +117,18 @@ def test_stray_words_among_numbers_are_named_gaps(sortal):
     table.loc[4, "x0"] = "unknown"
     result = sortal.json("train", save(table), "--target", "y", *QUICK)
     assert '"unknown" on line 6' in notice(result, "stray-cells")
-    assert result["model"]["columns"][0] == {"name": "x0", "kind": "number"} and result["rows"]["skipped"] == 0
+    assert (
+        result["model"]["columns"][0] == {"name": "x0", "kind": "number", "gaps": ["unknown"]}
+        and result["rows"]["skipped"] == 0
+    )
+
+
+def test_a_word_for_gaps_is_remembered(sortal):
+    table = blobs(200)
+    sortal("train", save(table.assign(x0=table.x0.where(table.index % 3 > 0))), "--target", "y", *QUICK)
+    expected = sortal("predict", "model.sortal", "train.csv").stdout
+    sortal("train", save(table.assign(x0=table.x0.where(table.index % 3 > 0, "refused"))), "--target", "y", *QUICK)
+    assert sortal("predict", "model.sortal", "train.csv").stdout == expected
 
 
 def test_text_without_a_header_and_with_stray_quotes(sortal):

@@ -101,7 +101,7 @@ pub struct Labels {
     pub labels: Option<PathBuf>,
     /// A column that says how much each row counts
     #[arg(long, value_name = "COL")]
-    weight: Option<String>,
+    pub weight: Option<String>,
     /// Rows that agree in this column stay on one side of every split
     #[arg(long, value_name = "COL")]
     group: Option<String>,

@@ -20,11 +20,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
+    if arguments.labels.weight.is_some() {
+        return Err(sortal::Error::input("shift counts rows, and does not weigh them").help("leave out --weight"));
+    }
     let model = Model::load(&arguments.model)?;
     let data =
         arguments.labels.apply(arguments.spelling.apply(model.reader())).read_with_optional_labels(&arguments.data)?;
     let shift = model.shift(data, &session.context)?;
-    let correction = (shift.label.detected && !model.is_multi_label()).then(|| correction(&arguments, &shift));
+    let correction = (shift.label.detected && !model.is_multi_label() && shift.label.new_class_share == 0.0)
+        .then(|| correction(&arguments, &shift));
     let done = if shift.shifted { Done::FoundSomething } else { Done::Clean };
     if session.json {
         screen::notices(&shift.notices);
@@ -49,7 +53,7 @@ fn correction(arguments: &Arguments, shift: &Shift) -> String {
     let least = 0.005 / shift.label.priors.len() as f64;
     let digits = (2.0 - least.log10()).ceil() as usize - 1;
     let priors: Vec<String> =
-        shift.label.priors.iter().map(|(class, share)| format!("{class}={:.digits$}", share.max(least))).collect();
+        shift.label.priors.iter().map(|(class, share)| format!("{class}={:.digits$}", least + share * 0.995)).collect();
     let priors = priors.join(",");
     let priors = shlex::try_quote(&priors).unwrap_or_default();
     format!("sortal policy {} --priors {priors} -o adjusted.sortal", shell_word(&arguments.model))

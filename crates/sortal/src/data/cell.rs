@@ -26,7 +26,12 @@ pub fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
     /// Squares of larger numbers would overflow.
     const LARGEST: f64 = 1e100;
     let plain = if mark == DecimalMark::Point || !cell.contains('.') { cell.parse().ok() } else { None };
-    plain.or_else(|| dressed_number(cell, mark)).filter(|value: &f64| value.abs() <= LARGEST)
+    let full_width = || {
+        Some(cell)
+            .filter(|cell| cell.contains(|c| ('０'..='９').contains(&c)))
+            .and_then(|cell| dressed_number(&folded(cell), mark))
+    };
+    plain.or_else(|| dressed_number(cell, mark)).or_else(full_width).filter(|value: &f64| value.abs() <= LARGEST)
 }
 
 fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
@@ -35,7 +40,8 @@ fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     }
     let (decimal, thousands) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let (cell, scale) = cell.strip_suffix('%').map_or((bare(cell), 1.0), |cell| (bare(cell), 100.0));
-    let negated = cell.strip_prefix(['-', '−']).or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+    let negated =
+        cell.strip_prefix(['-', '−']).or(cell.strip_suffix('-')).or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
     let digits = bare(negated.or(cell.strip_prefix('+')).unwrap_or(cell));
     if !digits.starts_with(|c: char| c.is_ascii_digit() || c == decimal) {
         return None;
@@ -62,7 +68,21 @@ fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
 
 /// The form in which names are compared when letter case and Unicode form should not matter.
 pub fn folded(name: &str) -> String {
-    if name.is_ascii() { name.to_ascii_lowercase() } else { name.nfkc().collect::<String>().to_lowercase() }
+    if name.is_ascii() {
+        name.to_ascii_lowercase()
+    } else {
+        name.nfkc().map(typewriter).collect::<String>().to_lowercase()
+    }
+}
+
+/// Undoes what word processors do to quotes and dashes.
+fn typewriter(c: char) -> char {
+    match c {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        '‐' | '–' | '—' => '-',
+        other => other,
+    }
 }
 
 /// The place of `wanted` among `names`: exactly, or else the only one that is equal when folded.
@@ -92,6 +112,7 @@ mod tests {
             ("1\u{a0}234", Some(1234.0), Some(1234.0)),
             ("−$1,200.50", Some(-1200.5), None),
             ("(3,5 €)", None, Some(-3.5)),
+            ("７9-", Some(-79.0), Some(-79.0)),
             ("50 %", Some(0.5), Some(0.5)),
             ("1,2,3", None, None),
             ("31.12.2024", None, None),

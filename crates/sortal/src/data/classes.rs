@@ -50,7 +50,7 @@ impl Data {
                 refuse("there is no usable row with a label".into(), "check the labels, and that the files can be read")
             }
             1 => refuse(
-                format!("every label is {}", quoted(&classes[0])),
+                format!("every label is {} in the rows that can be used", quoted(&classes[0])),
                 "a classifier needs examples of at least two classes",
             ),
             many @ 21.. if has_fractions || mostly_single => refuse(

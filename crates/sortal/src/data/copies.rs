@@ -72,10 +72,13 @@ fn sizes(leaders: &[usize]) -> Vec<usize> {
     sizes
 }
 
-/// A row that makes up a good part of the data is a common pattern, however many columns spell it.
+/// A row is a common pattern, however many columns spell it, if it makes up a quarter of the data,
+/// or a good part of data in which hardly a row stands alone.
 fn without_common_patterns(mut sets: Sets) -> Sets {
     let leaders = sets.leaders();
-    let (sizes, limit) = (sizes(&leaders), (leaders.len() / 50).max(12));
+    let (sizes, rows) = (sizes(&leaders), leaders.len());
+    let few_stand_alone = 10 * sizes.iter().filter(|&&size| size == 1).count() < rows;
+    let limit = (rows / if few_stand_alone { 50 } else { 4 }).max(12);
     Sets(
         leaders
             .iter()

@@ -1,5 +1,7 @@
 //! Decides what each column of a table is. It looks at spelling alone, never at labels.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,7 @@ use crate::words::{count, list, names, quoted};
 
 /// The share of filled cells that must be numbers for a column to be numeric.
 const NUMERIC_SHARE: f64 = 0.9;
+const MAX_GAP_WORDS: usize = 20;
 /// With fewer rows, distinct values are no sign of an identifier.
 const MIN_IDENTIFIER_ROWS: usize = 10;
 
@@ -21,6 +24,9 @@ const MIN_IDENTIFIER_ROWS: usize = 10;
 pub struct Field {
     pub name: String,
     pub kind: Kind,
+    /// Words that stood for a gap among the training numbers, such as "unknown".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +75,16 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
                 format!("Column {name} holds numbers, so {strays} counted as missing: {cells}."),
             ));
         }
-        fields.push(Field { name: column.name.clone(), kind });
+        let gaps: BTreeSet<String> = strays.iter().map(|&row| cell::folded(&column.text(row))).collect();
+        fields.push(Field {
+            name: column.name.clone(),
+            kind,
+            gaps: gaps
+                .into_iter()
+                .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+                .take(MAX_GAP_WORDS)
+                .collect(),
+        });
     }
     if fields.is_empty() {
         let remedy = match identifiers[..] {
@@ -92,17 +107,25 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
 fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
     if let Values::Text(cells, mark) = &column.values {
         let filled = || cells.iter().filter(|text| !cell::is_gap_among_numbers(text));
-        let others = filled().filter(|text| cell::number(text, mark.unwrap_or(DecimalMark::Point)).is_none());
+        let is_number = |text: &&str| cell::number(text, mark.unwrap_or(DecimalMark::Point)).is_some();
+        let others = || filled().filter(|text| !is_number(text));
         // One stray word among a handful of numbers is still a stray.
         let total = filled().count();
         let allowed = (((1.0 - NUMERIC_SHARE) * total as f64) as usize).max(usize::from(total >= 5));
-        if others.take(allowed + 1).count() > allowed || total == 0 {
+        // However often they occur, one or two words among many different numbers stand for gaps.
+        let are_gaps = || !has_distinct(others(), 3) && has_distinct(filled().filter(is_number), 15);
+        if total == 0 || (others().nth(allowed).is_some() && !are_gaps()) {
             return Ok(examine_words(cells));
         }
     }
     let (numbers, strays) = table.numbers(column)?;
     let is_identifier = numbers_identify(&column.name, &numbers);
     Ok(numbers.iter().any(|number| !number.is_nan()).then_some(Verdict { kind: Kind::Number, is_identifier, strays }))
+}
+
+fn has_distinct<'a>(mut cells: impl Iterator<Item = &'a str>, at_least: usize) -> bool {
+    let mut seen = HashSet::default();
+    cells.any(|cell| seen.insert(cell) && seen.len() >= at_least)
 }
 
 /// Whole numbers that never repeat, and that count up in order, fill their range, or are called an id.

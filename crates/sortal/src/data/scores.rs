@@ -90,12 +90,16 @@ pub struct StoredScores {
 }
 
 impl StoredScores {
-    /// An even sample of the rows that is small enough to keep.
-    pub fn bounded_rows(rows: usize, classes: usize) -> Vec<usize> {
+    /// A sample of the rows that is even within each class, and small enough to keep.
+    pub fn bounded_rows(labels: &[u32], classes: usize) -> Vec<usize> {
         const MAX_ROWS: usize = 30_000;
-        const MAX_VALUES: usize = 500_000;
-        let kept = rows.min(MAX_ROWS).min(MAX_VALUES / classes);
-        (0..kept).map(|index| index * rows / kept).collect()
+        const MAX_VALUES: usize = 1_000_000;
+        let mut by_class: Vec<usize> = (0..labels.len()).collect();
+        by_class.sort_by_key(|&row| labels[row]);
+        let kept = labels.len().min(MAX_ROWS).min(MAX_VALUES / classes);
+        let mut rows: Vec<usize> = (0..kept).map(|index| by_class[index * labels.len() / kept]).collect();
+        rows.sort_unstable();
+        rows
     }
 
     pub fn new(Scores { values, truth, .. }: &HeldOut) -> Self {

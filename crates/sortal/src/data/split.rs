@@ -57,6 +57,13 @@ impl Truth {
         }
     }
 
+    /// How many independent rows each row is worth, between 0 and 1 (Kish, 1965).
+    pub fn worth(&self) -> f64 {
+        let mut sizes: HashMap<usize, usize> = HashMap::default();
+        self.units.iter().for_each(|&unit| *sizes.entry(unit).or_default() += 1);
+        self.units.len() as f64 / sizes.values().map(|size| size * size).sum::<usize>() as f64
+    }
+
     /// The total weight of each class.
     pub fn class_totals(&self, classes: usize) -> Vec<f64> {
         crate::stats::class_totals(&self.labels, &self.weights, classes)

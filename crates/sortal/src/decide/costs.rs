@@ -3,6 +3,7 @@ use std::path::Path;
 use sortal_core::{Error, Result};
 
 use crate::data::classes::find_class;
+use crate::data::table::RawColumn;
 use crate::words::{names, quoted};
 
 /// A name, and where it was written.
@@ -36,11 +37,13 @@ impl Costs {
     /// Reads a CSV whose header names the decisions and whose first column names the true classes.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let table = crate::read::named_rows(path.as_ref())?;
-        let [truths, columns @ ..] = &table.columns[..] else {
-            return Err(Error::input("there are no costs").at(&table.path));
-        };
+        // The true classes stand in the one column that is not all numbers, which is usually the first.
+        let holds_words =
+            |column: &RawColumn| table.numbers(column).is_ok_and(|(_, strays)| strays.len() == table.rows());
+        let mut columns: Vec<&RawColumn> = table.columns.iter().collect();
+        let truths = columns.remove(table.columns.iter().position(holds_words).unwrap_or(0));
         let mut values = vec![Vec::new(); table.rows()];
-        for column in columns {
+        for column in &columns {
             for (row, cost) in table.numbers(column)?.0.into_iter().enumerate() {
                 if cost.is_nan() {
                     let message =

@@ -118,7 +118,7 @@ impl Decisions {
     pub(crate) fn apply(&self, policy: &mut Policy, classes: &[String]) -> Result<Vec<(Goal, f64)>> {
         let before = policy.clone();
         if let Some(costs) = &self.costs {
-            policy.costs = Some(costs.for_classes(classes)?);
+            (policy.costs, policy.is_balanced) = (Some(costs.for_classes(classes)?), false);
         }
         if let Some(name) = &self.positive {
             policy.positive = Some(class(classes, name, "--positive")?);
@@ -126,22 +126,25 @@ impl Decisions {
         if let Some(priors) = &self.priors {
             policy.priors = Some(shares(priors, classes).map_err(|error| error.at("--priors"))?);
         }
+        if policy.is_balanced {
+            policy.balance();
+        }
         if self.choose_labels() {
             policy.threshold = self.threshold;
+        } else if policy.positive != before.positive && policy.threshold.is_some() {
+            let error = Error::input("the model's threshold is for the other class").at("--positive");
+            return Err(error.help("give --threshold, --min-recall or --min-precision with it"));
         }
         let sets_unsure = self.abstain_cost.or(self.max_error).is_some();
         if sets_unsure {
             policy.abstain_cost = self.abstain_cost;
         }
-        let (priors_moved, positive_moved) = (policy.priors != before.priors, policy.positive != before.positive);
+        let priors_moved = policy.priors != before.priors;
         let mut goals = self.goals();
         policy.promises.retain(|promise| {
             let (is_replaced, has_moved) = match promise.goal {
-                Goal::MinRecall | Goal::MinPrecision => (self.choose_labels(), priors_moved || positive_moved),
-                Goal::MaxError => (
-                    sets_unsure,
-                    priors_moved || positive_moved || self.choose_labels() || self.unfamiliar_rate.is_some(),
-                ),
+                Goal::MinRecall | Goal::MinPrecision => (self.choose_labels(), priors_moved),
+                Goal::MaxError => (sets_unsure, priors_moved || self.choose_labels() || self.unfamiliar_rate.is_some()),
                 Goal::Coverage => (self.coverage.is_some(), priors_moved),
             };
             goals.extend((has_moved && !is_replaced).then_some((promise.goal, promise.asked)));

@@ -18,6 +18,8 @@ pub struct Policy {
     pub positive: Option<usize>,
     /// The cost of each decision (column) for each true class (row). Without it every mistake costs 1.
     pub costs: Option<Vec<Vec<f64>>>,
+    /// Whether the costs follow from the class shares, and so move with the priors.
+    pub is_balanced: bool,
     /// The positive class is decided from this probability on, whatever the costs.
     pub threshold: Option<f64>,
     /// A decision that is expected to cost more than this is unsure.
@@ -49,7 +51,7 @@ impl Policy {
         let row = |(truth, &share): (usize, &f64)| {
             (0..classes).map(|decision| if decision == truth { 0.0 } else { miss(share) }).collect()
         };
-        self.costs = Some(self.shares.iter().enumerate().map(row).collect());
+        (self.costs, self.is_balanced) = (Some(self.expected_shares().iter().enumerate().map(row).collect()), true);
     }
 
     /// For one label among several: the threshold with the best F1. For calibrated probabilities

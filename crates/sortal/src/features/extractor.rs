@@ -223,14 +223,18 @@ impl Extractor {
     }
 }
 
+/// Rows that cannot be used, and why.
+type Problems = Vec<(usize, Error)>;
+
 fn extract_table(table: &Table, fields: &[Field], tokenizers: &[Tokenizer]) -> Result<Frame> {
     let places: foldhash::HashMap<&str, usize> = table.names().zip(0..).collect();
-    let typed = |field: &Field| -> Result<(Vec<Column>, Vec<(usize, Error)>)> {
+    let typed = |field: &Field| -> Result<(Vec<Column>, Problems)> {
         let place = places.get(&*field.name).copied().map_or_else(|| table.find(&field.name), Ok)?;
         let raw = &table.columns[place];
         Ok(match field.kind {
             Kind::Number => {
-                let (numbers, strays) = table.numbers(raw)?;
+                let (numbers, mut strays) = table.numbers(raw)?;
+                strays.retain(|&row| !field.gaps.contains(&cell::folded(&raw.text(row))));
                 let problem = |row: usize| {
                     Error::input(format!("{} in column {} is not a number", quoted(raw.text(row)), quoted(&raw.name)))
                 };

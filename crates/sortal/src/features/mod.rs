@@ -17,6 +17,7 @@ mod vocabulary;
 pub use choice::FeatureChoice;
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
+pub use numbers::outlier_bounds;
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
 pub use space::Space;

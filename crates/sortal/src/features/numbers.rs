@@ -13,16 +13,41 @@ pub struct Scaler {
     /// 0 for a constant column.
     pub scale: f64,
     pub flags_gaps: bool,
+    /// Values are held within these, if training had outliers.
+    bounds: Option<[f64; 2]>,
+}
+
+/// Bounds around the middle 98% of the values, if some lie so far out that the rest would be
+/// squeezed to nothing by scaling.
+pub fn outlier_bounds(numbers: &[f64], rows: &[usize]) -> Option<[f64; 2]> {
+    const MIN_VALUES: usize = 20;
+    /// In spans of the middle 98%.
+    const OUTLYING: f64 = 20.0;
+    const KEPT: f64 = 1.0;
+    let mut values: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
+    let (len, tail) = (Some(values.len()).filter(|&len| len >= MIN_VALUES)?, values.len().div_ceil(100));
+    let [low, high] = [tail, len - 1 - tail].map(|place| *values.select_nth_unstable_by(place, f64::total_cmp).1);
+    let span = high - low;
+    let has_outliers =
+        span > 0.0 && values.iter().any(|value| (value - value.clamp(low, high)).abs() > OUTLYING * span);
+    has_outliers.then_some([low - KEPT * span, high + KEPT * span])
+}
+
+/// A gap stays a gap.
+fn within(bounds: Option<[f64; 2]>, value: f64) -> f64 {
+    bounds.filter(|_| !value.is_nan()).map_or(value, |[low, high]| value.max(low).min(high))
 }
 
 impl Scaler {
     pub fn fit(numbers: &[f64], rows: &[usize], weights: &[f64]) -> Self {
-        let values = rows.iter().map(|&row| numbers[row]);
+        let bounds = outlier_bounds(numbers, rows);
+        let values = rows.iter().map(|&row| within(bounds, numbers[row]));
         let moments: Moments =
             values.clone().zip(weights.iter().copied()).filter(|(value, _)| !value.is_nan()).collect();
         let deviation = moments.variance().sqrt();
         let varies = deviation > 1e-14 * moments.mean().abs() && deviation.recip().is_finite();
         Self {
+            bounds,
             mean: moments.mean(),
             scale: if varies { deviation.recip() } else { 0.0 },
             flags_gaps: values.clone().any(f64::is_nan),
@@ -35,7 +60,8 @@ impl Scaler {
 
     pub fn encode(&self, value: f64, entries: &mut Entries) {
         match value.is_nan() {
-            false => entries.push((0, ((value - self.mean) * self.scale).clamp(-FURTHEST, FURTHEST) as f32)),
+            false => entries
+                .push((0, ((within(self.bounds, value) - self.mean) * self.scale).clamp(-FURTHEST, FURTHEST) as f32)),
             true => entries.extend(self.flags_gaps.then_some((1, 1.0))),
         }
     }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use sortal_core::{Context, Rng};
 
 use crate::data::split::Truth;
-use crate::stats::{Estimate, Moments, Z_95};
+use crate::stats::{Estimate, Moments, Z_95, few_units_widening};
 
 /// Steps of work that all replicates may take together.
 const BUDGET: usize = 60_000_000;
@@ -57,5 +57,7 @@ pub fn estimate(
         let half = Z_95 * drawn.iter().map(|&value| (value, 1.0)).collect::<Moments>().variance().sqrt();
         Estimate::new(value, value - half, value + half)
     };
-    measure(&labels, weights).into_iter().enumerate().map(interval).collect()
+    let widening = if codes.len() < units.len() { few_units_widening(codes.len()) } else { 1.0 };
+    let widened = |estimate: Estimate| estimate.map(|end| estimate.value + widening * (end - estimate.value));
+    measure(&labels, weights).into_iter().enumerate().map(interval).map(widened).collect()
 }

@@ -53,6 +53,8 @@ pub struct Metrics {
 pub struct Outcomes<'a> {
     pub truth: &'a Truth,
     pub probabilities: &'a Dense<f64>,
+    /// What to rank by, if not the probabilities.
+    pub ranks: Option<&'a Dense<f64>>,
     pub decisions: Vec<usize>,
     /// The cost of a decision, given the truth first.
     pub cost: &'a (dyn Fn(usize, usize) -> f64 + Sync),
@@ -68,7 +70,7 @@ impl Outcomes<'_> {
     fn rankings(&self) -> Vec<Ranking> {
         use rayon::prelude::*;
         let ranked = self.positive.map_or(0..self.classes(), |positive| positive..positive + 1);
-        ranked.into_par_iter().map(|class| Ranking::new(self.probabilities, class)).collect()
+        ranked.into_par_iter().map(|class| Ranking::new(self.ranks.unwrap_or(self.probabilities), class)).collect()
     }
 
     pub fn metrics(&self, context: &Context) -> Metrics {

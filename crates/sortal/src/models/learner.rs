@@ -55,7 +55,10 @@ impl<'a> Problem<'a> {
     pub(crate) fn log_priors(&self, given: &Option<Vec<f64>>) -> Result<Vec<f64>> {
         let shares = given.clone().unwrap_or_else(|| self.class_totals());
         let is_sound = shares.len() == self.classes && shares.iter().all(|&share| share > 0.0);
-        require(is_sound, "priors needs one number above 0 for each class, in the sorted order of the classes")?;
+        require(
+            is_sound,
+            "priors needs one number above 0 for each class, in their sorted order, and does not go with --multiclass",
+        )?;
         let total: f64 = shares.iter().sum();
         Ok(shares.iter().map(|share| (share / total).ln()).collect())
     }

@@ -10,6 +10,7 @@ use super::{Delivery, Prediction, checks, examples};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::classes::find_class;
 use crate::data::frame::Frame;
+use crate::data::scores::HeldOut;
 use crate::data::table::{Table, Use};
 use crate::data::{Data, Inputs, cell};
 use crate::decide::{Decisions, Evidence, Policy};
@@ -58,16 +59,21 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
     let frame = Frame { rows: table.rows(), columns: Vec::new(), miniatures: None, unreadable: Default::default() };
     let parts = examples::gather(vec![(&data, frame)], &given.classes, is_multi_label, context, &mut notices)?;
     let rows = parts[0].all_for_validation();
-    let as_given = rows.scored(given.probabilities(table, rows.rows(), is_multi_label)?);
+    let scores = rows.scored(given.scores(table, rows.rows(), is_multi_label)?);
+    let converted = |head: &HeldOut, convert: fn(&Dense<f64>) -> Dense<f64>, does: bool| {
+        if does { head.with_values(convert(&head.values)) } else { head.clone() }
+    };
+    let as_given: Vec<HeldOut> = scores.iter().map(|head| converted(head, probabilities, given.are_logits)).collect();
 
     let mut rules = Rules { policies: Vec::new(), goals: Vec::new(), aims_at_f1: is_multi_label };
     let (mut evidence, mut methods) = (Vec::new(), Vec::new());
-    for head in &as_given {
+    for head in &scores {
         let mut policy = Policy::new(&head.truth.class_totals(head.classes()));
         policy.positive = policy.positive.map(|rarer| if is_multi_label { 1 } else { rarer });
         rules.goals = decisions.apply(&mut policy, &given.classes)?;
         rules.policies.push(policy);
-        let (calibrator, probabilities) = Calibrator::choose(calibration, &head.with_values(logarithms(&head.values)));
+        let (calibrator, probabilities) =
+            Calibrator::choose(calibration, &converted(head, logarithms, !given.are_logits));
         methods.push(calibrator.method());
         evidence.push(Evidence { probabilities, is_familiar: vec![true; rows.count()] });
     }
@@ -82,10 +88,16 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
     let judge =
         |policies| Judge { classes: &given.classes, policies, is_multi_label, columns: table.names().collect() };
     let (before, after) = (judge(untouched.iter().collect()), judge(fitted.iter().collect()));
-    let evaluation =
-        before.evaluate(&Ruled::new(&before.policies, as_given, vec![true; rows.count()]), &source, notices, context);
+    let ranks = scores.iter().filter(|_| given.are_logits).map(|head| log_odds(&head.values)).collect();
+    let mut evaluation = before.evaluate(
+        &Ruled { ranks, ..Ruled::new(&before.policies, as_given, vec![true; rows.count()]) },
+        &source,
+        notices,
+        context,
+    );
     let ruled = Ruled::cross_fitted(&rules, &evidence);
-    let Evaluation { metrics, decisions, .. } = after.evaluate(&ruled, &source, Vec::new(), context);
+    let Evaluation { metrics, decisions, notices, .. } = after.evaluate(&ruled, &source, Vec::new(), context);
+    evaluation.notices.extend(notices.into_iter().filter(|notice| notice.kind == "other-shares"));
     let predict = |(index, &row): (usize, &usize)| {
         after.prediction(
             table.id(row),
@@ -105,6 +117,26 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
         calibration: methods,
         predictions,
     })
+}
+
+fn probabilities(logits: &Dense<f64>) -> Dense<f64> {
+    let mut probabilities = logits.clone();
+    probabilities.iter_rows_mut().for_each(|row| _ = softmax(row));
+    probabilities
+}
+
+/// Each class against the rest. They rank rows as the probabilities do, and never round to 1.
+fn log_odds(logits: &Dense<f64>) -> Dense<f64> {
+    let mut odds = logits.clone();
+    for row in odds.iter_rows_mut() {
+        let top = crate::stats::argmax(row);
+        let against = softmax(&mut [&row[..top], &row[top + 1..]].concat());
+        let top_odds = row[top] - against;
+        crate::stats::log_softmax(row);
+        row.iter_mut().for_each(|log| *log -= (-log.exp()).ln_1p());
+        row[top] = top_odds;
+    }
+    odds
 }
 
 /// A probability of 0 stands for a little less than the smallest that the tool could write.
@@ -129,8 +161,19 @@ impl Given {
             .filter(|(found, _)| !found.is_empty())
             .unwrap_or_else(|| (with_prefix("p_"), false));
         let labels = data.classes(0..table.rows())?;
-        if data.layout.tagging.is_some() {
-            scored.retain(|(class, _)| find_class(&labels, class).is_some());
+        // A column such as p_value names no label, and the probabilities add up better without it.
+        let is_label = |(class, _): &(String, usize)| find_class(&labels, class).is_some();
+        let gap = |columns: Vec<&(String, usize)>| -> Result<f64> {
+            let sum = |&(_, place): &(String, usize)| {
+                Ok(table.numbers(&table.columns[place])?.0.iter().filter(|p| !p.is_nan()).sum::<f64>())
+            };
+            Ok((columns.into_iter().map(sum).sum::<Result<f64>>()? - table.rows() as f64).abs())
+        };
+        if data.layout.tagging.is_some()
+            || (!are_logits
+                && gap(scored.iter().filter(|column| is_label(column)).collect())? < gap(scored.iter().collect())?)
+        {
+            scored.retain(is_label);
         }
         let mut classes: Vec<String> = scored
             .iter()
@@ -171,8 +214,8 @@ impl Given {
         Ok(Self { classes, columns, are_logits })
     }
 
-    /// For each head.
-    fn probabilities(&self, table: &Table, rows: &[usize], is_multi_label: bool) -> Result<Vec<Dense<f64>>> {
+    /// For each head: logits, or probabilities that add up to 1.
+    fn scores(&self, table: &Table, rows: &[usize], is_multi_label: bool) -> Result<Vec<Dense<f64>>> {
         let of_head = |columns: Vec<Option<&Vec<f64>>>| {
             let mut values = Dense::zeros(rows.len(), columns.len());
             for (out, &row) in values.iter_rows_mut().zip(rows) {
@@ -182,7 +225,7 @@ impl Given {
                     .zip(&columns)
                     .for_each(|(out, column)| *out = column.map_or(implied, |column| column[row]));
                 if self.are_logits {
-                    softmax(out);
+                    continue;
                 }
                 let total: f64 = out.iter().sum();
                 if (total - 1.0).abs() > 0.02f64.max(0.003 * out.len() as f64) {

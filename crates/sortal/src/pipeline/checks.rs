@@ -4,15 +4,18 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::{Delivered, Evaluation};
+use crate::data::Data;
 use crate::data::cell::folded;
 use crate::data::frame::Column;
 use crate::data::split::{Rows, Training, Truth};
 use crate::decide::{Footing, Goal, Promise};
+use crate::features::outlier_bounds;
 use crate::models::{Scorer, Stop};
 use crate::notice::Notice;
 use crate::select::member::Ensemble;
 use crate::stats::{argmax, class_totals};
-use crate::words::{count, names, percent, quoted};
+use crate::words::{count, list, names, percent, quoted};
+use sortal_core::{Error, Result};
 
 pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[String], has_costs: bool) -> Vec<Notice> {
     const FEW_EXAMPLES: f64 = 10.0;
@@ -58,6 +61,43 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
         notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
     }
     notices
+}
+
+/// A sizeable class within one group can be neither tested nor calibrated.
+pub fn of_groups(training: &Rows<Training>, classes: &[String]) -> Result<()> {
+    let Truth { labels, units, .. } = training.truth();
+    let mut by_class = vec![Vec::new(); classes.len() + 1];
+    labels.iter().zip(units).for_each(|(&label, &unit)| by_class[label as usize].push(unit));
+    let is_confined = |units: &Vec<usize>| units.len() >= 10 && units.iter().all(|&unit| unit == units[0]);
+    let confined: Vec<&String> =
+        classes.iter().zip(&by_class).filter(|(_, units)| is_confined(units)).map(|(class, _)| class).collect();
+    if confined.is_empty() || training.is_multi_label() {
+        return Ok(());
+    }
+    let error = Error::input(format!(
+        "all training rows of {} lie in one group, so the model cannot be checked on them",
+        names(confined)
+    ));
+    Err(error.help("every class needs rows from several groups; use finer groups, or add data"))
+}
+
+/// Numbers so far from the rest of their column that they look like mistakes.
+pub fn outliers(data: &Data, training: &Rows<Training>, columns: &[String]) -> Option<Notice> {
+    let furthest = |(column, name): (&Column, &String)| {
+        let Column::Numbers(numbers) = column else { return None };
+        let [low, high] = outlier_bounds(numbers, training.rows())?;
+        let excess = |row: usize| (numbers[row] - numbers[row].clamp(low, high)).abs().max(0.0);
+        let row = training.rows().iter().copied().max_by(|&a, &b| excess(a).total_cmp(&excess(b)))?;
+        Some(format!("{} in {} ({})", numbers[row], quoted(name), data.inputs.locate(row)))
+    };
+    let found: Vec<String> = training.frame().columns.par_iter().zip(columns).filter_map(furthest).collect();
+    let advice = "If they are mistakes, or stand for a gap, empty those cells.";
+    (!found.is_empty()).then(|| {
+        Notice::new(
+            "outliers",
+            format!("Some numbers lie very far from the rest, such as {}. {advice}", list(found, 3)),
+        )
+    })
 }
 
 /// Columns that alone remove nine in ten of the mistakes of always guessing the commonest class.
@@ -153,7 +193,8 @@ pub fn of_promises(promises: &[Promise]) -> Vec<Notice> {
     promises.iter().filter_map(of_promise).collect()
 }
 
-pub fn of_result(evaluation: &Evaluation) -> Vec<Notice> {
+/// `priors` are the class shares that the model was set to, if any.
+pub fn of_result(evaluation: &Evaluation, priors: Option<&[f64]>) -> Vec<Notice> {
     let mut notices = Vec::new();
     let classes_where = |holds: &dyn Fn(&crate::metrics::ClassMetrics) -> bool| -> Vec<&String> {
         evaluation.per_class.iter().filter(|(_, metrics)| holds(metrics)).map(|(class, _)| class).collect()
@@ -172,6 +213,17 @@ pub fn of_result(evaluation: &Evaluation) -> Vec<Notice> {
             names(missed)
         );
         notices.push(Notice::new("never-found", message));
+    }
+    let rows = evaluation.per_class.values().map(|class| class.support).sum::<usize>() as f64;
+    let gaps = priors
+        .into_iter()
+        .flatten()
+        .zip(evaluation.per_class.values())
+        .map(|(prior, class)| (prior - class.support as f64 / rows).abs());
+    if gaps.sum::<f64>() > 0.1 {
+        let message = "These rows do not have the class shares of --priors, so only each class's recall shows how the model will do. For the rest, see sortal policy, or evaluate rows with those shares.";
+        notices.push(Notice::new("other-shares", message));
+        return notices;
     }
     let (metrics, baseline) = (&evaluation.metrics, &evaluation.baseline.metrics);
     if metrics.log_loss.high >= baseline.log_loss.value && metrics.mcc.low <= 0.0 {

@@ -32,7 +32,7 @@ pub struct RowCounts {
 pub enum Basis {
     Test,
     CrossValidated,
-    /// Another tool's scores, of whose rows nothing is known.
+    /// Rows given after training, which may or may not be new to the model.
     Given,
 }
 
@@ -101,7 +101,7 @@ impl Model {
             examples::gather(vec![(&data, frame)], &self.classes, self.is_multi_label(), context, &mut notices)?;
         let test = examples[0].all_for_testing();
         let rows = RowCounts { test: test.count(), skipped: data.rows() - test.count(), ..self.summary.rows };
-        Ok(self.test(&data, &test, rows, notices, context))
+        Ok(Evaluation { basis: Basis::Given, ..self.test(&data, &test, rows, notices, context) })
     }
 
     pub(super) fn test(

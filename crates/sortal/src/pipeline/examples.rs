@@ -35,12 +35,18 @@ pub fn gather(
         .into_iter()
         .map(|(data, frame)| label(data, frame, classes, is_multi_label, notices))
         .collect::<Result<Vec<_>>>()?;
+    join_units(&datas, &mut parts, context, notices);
+    Ok(parts)
+}
+
+/// Gives copies, and rows of one group, the same unit.
+fn join_units(datas: &[&Data], parts: &mut [Examples], context: &Context, notices: &mut Vec<Notice>) {
     let origins: Vec<(usize, usize)> =
         parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
     let mut sets =
         copies::find(&origins.iter().map(|&(part, row)| (&parts[part].frame, row)).collect::<Vec<_>>(), context);
     let locate = |index: usize| datas[origins[index].0].inputs.locate(origins[index].1);
-    note_copies(&sets.leaders(), &parts, datas[0].inputs.noun(), locate, notices);
+    note_copies(&sets.leaders(), parts, datas[0].inputs.noun(), locate, notices);
 
     let (mut first_of_group, mut shared_groups) = (HashMap::default(), HashSet::default());
     for (index, &(part, row)) in origins.iter().enumerate() {
@@ -61,7 +67,6 @@ pub fn gather(
     }
     let mut units = sets.leaders().into_iter();
     parts.iter_mut().for_each(|examples| examples.truth.units = units.by_ref().take(examples.rows.len()).collect());
-    Ok(parts)
 }
 
 fn label(
@@ -147,6 +152,7 @@ pub fn with_optional_labels(
     data: &Data,
     frame: Frame,
     model: &Model,
+    context: &Context,
     notices: &mut Vec<Notice>,
 ) -> Result<(Examples, Option<Labelled>)> {
     if let Some((&row, error)) = frame.unreadable.first_key_value().filter(|_| frame.unreadable.len() == frame.rows) {
@@ -159,7 +165,8 @@ pub fn with_optional_labels(
     let labelled = label(data, outline, &model.classes, model.is_multi_label(), &mut found).ok();
     notices.extend(unreadable(data, &frame));
     notices.extend(found.into_iter().filter(|notice| notice.kind == "unknown-classes"));
-    let all = Examples::unlabelled(frame);
+    let mut all = Examples::unlabelled(frame);
+    join_units(&[data], std::slice::from_mut(&mut all), context, &mut Vec::new());
     let labelled = labelled.map(|mut known| {
         (known.truth.units, known.truth.weights) = (known.rows.clone(), vec![1.0; known.rows.len()]);
         (

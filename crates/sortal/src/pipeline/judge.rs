@@ -19,6 +19,8 @@ pub struct Ruled {
     pub truths: Vec<Truth>,
     /// At the priors.
     pub probabilities: Vec<Dense<f64>>,
+    /// What to rank by, if probabilities would lose the order; otherwise empty.
+    pub ranks: Vec<Dense<f64>>,
     pub rulings: Vec<Vec<Ruling>>,
     pub is_familiar: Vec<bool>,
 }
@@ -114,11 +116,17 @@ impl Judge<'_> {
             let own = Outcomes {
                 truth,
                 probabilities: &ruled.probabilities[head],
+                ranks: ruled.ranks.get(head),
                 decisions,
                 cost: &costs[head],
                 positive: policy.positive,
             };
-            guesses.push(Outcomes { probabilities: &shares[head], decisions: vec![commonest[head]; count], ..own });
+            guesses.push(Outcomes {
+                probabilities: &shares[head],
+                ranks: None,
+                decisions: vec![commonest[head]; count],
+                ..own
+            });
             outcomes.push(own);
             let paid: Vec<f64> =
                 truth.labels.iter().map(|&label| policy.cost(label as usize, cheapest[head])).collect();
@@ -157,7 +165,7 @@ impl Judge<'_> {
             notices,
             mistakes: mistakes::most_confident(self, source.data, source.rows, &outcomes),
         };
-        evaluation.notices.extend(checks::of_result(&evaluation));
+        evaluation.notices.extend(checks::of_result(&evaluation, self.policies[0].priors.as_deref()));
         evaluation
     }
 }

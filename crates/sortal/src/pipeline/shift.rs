@@ -12,8 +12,8 @@ use crate::data::scores::HeldOut;
 use crate::data::split::Truth;
 use crate::notice::Notice;
 use crate::shift::profile::Aspect;
-use crate::shift::{CONCEPT_RISK, INPUTS_RISK, SHARES_RISK, concept, inputs, shares};
-use crate::stats::{Estimate, Moments, Z_95};
+use crate::shift::{CONCEPT_RISK, INPUTS_RISK, SHARES_RISK, Worth, concept, inputs, shares};
+use crate::stats::{Estimate, Moments, Z_95, class_totals};
 use crate::words::{count, percent};
 
 /// However certain, a change of fewer rows than this is not worth an alarm.
@@ -72,6 +72,8 @@ pub struct LabelShift {
     /// In the batch: counted if every row has a label, and otherwise estimated.
     pub priors: IndexMap<String, f64>,
     pub expected: IndexMap<String, f64>,
+    /// The share of rows labelled with a class that the model lacks.
+    pub new_class_share: f64,
 }
 
 /// Whether the labels follow from the inputs in another way.
@@ -92,11 +94,14 @@ struct Batch<'a> {
     /// For each head, at the training shares.
     probabilities: Vec<Dense<f64>>,
     novelty: Vec<f64>,
+    worth: Worth,
 }
 
 /// What one head says of the batch's class shares.
 struct Shares {
     shares: Vec<f64>,
+    expected: Vec<f64>,
+    is_tested: bool,
     /// What takes the probabilities to those shares.
     ratios: Vec<f64>,
     p_value: f64,
@@ -109,17 +114,19 @@ impl Model {
         let data = data.into_test_part();
         let mut notices = data.notices.clone();
         let frame = self.extractor.extract(&data, context)?;
-        let (examples, labelled) = examples::with_optional_labels(&data, frame, self, &mut notices)?;
+        let (examples, labelled) = examples::with_optional_labels(&data, frame, self, context, &mut notices)?;
+        let held_out = self.held_out();
+        let worth = Worth { batch: examples.truth.worth(), reference: held_out[0].truth.worth() };
         let (frame, rows) = (&examples.frame, &examples.rows[..]);
         let (probabilities, remoteness) = self.assess(frame, rows);
         let batch = Batch {
+            worth,
             data: &data,
             frame,
             rows,
             probabilities,
             novelty: remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect(),
         };
-        let held_out = self.held_out();
 
         let known = labelled.as_ref().filter(|(places, _)| places.len() == rows.len());
         let by_head: Vec<Shares> = (0..held_out.len())
@@ -127,7 +134,17 @@ impl Model {
                 self.class_shares(head, &batch, &held_out[head], known.map(|(_, truths)| &truths[head]), context)
             })
             .collect();
-        let label = self.label_shift(&by_head);
+        let has_label = |&&row: &&usize| data.labels.as_ref().is_some_and(|labels| !labels.name(row).is_empty());
+        let strangers = labelled
+            .as_ref()
+            .map_or(0, |(places, _)| rows.iter().filter(has_label).count().saturating_sub(places.len()));
+        let label = self.label_shift(&by_head, strangers as f64 / rows.len() as f64);
+        if by_head.iter().any(|head| !head.is_tested) {
+            notices.push(Notice::new(
+                "too-many-classes",
+                "The model keeps too few held-out rows of each class to test whether the class shares moved.",
+            ));
+        }
         let covariate = self.covariate_shift(
             &batch,
             if self.is_multi_label() { &[1.0] } else { &by_head[0].shares },
@@ -155,7 +172,7 @@ impl Model {
         Ok(Shift {
             shifted: covariate.detected || label.detected || concept.as_ref().is_some_and(|concept| concept.detected),
             rows: rows.len(),
-            accuracy: labelled.map(|(places, truths)| self.measured_accuracy(&batch, &places, &truths)),
+            accuracy: labelled.map(|(places, truths)| self.measured_accuracy(&batch, &places, &truths, strangers)),
             estimated_accuracy: estimate.map(|(accuracy, _)| accuracy),
             estimated_cost: estimate.map(|(_, cost)| cost),
             covariate,
@@ -173,61 +190,58 @@ impl Model {
         truth: Option<&Truth>,
         context: &Context,
     ) -> Shares {
-        let (expected, probabilities) = (self.heads[head].policy.expected_shares(), &batch.probabilities[head]);
+        let (expected, probabilities) = (self.row_shares(head, held_out), &batch.probabilities[head]);
+        let sizes = class_totals(&held_out.truth.labels, &vec![1.0; held_out.rows()], expected.len());
+        let is_tested = expected.iter().zip(sizes).filter(|&(_, size)| size < 2.0).map(|(share, _)| share).sum::<f64>()
+            < LEAST_SHARE_EFFECT;
+        let test = |new: &Dense<f64>, old: &HeldOut| match self.is_multi_label() {
+            _ if !is_tested => 1.0,
+            true => (shares::label_p_value(new, old, batch.worth) * self.heads.len() as f64).min(1.0),
+            false => shares::p_value(new, old, &expected, batch.worth, context),
+        };
         let (mut shares, ratios) = shares::estimate(probabilities, held_out);
         let p_value = match truth {
-            None => shares::p_value(probabilities, held_out, expected, context),
+            None => test(probabilities, held_out),
             Some(truth) => {
                 // A label is a probability that is certain.
                 let certain = |labels: &[u32]| {
-                    Dense::new(
-                        labels.len(),
-                        expected.len(),
-                        labels
-                            .iter()
-                            .flat_map(|&label| (0..expected.len()).map(move |class| f64::from(class == label as usize)))
-                            .collect(),
-                    )
+                    let one_hot =
+                        |&label: &u32| (0..expected.len()).map(move |class| f64::from(class == label as usize));
+                    Dense::new(labels.len(), expected.len(), labels.iter().flat_map(one_hot).collect())
                 };
                 shares =
                     truth.class_totals(expected.len()).iter().map(|total| total / truth.labels.len() as f64).collect();
-                shares::p_value(
-                    &certain(&truth.labels),
-                    &held_out.with_values(certain(&held_out.truth.labels)),
-                    expected,
-                    context,
-                )
+                test(&certain(&truth.labels), &held_out.with_values(certain(&held_out.truth.labels)))
             }
         };
-        Shares {
-            effect: shares.iter().zip(expected).map(|(now, before)| (now - before).abs()).sum::<f64>() / 2.0,
-            shares,
-            ratios,
-            p_value,
-        }
+        let effect = shares.iter().zip(&expected).map(|(now, before)| (now - before).abs()).sum::<f64>() / 2.0;
+        Shares { shares, expected, is_tested, ratios, p_value, effect }
     }
 
-    fn label_shift(&self, by_head: &[Shares]) -> LabelShift {
-        // The draws cannot show a chance below 0.001, which would leave many labels no way to an alarm.
-        let corrected = |head: &Shares| {
-            if head.p_value <= 0.001 && head.effect > 0.1 {
-                0.001
-            } else {
-                (head.p_value * by_head.len() as f64).min(1.0)
-            }
-        };
-        let named = |shares: Vec<&[f64]>| {
+    /// The share of rows that each class is expected to have. A batch is counted, not weighed.
+    fn row_shares(&self, head: usize, held_out: &HeldOut) -> Vec<f64> {
+        let (policy, Truth { labels, weights, .. }) = (&self.heads[head].policy, &held_out.truth);
+        if policy.priors.is_some() || weights.iter().all(|&weight| weight == weights[0]) {
+            return policy.expected_shares().to_vec();
+        }
+        class_totals(labels, &vec![(labels.len() as f64).recip(); labels.len()], policy.shares.len())
+    }
+
+    fn label_shift(&self, by_head: &[Shares], new_class_share: f64) -> LabelShift {
+        let named = |pick: fn(&Shares) -> &[f64]| {
             self.classes
                 .iter()
                 .cloned()
-                .zip(shares.into_iter().flat_map(|head| &head[self.is_multi_label().into()..]).copied())
+                .zip(by_head.iter().flat_map(|head| &pick(head)[self.is_multi_label().into()..]).copied())
                 .collect()
         };
+        let has_moved = |head: &Shares| head.p_value < SHARES_RISK && head.effect >= LEAST_SHARE_EFFECT;
         LabelShift {
-            detected: by_head.iter().any(|head| corrected(head) < SHARES_RISK && head.effect >= LEAST_SHARE_EFFECT),
-            p_value: by_head.iter().map(corrected).fold(1.0, f64::min),
-            priors: named(by_head.iter().map(|head| &head.shares[..]).collect()),
-            expected: named(self.heads.iter().map(|head| head.policy.expected_shares()).collect()),
+            detected: by_head.iter().any(has_moved) || new_class_share >= LEAST_SHARE_EFFECT,
+            p_value: by_head.iter().map(|head| head.p_value).fold(1.0, f64::min),
+            priors: named(|head| &head.shares),
+            expected: named(|head| &head.expected),
+            new_class_share,
         }
     }
 
@@ -238,7 +252,8 @@ impl Model {
         for (aspect, histograms) in
             profile.aspects.iter().zip(profile.compare(&self.detector.space, batch.frame, batch.rows, shares))
         {
-            let inputs::Difference { p_value, effect } = inputs::histogram(aspect, &histograms, rows, reference);
+            let inputs::Difference { p_value, effect } =
+                inputs::histogram(aspect, &histograms, batch.worth.batch * rows, batch.worth.reference * reference);
             let (what, how) = match aspect {
                 Aspect::Number { column, .. } | Aspect::Category { column, .. } => {
                     (names[*column].clone(), inputs::describe(aspect, &histograms))
@@ -258,7 +273,7 @@ impl Model {
         let usual: Vec<f64> =
             self.held_out_remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect();
         let (inputs::Difference { p_value, effect }, [seen, expected]) =
-            inputs::remoteness(&batch.novelty, &usual, held_out, shares);
+            inputs::remoteness(&batch.novelty, &usual, held_out, shares, batch.worth);
         let how = format!("{} of the {noun}s are far out, where {} was expected", percent(seen), percent(expected));
         changes.push(Change {
             what: "distance from the training data".into(),
@@ -326,11 +341,11 @@ impl Model {
             heads.iter().enumerate().map(of_head).collect()
         };
         // The held-out rows stand in for the batch, so they are weighted to its class shares.
-        let (policy, truth) = (&self.heads[0].policy, &held_out[0].truth);
-        let wanted =
-            moved.filter(|_| !self.is_multi_label()).map_or(policy.expected_shares(), |moved| &moved[0].shares);
+        let (usual, truth) = (self.row_shares(0, &held_out[0]), &held_out[0].truth);
+        let wanted = moved.filter(|_| !self.is_multi_label()).map_or(&usual, |moved| &moved[0].shares);
+        let sizes = class_totals(&truth.labels, &vec![1.0; truth.labels.len()], usual.len());
         let weights: Vec<f64> =
-            truth.labels.iter().map(|&label| wanted[label as usize] / policy.shares[label as usize]).collect();
+            truth.labels.iter().map(|&label| wanted[label as usize] / sizes[label as usize]).collect();
         let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|weight| weight * weight).sum::<f64>();
         let old: Vec<Dense<f64>> = held_out.iter().map(|head| head.values.clone()).collect();
         let decided = self.decisions(&old);
@@ -346,7 +361,8 @@ impl Model {
         let (now, decided) = (current(&batch.probabilities), self.decisions(&batch.probabilities));
         let (chances, rows) = (chances(&now, &decided), batch.rows.len() as f64);
         let value = (chances.iter().sum::<f64>() / rows - overstated.mean()).clamp(0.0, 1.0);
-        let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>() / (rows * rows)
+        let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>()
+            / (batch.worth.batch * rows * rows)
             * if moved.is_some() { 2.0 } else { 1.0 };
         // Probabilities were checked on rows like the training rows, and are less sure of others.
         let doubt = if has_moved {
@@ -354,7 +370,7 @@ impl Model {
         } else {
             0.0
         };
-        let half = Z_95 * (noise + overstated.variance().max(1e-3) / effective).sqrt();
+        let half = Z_95 * (noise + overstated.variance().max(1e-3) / (batch.worth.reference * effective)).sqrt();
         let cost = |head: usize| {
             now[head]
                 .iter_rows()
@@ -368,15 +384,14 @@ impl Model {
         )
     }
 
-    fn measured_accuracy(&self, batch: &Batch, places: &[usize], truths: &[Truth]) -> Estimate {
+    /// `strangers` are rows of a class that the model lacks, which it always gets wrong.
+    fn measured_accuracy(&self, batch: &Batch, places: &[usize], truths: &[Truth], strangers: usize) -> Estimate {
+        let rows = (places.len() + strangers) as f64;
         let decided = self.decisions(&batch.probabilities);
         let is_right = |&(index, &place): &(usize, &usize)| {
             truths.iter().zip(&decided).all(|(truth, decided)| decided[place] == truth.labels[index] as usize)
         };
-        Estimate::wilson(
-            places.iter().enumerate().filter(is_right).count() as f64 / places.len() as f64,
-            places.len() as f64,
-        )
+        Estimate::wilson(places.iter().enumerate().filter(is_right).count() as f64 / rows, batch.worth.batch * rows)
     }
 }
 
@@ -393,6 +408,6 @@ fn concept_shift(batch: &Batch, places: &[usize], truths: &[Truth], held_out: &[
             .collect(),
     );
     let old = summed(held_out.iter().map(|head| concept::surprises(&head.values, &head.truth.labels)).collect());
-    let (excess_log_loss, p_value) = concept::excess(&new, &old);
+    let (excess_log_loss, p_value) = concept::excess(&new, &old, batch.worth);
     ConceptShift { detected: p_value < CONCEPT_RISK && excess_log_loss >= LEAST_SURPRISE, p_value, excess_log_loss }
 }

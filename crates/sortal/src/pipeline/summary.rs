@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{RowCounts, Suspect};
+use crate::calibrate::Calibration;
 use crate::features::Separation;
 use crate::models::Multiclass;
 use crate::select::Standing;
@@ -15,6 +16,8 @@ pub struct Summary {
     pub data: String,
     pub rows: RowCounts,
     pub seed: u64,
+    /// As it was asked for.
+    pub calibration: Calibration,
     pub balanced_classes: bool,
     pub multiclass: Multiclass,
     pub separation: Vec<Separation>,

@@ -7,7 +7,7 @@ use crate::data::Data;
 use crate::data::scores::HeldOut;
 use crate::notice::Notice;
 use crate::stats::argmax;
-use crate::words::{count, grouped, list, percent, quoted};
+use crate::words::{count, grouped, list, quoted};
 
 /// Another label must be at least this likely.
 const LIKELY: f64 = 0.85;
@@ -41,21 +41,15 @@ pub fn find(judge: &Judge, data: &Data, rows: &[usize], heads: &[HeldOut], notic
     };
     let suspects: Vec<Suspect> = doubted.iter().take(KEPT).map(describe).collect();
     if !suspects.is_empty() {
-        let tell = |it: &Suspect| {
-            format!(
-                "{} (labelled {}, {} likely; looks like {})",
-                it.place,
-                quoted(&it.label),
-                percent(it.probability),
-                quoted(&it.suggested)
-            )
-        };
-        let (amount, checked, first) =
-            (count(doubted.len(), "label"), grouped(rows.len()), list(suspects.iter().take(3).map(tell), 3));
-        notices.push(Notice::new(
-            "wrong-labels",
-            format!("{amount} of the {checked} checked may be wrong. Look first at {first}. The report lists more."),
-        ));
+        let (amount, first) = (
+            count(doubted.len(), "label"),
+            list(suspects.iter().take(3).map(|it| format!("{} ({}?)", it.place, quoted(&it.suggested))), 3),
+        );
+        let message = format!(
+            "{amount} of the {} checked may be wrong, or only hard. Look first at {first}; the report has more.",
+            grouped(rows.len())
+        );
+        notices.push(Notice::new("wrong-labels", message));
     }
     suspects
 }

@@ -64,6 +64,10 @@ impl Trainer {
         let Split { training, validation, reserved, test } = split;
         request.scores_all_rows = test.is_none();
         let rules = self.rules(&training, &classes)?;
+        if data.groups.is_some() {
+            checks::of_groups(&training, &classes).map_err(|error| error.at(&data.path))?;
+        }
+        notices.extend(checks::outliers(&data, &training, &extractor.column_names()));
         notices.extend(checks::of_training(
             &training,
             &classes,
@@ -84,7 +88,7 @@ impl Trainer {
             held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
         let remoteness = self.held_out_remoteness(&folds)?;
         let held_out_rows: Vec<usize> = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
-        let stored = StoredScores::bounded_rows(held_out_rows.len(), classes.len());
+        let stored = StoredScores::bounded_rows(&held_out[0].truth.labels, classes.len());
         let head = |((calibrator, policy), held_out): ((Calibrator, &Policy), &HeldOut)| Head {
             calibrator,
             policy: policy.clone(),
@@ -99,6 +103,7 @@ impl Trainer {
                 data: file_name(&data.path),
                 rows: counts,
                 seed: context.seed(),
+                calibration: self.calibration,
                 balanced_classes: self.balances_classes,
                 multiclass: self.multiclass,
                 separation,
@@ -133,6 +138,14 @@ impl Trainer {
                     }
                     None => (evidence, held_out_rows),
                 };
+                if rows.len() < counts.train {
+                    let message = format!(
+                        "The figures rest on {} of the {} rows. The others belong with all of some class, and can never be held out.",
+                        rows.len(),
+                        counts.train
+                    );
+                    notices.push(Notice::new("rows-not-scored", message));
+                }
                 let source = Source { data: &data, rows: &rows, basis: Basis::CrossValidated, counts };
                 model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context)
             }

@@ -203,7 +203,7 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
             quoted(&column.name)
         ))
         .at(table.place(row))
-        .help("give every row a number that is 0 or more")),
+        .help("give every row a number from 0 to 1e30")),
     }
 }
 

@@ -18,6 +18,9 @@ pub struct Chart {
     figure: Value,
 }
 
+/// Takes one curve from a class's curves: its x, its y and its area.
+type Pick = fn(&Curves) -> (&[f32], &[f32], f64);
+
 /// Plotly reads tags and entities in its labels.
 fn plain(text: &str) -> String {
     shortened(text, 28).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
@@ -41,7 +44,7 @@ pub fn charts(evaluation: &Evaluation) -> Vec<Chart> {
         ranked.truncate(COLOURS.len());
         which = format!(" The {} hardest classes are shown.", COLOURS.len());
     }
-    let lines = |pick: fn(&Curves) -> (&[f32], &[f32], f64)| -> Vec<Value> {
+    let lines = |pick: Pick| -> Vec<Value> {
         let line = |(&(class, curves), colour): (&(&String, &Curves), &str)| {
             let (x, y, area) = pick(curves);
             json!({"x": x, "y": y, "name": format!("{} ({area:.3})", plain(class)), "mode": "lines", "line": {"color": colour}})

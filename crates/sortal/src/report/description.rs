@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::calibrate::Calibration;
+use crate::decide::novelty::DEFAULT_RATE;
 use crate::decide::{Goal, Promise};
 use crate::features::Extractor;
 use crate::models::classifier::Classifier;
@@ -103,11 +104,7 @@ impl Model {
         let how = if self.ensemble.members[0].encoder.is_projected() { "reduced to" } else { "as" };
         let separation =
             list(self.summary.separation.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9);
-        format!(
-            "{source}, {how} {} per {}. Spread between classes, for 1 within them: {separation}",
-            count(width, "number"),
-            self.noun()
-        )
+        format!("{source}, {how} {} per {}. Class separation: {separation}", count(width, "number"), self.noun())
     }
 
     fn model_text(&self) -> String {
@@ -119,7 +116,10 @@ impl Model {
         let mut methods: Vec<Calibration> = self.heads.iter().map(|head| head.calibrator.method()).collect();
         methods.dedup();
         let calibration = match methods[..] {
-            [Calibration::None] => "probabilities as the model gives them".into(),
+            [Calibration::None] if self.summary.calibration == Calibration::None => {
+                "probabilities not calibrated".into()
+            }
+            [Calibration::None] => format!("probabilities checked on held-out {}s, and true as they are", self.noun()),
             [method] => format!(
                 "probabilities calibrated on held-out {}s ({})",
                 self.noun(),
@@ -173,13 +173,10 @@ impl Model {
                 format!("unsure below a confidence of {}", percent(least))
             }
         }));
-        parts.extend((self.frontier.rate > 0.0).then(|| {
-            format!(
-                "unfamiliar if further out than {} of {}s like the training {1}s",
-                percent(1.0 - self.frontier.rate),
-                self.noun()
-            )
-        }));
+        let rate = Some(self.frontier.rate).filter(|&rate| rate != DEFAULT_RATE);
+        parts.extend(
+            rate.map(|rate| format!("{} of ordinary {}s may be marked unfamiliar", percent(rate), self.noun())),
+        );
         parts.join("; ")
     }
 

@@ -100,7 +100,7 @@ impl Evaluation {
             Basis::Test => {
                 format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
             }
-            Basis::Given => format!("On these {}", count(self.rows.test, "row")),
+            Basis::Given => format!("On these {}", count(self.rows.test, &self.inputs)),
             Basis::CrossValidated => format!("Cross-validated on the training {}s", self.inputs),
         };
         let (right, likely, guessed) =
@@ -116,7 +116,7 @@ impl Evaluation {
                 percent(self.micro_precision.value),
             ),
         }];
-        if self.has_costs && !self.hamming_loss.is_some() {
+        if self.has_costs && self.hamming_loss.is_none() {
             let (cost, cheapest) = (rounded(self.cost.value), rounded(baseline.cheapest_cost));
             sentences.push(format!(
                 "It aims at low cost, not at accuracy: its decisions cost {cost} each, against {cheapest} for always deciding {}.",

@@ -10,9 +10,10 @@ function draw() {
       font: { color: colour("--ink"), family: "system-ui, sans-serif" },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
-      margin: { l: 60, r: 10, t: 10, b: 140 },
+      height: 320 + 20 * Math.max(figure.data.length, 2),
+      margin: { l: 60, r: 24, t: 10, b: 70 + 20 * Math.max(figure.data.length, 2), autoexpand: false },
       showlegend: true,
-      legend: { orientation: "h", y: -0.22, font: { size: 11 } },
+      legend: { x: 0, y: -0.26, yanchor: "top", font: { size: 11 } },
     };
     Plotly.react(id, figure.data, layout, { displayModeBar: false, responsive: true });
   }

@@ -11,20 +11,20 @@ use super::Fact;
 impl Promise {
     /// What is promised and on what footing.
     pub fn text(&self) -> String {
-        let asked = percent(self.asked);
+        let asked = format!("{}%", (1e8 * self.asked).round() / 1e6);
         let what = match self.goal {
             Goal::MinRecall => format!("At least {asked} of the positive class is found"),
             Goal::MinPrecision => format!("At least {asked} of positive decisions are right"),
             Goal::MaxError => format!("At most {asked} of the ok rows are wrong"),
-            Goal::Coverage => format!("The set holds the true class {asked} of the time"),
+            Goal::Coverage => format!("The set holds the true class {asked} of the time on average"),
         };
-        let sureness = if self.goal == Goal::Coverage { "on average" } else { "at 95% confidence" };
+        let sureness = if self.goal == Goal::Coverage { "" } else { " at 95% confidence" };
         match self.footing {
             Footing::Guaranteed => format!(
-                "{what}: guaranteed {sureness} by {}, for data like the training data",
+                "{what}: guaranteed{sureness} by {}, for data like the training data",
                 count(self.rows, "reserved row")
             ),
-            Footing::Estimated => format!("{what}: estimated {sureness} from {}", count(self.rows, "held-out row")),
+            Footing::Estimated => format!("{what}: estimated{sureness} from {}", count(self.rows, "held-out row")),
             Footing::TooFewRows | Footing::OutOfReach => format!("{what}: this cannot be promised"),
         }
     }
@@ -135,9 +135,12 @@ impl Shift {
         } else {
             ""
         };
+        let new = percent(self.label.new_class_share);
         facts.push((
             "Classes",
-            if self.label.detected {
+            if self.label.detected && self.label.new_class_share > 0.0 {
+                format!("{new} of the rows have a class that the model lacks. Train again with them.")
+            } else if self.label.detected {
                 format!("The shares moved: {largest}.{caveat}")
             } else {
                 "The shares are as before.".into()

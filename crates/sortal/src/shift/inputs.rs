@@ -1,6 +1,7 @@
 //! Whether the inputs moved more than new class shares explain. Each aspect's histogram is held
 //! against the training classes' histograms, mixed in the batch's own shares.
 
+use super::Worth;
 use super::profile::Aspect;
 use crate::data::split::Truth;
 use crate::stats::argmax;
@@ -76,7 +77,13 @@ pub fn describe(aspect: &Aspect, [seen, expected]: &[Vec<f64>; 2]) -> String {
 
 /// Whether more of the batch is far from the training rows than of the held-out rows. Returns the
 /// difference, and the two shares.
-pub fn remoteness(batch: &[f64], held_out: &[f64], truth: &Truth, shares: &[f64]) -> (Difference, [f64; 2]) {
+pub fn remoteness(
+    batch: &[f64],
+    held_out: &[f64],
+    truth: &Truth,
+    shares: &[f64],
+    worth: Worth,
+) -> (Difference, [f64; 2]) {
     let mut sorted = held_out.to_vec();
     sorted.sort_by(f64::total_cmp);
     let far = sorted[9 * sorted.len() / 10] * 1.001;
@@ -88,7 +95,10 @@ pub fn remoteness(batch: &[f64], held_out: &[f64], truth: &Truth, shares: &[f64]
     let expected: f64 =
         by_class.iter().zip(shares).map(|(&(far, rows), share)| share * (far + 0.1) / (rows + 1) as f64).sum();
     let seen = batch.iter().filter(|&&novelty| novelty > far).count() as f64 / batch.len() as f64;
-    let rows = effective_rows(batch.len() as f64, mixture_size(shares, by_class.iter().map(|&(_, rows)| rows)));
+    let rows = effective_rows(
+        worth.batch * batch.len() as f64,
+        worth.reference * mixture_size(shares, by_class.iter().map(|&(_, rows)| rows)),
+    );
     (
         Difference {
             p_value: binomial_at_most((1.0 - seen) * rows, rows, 1.0 - expected),

@@ -10,3 +10,10 @@ pub mod shares;
 pub const INPUTS_RISK: f64 = 0.02;
 pub const SHARES_RISK: f64 = 0.015;
 pub const CONCEPT_RISK: f64 = 0.015;
+
+/// How many independent rows one row is worth, given groups and copies.
+#[derive(Clone, Copy)]
+pub struct Worth {
+    pub batch: f64,
+    pub reference: f64,
+}

@@ -6,9 +6,11 @@ use sortal_core::Context;
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Design};
 
+use super::Worth;
 use super::inputs::{effective_rows, mixture_size};
 use crate::data::scores::HeldOut;
-use crate::stats::{class_totals, reweigh};
+use crate::stats::tails::normal_above;
+use crate::stats::{Moments, class_totals, reweigh};
 
 fn mean_row(probabilities: &Dense<f64>) -> Vec<f64> {
     let mut mean = vec![0.0; probabilities.cols()];
@@ -50,7 +52,7 @@ pub fn estimate(batch: &Dense<f64>, held_out: &HeldOut) -> (Vec<f64>, Vec<f64>) 
     };
     let mut shares = source.clone();
     for _ in 0..500 {
-        let before = std::mem::replace(&mut shares, Vec::new());
+        let before = std::mem::take(&mut shares);
         shares = mean_row(&reweighed(&sample, &ratios(&before)));
         if shares.iter().zip(before).all(|(now, before)| (now - before).abs() < 1e-6) {
             break;
@@ -62,7 +64,7 @@ pub fn estimate(batch: &Dense<f64>, held_out: &HeldOut) -> (Vec<f64>, Vec<f64>) 
 
 /// The chance of mean probabilities this far from those of held-out rows mixed in the `expected`
 /// shares, found by drawing batches from those rows.
-pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], context: &Context) -> f64 {
+pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], worth: Worth, context: &Context) -> f64 {
     const DRAWS: usize = 999;
     /// A larger batch's mean is as good as normal, so draws of this size are scaled to it.
     const MAX_DRAWN_VALUES: usize = 20_000;
@@ -85,8 +87,11 @@ pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], context
             .sum::<f64>()
     };
     let observed = distance(&mean_row(batch))
-        * effective_rows(batch.rows() as f64, mixture_size(expected, by_class.iter().map(Vec::len)));
-    let size = batch.rows().min((MAX_DRAWN_VALUES / expected.len()).max(300));
+        * effective_rows(
+            worth.batch * batch.rows() as f64,
+            worth.reference * mixture_size(expected, by_class.iter().map(Vec::len)),
+        );
+    let size = ((worth.batch * batch.rows() as f64).ceil() as usize).min((MAX_DRAWN_VALUES / expected.len()).max(300));
     let reaches = |draw: &usize| {
         let (rng, mut mean) = (&mut context.rng(&format!("batch {draw}")), vec![0.0; expected.len()]);
         for _ in 0..size {
@@ -100,4 +105,13 @@ pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], context
         distance(&mean) * size as f64 >= observed
     };
     (1 + (0..DRAWS).into_par_iter().filter(reaches).count()) as f64 / (1 + DRAWS) as f64
+}
+
+/// The same for one label among several, whose share of the risk is smaller than draws could show.
+/// The larger of the two variances keeps a rare label's skew from raising alarms.
+pub fn label_p_value(batch: &Dense<f64>, held_out: &HeldOut, worth: Worth) -> f64 {
+    let [new, old] =
+        [batch, &held_out.values].map(|rows| rows.iter_rows().map(|row| (row[1], 1.0)).collect::<Moments>());
+    let rows = effective_rows(worth.batch * batch.rows() as f64, worth.reference * held_out.rows() as f64);
+    2.0 * normal_above((new.mean() - old.mean()).abs() / (new.variance().max(old.variance()).max(1e-6) / rows).sqrt())
 }

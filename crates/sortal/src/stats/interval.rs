@@ -48,6 +48,11 @@ impl Estimate {
         let variance = sum(&|hits, trials| ((hits - share * trials) / total).powi(2));
         let fewest = sum(&|_, trials| (trials / total).powi(2)).recip();
         let effective = if variance > 1e-24 { share * (1.0 - share) / variance } else { fewest };
+        let effective = if units.len() < rows {
+            (effective / few_units_widening(units.len()).powi(2)).max(fewest)
+        } else {
+            effective
+        };
         Self::wilson(share, effective.min(rows as f64))
     }
 
@@ -55,6 +60,13 @@ impl Estimate {
     pub(crate) fn map(self, function: impl Fn(f64) -> f64) -> Self {
         Self { value: function(self.value), low: function(self.low), high: function(self.high) }
     }
+}
+
+/// How much wider an interval must be because its variance comes from only this many units:
+/// Student's t over z, by the Cornish-Fisher expansion, with Bessel's correction.
+pub fn few_units_widening(units: usize) -> f64 {
+    let freedom = (units as f64 - 1.0).max(1.0);
+    (1.0 + 1.210 / freedom + 1.440 / freedom.powi(2) + 1.304 / freedom.powi(3)) * (1.0 + freedom.recip()).sqrt()
 }
 
 impl fmt::Display for Estimate {

@@ -5,7 +5,7 @@ mod moments;
 pub mod scatter;
 pub mod tails;
 
-pub use interval::{Estimate, Z_95};
+pub use interval::{Estimate, Z_95, few_units_widening};
 pub use moments::Moments;
 
 /// Turns scores into probabilities in place, and returns the log of the sum of their exponentials.

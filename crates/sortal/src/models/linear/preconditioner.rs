@@ -155,7 +155,7 @@ impl<T: Real> Preconditioner<T> {
         let width = self.width;
         let (weights, intercepts) = vector.split_at_mut(vector.len() - width);
         for (row, means) in weights.chunks_exact_mut(width).zip(self.means.chunks_exact(width)) {
-            (0..width).for_each(|class| row[class] = row[class] - means[class] * intercepts[class]);
+            (0..width).for_each(|class| row[class] -= means[class] * intercepts[class]);
         }
         if self.blocks.is_empty() {
             par_update(weights, &self.inverse_diagonal, |value, inverse| value * inverse);
@@ -169,7 +169,7 @@ impl<T: Real> Preconditioner<T> {
         }
         intercepts.iter_mut().zip(&self.totals).for_each(|(value, total)| *value = T::narrow(value.wide() / total));
         for (row, means) in weights.chunks_exact(width).zip(self.means.chunks_exact(width)) {
-            (0..width).for_each(|class| intercepts[class] = intercepts[class] - means[class] * row[class]);
+            (0..width).for_each(|class| intercepts[class] -= means[class] * row[class]);
         }
         // Adding the same to every class changes no probability, so the optimum has none of it.
         if width > 1 && self.is_smooth && self.loss != Loss::SquaredHinge {
@@ -184,7 +184,7 @@ fn centre<T: Real>(row: &mut [T]) {
         sums.iter_mut().zip(run).for_each(|(sum, &value)| *sum += value);
     }
     let mean = T::narrow(sums.iter().map(|sum| sum.wide()).sum::<f64>() / row.len() as f64);
-    row.iter_mut().for_each(|value| *value = *value - mean);
+    row.iter_mut().for_each(|value| *value -= mean);
 }
 
 /// Systematic sampling: rows and weights whose weighted sum estimates the sum over all rows.

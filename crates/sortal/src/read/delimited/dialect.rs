@@ -31,6 +31,8 @@ pub struct Dialect {
     /// The names, without empty ones at the end.
     pub header: Option<Vec<String>>,
     pub width: usize,
+    /// The line of a row of units under the header.
+    pub units_line: Option<u64>,
 }
 
 /// The dialect that fits best, or `None` if the text has no cells.
@@ -105,7 +107,34 @@ fn try_delimiter(
     let as_before = expected.earlier.headerless.is_some_and(|(_, earlier)| earlier == delimiter);
     let fit = [known(row), plausible.into(), agreement, as_before.into()];
     let header = has_header.then(|| texts(row).take(width).collect());
-    Some((fit, Dialect { delimiter, first_line: row.line, header, width }))
+    Some((
+        fit,
+        Dialect {
+            delimiter,
+            first_line: row.line,
+            header,
+            width,
+            units_line: units_line(&rows[first + 1..]).filter(|_| has_header),
+        },
+    ))
+}
+
+/// The first row holds units if it has a word, and never a number, in the columns that are otherwise numbers.
+fn units_line(rows: &[&Record]) -> Option<u64> {
+    const MIN_ROWS: usize = 10;
+    let (first, rest) = rows.split_first().filter(|(_, rest)| rest.len() >= MIN_ROWS)?;
+    let is_number =
+        |text: &str| [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| cell::number(text, mark).is_some());
+    let rest: Vec<Vec<String>> = rest.iter().take(5 * MIN_ROWS).map(|row| texts(row).collect()).collect();
+    let is_numeric = |column: usize| {
+        rest.iter().filter(|row| row.get(column).is_some_and(|text| is_number(text))).count() * 5 >= 4 * rest.len()
+    };
+    let cells: Vec<String> =
+        texts(first).enumerate().filter(|&(column, _)| is_numeric(column)).map(|(_, text)| text).collect();
+    let is_new_word =
+        |text: &&String| !cell::is_gap_among_numbers(text) && !rest.iter().flatten().any(|other| other == *text);
+    let words: HashSet<&String> = cells.iter().filter(is_new_word).collect();
+    (!cells.iter().any(|text| is_number(text)) && words.len() >= 2).then_some(first.line)
 }
 
 /// The decimal mark of each column, as far as its own cells or else those of the others show it.

@@ -65,7 +65,8 @@ impl TableFile {
     fn begin(path: String, text: Box<dyn Read>, expected: &Expected, decimal: Option<DecimalMark>) -> Result<Self> {
         let mut window = Window::new(text)?;
         if window.text().iter().take(1024).any(|&byte| byte == 0) {
-            return Err(Error::input("this is neither UTF-8 text, nor a picture, nor an array").help(SAVE_AS_UTF8));
+            return Err(Error::input("this has NUL bytes, so it is neither UTF-8 text, nor a picture, nor an array")
+                .help(SAVE_AS_UTF8));
         }
         let dialect = dialect::detect(&mut window, expected)?;
         let dialect =
@@ -114,7 +115,11 @@ impl TableFile {
             });
             // In a table of one column, `""` is how a gap is written.
             let is_gap = self.dialect.width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
-            if !is_above_rows && !repeats_header && (record.filled() > 0 || is_gap) {
+            if !is_above_rows
+                && Some(record.line) != self.dialect.units_line
+                && !repeats_header
+                && (record.filled() > 0 || is_gap)
+            {
                 return Ok(Some(record));
             }
         }
