@@ -91,19 +91,18 @@ def calibration(data: Path, scratch: Path) -> Iterator[Figure]:
     tables["bank"] = [data / "bank/bank.csv", "--target", "y"]
     tables["titanic"] = [data / "titanic/titanic.csv", "--target", "survived", "--ignore", "boat,body"]
     tables["sms-spam"] = [data / "sms-spam/SMSSpamCollection", "--no-header", "--target", 1]
-    ratios = {}
     for name, table in tables.items():
+        ratios = {}
         for model in ["logistic", "linear-svm", "lda", "qda", "gaussian-nb", "knn", "tree", "forest", "boosting"]:
             calibrated = train(scratch, *table, "--model", model)
             settings = calibrated.output["model"]["members"][0]["settings"]
             fixed = [part for key, value in settings.items() for part in ["--set", f"{key}={value}"]]
             raw = train(scratch, *table, "--model", model, *fixed, "--calibration", "none")
-            ratios[f"`{model}` on `{name}`"] = calibrated.metric("log_loss") / raw.metric("log_loss")
-    bayes_on_satellite = "`gaussian-nb` on `satellite`"
-    yield Figure(f"Log loss calibrated over raw, {bayes_on_satellite}", ratios[bayes_on_satellite], at_most=0.5)
-    worst = sorted(ratios, key=lambda name: -ratios[name])
-    note = "; ".join(f"{name} {ratios[name]:.3f}" for name in worst[:3])
-    yield Figure(f"The same, worst of {len(ratios)} pairs of model and data", ratios[worst[0]], at_most=1.02, note=note)
+            ratios[model] = calibrated.metric("log_loss") / raw.metric("log_loss")
+        if name == "satellite":
+            yield Figure("`satellite`, log loss calibrated over raw, `gaussian-nb`", ratios["gaussian-nb"], at_most=0.5)
+        worst = max(ratios, key=lambda model: ratios[model])
+        yield Figure(f"`{name}`, the same, worst of nine models", ratios[worst], at_most=1.02, note=f"`{worst}`")
 
 
 def shift(data: Path, scratch: Path) -> Iterator[Figure]:

@@ -9,7 +9,7 @@ use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Error, Result};
 
 use crate::data::scores::HeldOut;
-use crate::metrics::lead;
+use crate::metrics::{lead, weighted_mean};
 use crate::stats::{log_softmax, softmax};
 use affine::Affine;
 use isotonic::Isotonic;
@@ -91,10 +91,19 @@ impl Calibrator {
             (method, fitted, losses)
         };
         let mut best = cross_fit(if method == Calibration::Auto { Calibration::Temperature } else { method });
-        for (challenger, needed_lead) in challengers(held_out).into_iter().filter(|_| method == Calibration::Auto) {
-            let challenger = cross_fit(challenger);
-            if lead(&challenger.2, &best.2, &held_out.truth) > needed_lead {
-                best = challenger;
+        if method == Calibration::Auto {
+            for (challenger, needed_lead) in challengers(held_out) {
+                let challenger = cross_fit(challenger);
+                if lead(&challenger.2, &best.2, &held_out.truth) > needed_lead {
+                    best = challenger;
+                }
+            }
+            // Scores are left alone unless the correction is either clear or large.
+            let (raw, weights) = (cross_fit(Calibration::None), &held_out.truth.weights);
+            if lead(&best.2, &raw.2, &held_out.truth) < 2.0
+                && weighted_mean(&raw.2, weights) < weighted_mean(&best.2, weights) + 0.03
+            {
+                best = raw;
             }
         }
         (Self::fit(best.0, held_out), best.1)
@@ -164,7 +173,6 @@ impl Calibrator {
 fn challengers(held_out: &HeldOut) -> Vec<(Calibration, f64)> {
     let (classes, rows_per_class) = (held_out.classes(), held_out.rows() / held_out.classes());
     let offers = [
-        (Calibration::None, 0.0, true),
         (Calibration::Platt, if classes == 2 { 0.0 } else { 1.0 }, classes <= 30),
         (Calibration::Beta, 1.5, classes == 2),
         (Calibration::Vector, 1.5, classes > 2 && rows_per_class >= 20),

@@ -94,13 +94,16 @@ pub fn choose(training: &Rows<Training>, request: &Request, notices: &mut Vec<No
     /// The most weights that one vocabulary may ask of a linear model.
     const MAX_TERM_WEIGHTS: usize = 10_000_000;
     let outputs = training.classes().max(training.heads().len());
+    // The limits are for one column of text, with its two vocabularies; more columns share them.
+    let texts =
+        training.frame().columns.iter().filter(|column| matches!(column, Column::Terms(_))).count().div_ceil(2).max(1);
     let candidate = |family: &'static Family| {
         let (style, max_terms) = match request.reduce {
             Some(Reduce::Pca { .. }) => (Style::Scaled, 50_000),
             Some(_) => (Style::Scaled, 1000),
             None => (family.style, family.max_terms.min(MAX_TERM_WEIGHTS / outputs)),
         };
-        let plan = Plan { style, max_terms, reduce: request.reduce };
+        let plan = Plan { style, max_terms: (max_terms / texts).max(50), reduce: request.reduce };
         Candidate { name: family.name, family, multiclass: request.multiclass, plan, fixed: request.fixed.clone() }
     };
     if let Some(family) = request.family {

@@ -28,7 +28,9 @@ pub fn bin(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
     map_columns(problem.x, |col, entries| {
         let (ranges, is_category) = match problem.kind(col) {
             FeatureKind::Category { levels, .. } => ((0..levels).map(|level| [level as f32; 2]).collect(), true),
-            _ => (bin_ranges(entries, problem.weights, total, max_bins), false),
+            // A word is mostly there or not, and a vocabulary has very many columns to scan.
+            FeatureKind::Count => (bin_ranges(entries, problem.weights, total, max_bins.min(8)), false),
+            FeatureKind::Number => (bin_ranges(entries, problem.weights, total, max_bins), false),
         };
         let mut codes = vec![bin_of(&ranges, 0.0) as u16; problem.x.rows()];
         entries.iter().for_each(|&(row, value)| {
