@@ -80,7 +80,7 @@ def models(data: Path, scratch: Path) -> Iterator[Figure]:
         run = train_and_test(scratch, data / "satellite", "classes", "--model", name)
         least = round(theirs - 0.015, 4)
         yield Figure(
-            f"`{name}` accuracy", run.metric("accuracy"), at_least=least, note=f"scikit-learn {theirs:.4f}; {run}"
+            f"`{name}` accuracy on `satellite`", run.metric("accuracy"), at_least=least, note=f"scikit-learn {theirs:.4f}; {run}"
         )
 
 
@@ -107,12 +107,13 @@ def time_limit(data: Path, scratch: Path) -> Iterator[Figure]:
 def noise(_: Path, scratch: Path) -> Iterator[Figure]:
     """Random labels, more columns than rows, and every row three times: there is nothing to learn."""
     runs = []
-    for seed in range(10):
+    for seed in range(25):
         random = np.random.default_rng(seed)
         order = random.permutation(np.arange(600) // 3)
         np.save(scratch / "x.npy", random.normal(size=(200, 1000))[order])
-        np.save(scratch / "y.npy", random.integers(2, size=200)[order])
+        # The classes are of one size, so that chance is one half.
+        np.save(scratch / "y.npy", random.permutation(np.arange(200) % 2)[order])
         runs.append(train(scratch, scratch / "x.npy", "--labels", scratch / "y.npy"))
     accuracy, log_loss = (mean(run.metric(name) for run in runs) for name in ["accuracy", "log_loss"])
-    yield Figure("Random labels, reported accuracy", accuracy, at_least=0.44, at_most=0.56, note="mean of 10 tables")
+    yield Figure("Random labels, reported accuracy", accuracy, at_least=0.44, at_most=0.56, note="mean of 25 tables")
     yield Figure("Random labels, reported log loss", log_loss, at_least=0.67, at_most=0.73, note="ln 2 is 0.693")
