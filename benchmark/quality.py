@@ -80,7 +80,10 @@ def models(data: Path, scratch: Path) -> Iterator[Figure]:
         run = train_and_test(scratch, data / "satellite", "classes", "--model", name)
         least = round(theirs - 0.015, 4)
         yield Figure(
-            f"`{name}` accuracy on `satellite`", run.metric("accuracy"), at_least=least, note=f"scikit-learn {theirs:.4f}; {run}"
+            f"`{name}` accuracy on `satellite`",
+            run.metric("accuracy"),
+            at_least=least,
+            note=f"scikit-learn {theirs:.4f}; {run}",
         )
 
 
