@@ -77,7 +77,11 @@ pub fn choose(entrants: &Entrants) -> Choice {
     }
     let truth = &entrants[0][0].truth;
     let singles: Vec<Vec<f64>> = entrants.iter().map(|&heads| summed_losses(&cross_fitted(&[heads]))).collect();
-    let is_unbeaten = |entrant: &usize| singles.iter().all(|other| lead(other, &singles[*entrant], truth) < 1.0);
+    // Cross-fitting adds noise of its own, so a lead must also show without it.
+    let plain: Vec<Vec<f64>> =
+        entrants.iter().map(|heads| summed_losses(&heads.iter().map(rescaled).collect::<Vec<_>>())).collect();
+    let beats = |a: usize, b: usize| [&singles, &plain].iter().all(|losses| lead(&losses[a], &losses[b], truth) >= 1.0);
+    let is_unbeaten = |&entrant: &usize| !(0..entrants.len()).any(|other| beats(other, entrant));
     let simple = (0..entrants.len()).find(is_unbeaten).unwrap_or(0);
 
     let chosen = contributors(entrants);
