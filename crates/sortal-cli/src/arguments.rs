@@ -86,6 +86,23 @@ impl Spelling {
     }
 }
 
+/// How rows of predictions are named and written.
+#[derive(Args)]
+pub struct RowOptions {
+    /// The column that names each row of predictions [default: the row's number]
+    #[arg(long, value_name = "COL")]
+    id: Option<String>,
+    /// Write ids and labels exactly, even those that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub raw: bool,
+}
+
+impl RowOptions {
+    pub fn apply(&self, reader: Reader) -> Reader {
+        self.id.iter().fold(reader, Reader::id)
+    }
+}
+
 /// Where the labels are.
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]

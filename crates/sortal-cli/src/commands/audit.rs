@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use sortal::{Audit, Calibration, Destination, Error, Reader, Result};
 
-use crate::arguments::{DecisionOptions, Labels, Spelling, by_name};
+use crate::arguments::{DecisionOptions, Labels, RowOptions, Spelling, by_name};
 use crate::rows::{Columns, CsvRows, Rows};
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
@@ -16,12 +16,8 @@ pub struct Arguments {
     /// Write the recalibrated predictions as CSV
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The column that names each row in that file
-    #[arg(long, value_name = "COL")]
-    id: Option<String>,
-    /// Write ids and labels there exactly, even those that a spreadsheet would run as a formula
-    #[arg(long)]
-    raw: bool,
+    #[command(flatten)]
+    rows: RowOptions,
     /// Also write an HTML report
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -42,17 +38,15 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let [output, report] = [&arguments.output, &arguments.report]
         .map(|path| path.as_ref().map(|path| Destination::named(path, &inputs)).transpose());
     let (output, report) = (output?, report?);
-    let reader = arguments
-        .id
-        .iter()
-        .fold(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())), Reader::id);
+    let reader =
+        arguments.rows.apply(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())));
     let audit = sortal::audit(
         reader.read(&arguments.scores)?,
         arguments.calibration,
         &arguments.decisions.read()?,
         &session.context,
     )?;
-    output.map(|destination| write_predictions(&audit, &destination, arguments.raw)).transpose()?;
+    output.map(|destination| write_predictions(&audit, &destination, arguments.rows.raw)).transpose()?;
     let title = arguments.scores.file_name().unwrap_or_default().to_string_lossy();
     report.map(|file| file.replace_with(audit.report(&title)?.as_bytes())).transpose()?;
     if session.json {

@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 use sortal::{Destination, Model, Result};
 
-use crate::arguments::Spelling;
+use crate::arguments::{RowOptions, Spelling};
 use crate::rows::{Columns, CsvRows, JsonRows, Rows};
 use crate::screen;
 use crate::{Done, Session};
@@ -22,12 +22,8 @@ pub struct Arguments {
     /// Write the CSV here, not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The column that names each row [default: the row's number]
-    #[arg(long, value_name = "COL")]
-    id: Option<String>,
-    /// Write ids and labels exactly, even those that a spreadsheet would run as a formula
-    #[arg(long)]
-    raw: bool,
+    #[command(flatten)]
+    rows: RowOptions,
     #[command(flatten)]
     spelling: Spelling,
 }
@@ -39,7 +35,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let mut file = destination.as_ref().map(Destination::create).transpose()?;
     let columns = Columns { classes: model.classes(), has_sets: model.gives_sets() };
     let (rows, unreadable) = match &mut file {
-        Some(file) => predict(&arguments, &model, session, CsvRows::new(file, columns, arguments.raw, false))?,
+        Some(file) => predict(&arguments, &model, session, CsvRows::new(file, columns, arguments.rows.raw, false))?,
         None if session.json => {
             predict(&arguments, &model, session, JsonRows::new(BufWriter::new(io::stdout()), columns))?
         }
@@ -47,7 +43,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
             &arguments,
             &model,
             session,
-            CsvRows::new(io::stdout(), columns, arguments.raw, io::stdout().is_terminal()),
+            CsvRows::new(io::stdout(), columns, arguments.rows.raw, io::stdout().is_terminal()),
         )?,
     };
     file.map(sortal::Output::finish).transpose()?;
@@ -62,7 +58,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
 
 /// Returns the number of rows, and of unreadable ones.
 fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: impl Rows) -> Result<(usize, usize)> {
-    let reader = arguments.id.iter().fold(arguments.spelling.apply(model.reader()), sortal::Reader::id);
+    let reader = arguments.rows.apply(arguments.spelling.apply(model.reader()));
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };

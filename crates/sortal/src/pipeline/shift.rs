@@ -168,7 +168,7 @@ impl Model {
         }
         // Where the inputs moved too, the shares say little, and the probabilities are trusted as they are.
         let ratios = (label.detected && !covariate.detected).then_some(&by_head[..]);
-        let estimate = (!is_too_far).then(|| self.estimate(&batch, ratios, &held_out, covariate.detected));
+        let estimate = (!is_too_far).then(|| self.estimate(&batch, ratios, &held_out, &covariate));
         Ok(Shift {
             shifted: covariate.detected || label.detected || concept.as_ref().is_some_and(|concept| concept.detected),
             rows: rows.len(),
@@ -322,7 +322,7 @@ impl Model {
         batch: &Batch,
         moved: Option<&[Shares]>,
         held_out: &[HeldOut],
-        has_moved: bool,
+        covariate: &CovariateShift,
     ) -> (Estimate, f64) {
         let chances = |probabilities: &[Dense<f64>], decisions: &[Vec<usize>]| -> Vec<f64> {
             (0..probabilities[0].rows())
@@ -365,11 +365,7 @@ impl Model {
             / (batch.worth.batch * rows * rows)
             * if moved.is_some() { 2.0 } else { 1.0 };
         // Probabilities were checked on rows like the training rows, and are less sure of others.
-        let doubt = if has_moved {
-            0.02 + batch.novelty.iter().filter(|&&novelty| novelty > 1.0).count() as f64 / rows
-        } else {
-            0.0
-        };
+        let doubt = if covariate.detected { 0.02 + covariate.unfamiliar_share } else { 0.0 };
         let half = Z_95 * (noise + overstated.variance().max(1e-3) / (batch.worth.reference * effective)).sqrt();
         let cost = |head: usize| {
             now[head]

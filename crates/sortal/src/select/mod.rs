@@ -61,16 +61,29 @@ pub struct Selection<'a> {
     pub leaderboard: Vec<Standing>,
 }
 
-/// Folds, encoded when a candidate first needs them.
-struct Stage<'a> {
+/// What a round of the competition is called, and how it spends a time limit.
+#[derive(Clone, Copy)]
+struct Round {
     name: &'static str,
+    /// Its share of the time that is left.
+    portion: f64,
+    /// Whether it must leave time to fit its winners again on all rows.
+    precedes_refit: bool,
+}
+
+const TUNING: Round = Round { name: "Tuning", portion: 0.45, precedes_refit: false };
+const SCORING: Round = Round { name: "Trying", portion: 0.95, precedes_refit: true };
+
+/// A round's folds, encoded when a candidate first needs them.
+struct Stage<'a> {
+    round: Round,
     folds: Vec<Fold<'a>>,
     encoded: HashMap<Plan, Vec<EncodedFold<'a>>>,
 }
 
 impl<'a> Stage<'a> {
-    fn new(name: &'static str, folds: Vec<Fold<'a>>) -> Self {
-        Self { name, folds, encoded: HashMap::default() }
+    fn new(round: Round, folds: Vec<Fold<'a>>) -> Self {
+        Self { round, folds, encoded: HashMap::default() }
     }
 
     fn encoded(&mut self, plan: Plan, weighting: Weighting, context: &Context) -> Result<&[EncodedFold<'a>]> {
@@ -87,6 +100,14 @@ impl<'a> Stage<'a> {
 }
 
 type Entrant = (Candidate, Outcome);
+
+fn held_out_scores(entrants: &[Entrant]) -> Vec<&[HeldOut]> {
+    entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect()
+}
+
+fn lowest_loss(entrants: &[Entrant]) -> f64 {
+    entrants.iter().map(|(_, outcome)| outcome.best.loss).fold(f64::INFINITY, f64::min)
+}
 
 struct Selector<'a> {
     training: &'a Rows<'a, Training>,
@@ -158,18 +179,16 @@ impl<'a> Selector<'a> {
                 validation: fold.validation.sample(TUNING_ROWS / 2, rng),
             };
             let enough = TUNING_HELD_OUT.div_ceil(folds[0].validation.count());
-            let mut tuning = Stage::new("Tuning", folds.iter().take(enough).map(sample).collect());
+            let mut tuning = Stage::new(TUNING, folds.iter().take(enough).map(sample).collect());
             let axes = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].axes(&candidates[0])?;
             // A path is walked on the folds themselves, since its best point moves with the number of rows.
             if candidates.len() > 1
                 || self.request.deadline.is_some()
                 || axes.iter().any(|axis| matches!(axis.walk, Walk::From(_)))
             {
-                let entrants = self.compete(&candidates, &mut tuning, 0.45, true)?;
-                let useful = blend::contributors(
-                    &entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect::<Vec<_>>(),
-                );
-                let lowest = entrants.iter().map(|(_, outcome)| outcome.best.loss).fold(f64::INFINITY, f64::min);
+                let entrants = self.compete(&candidates, &mut tuning, true)?;
+                let useful = blend::contributors(&held_out_scores(&entrants));
+                let lowest = lowest_loss(&entrants);
                 let goes_on = |index: usize| useful.contains(&index) || entrants[index].1.best.loss <= lowest * 1.02;
                 let settle = |(candidate, outcome): &Entrant| Candidate {
                     fixed: candidate.fixed.clone().into_iter().chain(outcome.settled.clone()).collect(),
@@ -182,8 +201,8 @@ impl<'a> Selector<'a> {
                 fallback = Some((entrants, tuning.folds));
             }
         }
-        let mut scoring = Stage::new("Trying", folds);
-        let entrants = self.compete(&candidates, &mut scoring, 0.95, fallback.is_none())?;
+        let mut scoring = Stage::new(SCORING, folds);
+        let entrants = self.compete(&candidates, &mut scoring, fallback.is_none())?;
         drop(scoring.encoded);
         match fallback.filter(|(tuned, _)| is_better(tuned, &entrants)) {
             Some((tuned, folds)) => self.finish(tuned, folds, Vec::new()),
@@ -191,22 +210,17 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// Searches each candidate's settings within `portion` of the time that is left.
-    fn compete(
-        &mut self,
-        candidates: &[Candidate],
-        stage: &mut Stage<'a>,
-        portion: f64,
-        insists: bool,
-    ) -> Result<Vec<Entrant>> {
+    /// Searches each candidate's settings within the round's portion of the time that is left.
+    fn compete(&mut self, candidates: &[Candidate], stage: &mut Stage<'a>, insists: bool) -> Result<Vec<Entrant>> {
+        let Round { name, portion, precedes_refit } = stage.round;
         let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
         let end = self.request.deadline.map(|deadline| Instant::now() + left(deadline).mul_f64(portion));
-        let (name, folds) = (stage.name, stage.folds.len() as f64);
+        let folds = stage.folds.len() as f64;
         let (mut entrants, mut reserved) = (Vec::new(), Duration::ZERO);
         for (index, candidate) in candidates.iter().enumerate() {
             // Each may take twice its even part of what is left, less what fitting it again will need.
-            let part =
-                (2.0 / (candidates.len() - index + 1) as f64) * if portion > 0.5 { folds / (folds + 1.5) } else { 1.0 };
+            let part = (2.0 / (candidates.len() - index + 1) as f64)
+                * if precedes_refit { folds / (folds + 1.5) } else { 1.0 };
             let context =
                 self.context.until(end.map(|end| Instant::now() + left(end).saturating_sub(reserved).mul_f64(part)));
             let insists = insists && entrants.is_empty();
@@ -226,7 +240,7 @@ impl<'a> Selector<'a> {
                 };
             self.hurried.extend(outcome.as_ref().is_none_or(|outcome| outcome.was_cut_short).then_some(candidate.name));
             if let Some(outcome) = outcome {
-                reserved += if portion > 0.5 { outcome.best.refit_time } else { Duration::ZERO };
+                reserved += if precedes_refit { outcome.best.refit_time } else { Duration::ZERO };
                 entrants.push((candidate.clone(), outcome));
             }
         }
@@ -239,7 +253,7 @@ impl<'a> Selector<'a> {
         folds: Vec<Fold<'a>>,
         mut dropped: Vec<Standing>,
     ) -> Result<Selection<'a>> {
-        let choice = blend::choose(&entrants.iter().map(|(_, outcome)| &outcome.best.held_out[..]).collect::<Vec<_>>());
+        let choice = blend::choose(&held_out_scores(&entrants));
         let mut leaderboard: Vec<Standing> =
             entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.name, outcome, false)).collect();
         let mut members = Vec::new();
@@ -274,11 +288,10 @@ impl<'a> Selector<'a> {
 
 /// Whether the time limit left the folds with less to show than the sample had.
 fn is_better(tuned: &[Entrant], scored: &[Entrant]) -> bool {
-    let lowest =
-        |entrants: &[Entrant]| entrants.iter().map(|(_, outcome)| outcome.best.loss).fold(f64::INFINITY, f64::min);
+    let lowest = lowest_loss(tuned);
     let is_whole =
         |name: &str| scored.iter().any(|(candidate, outcome)| candidate.name == name && !outcome.was_cut_short);
     let best_is_whole =
-        tuned.iter().any(|(candidate, outcome)| outcome.best.loss == lowest(tuned) && is_whole(candidate.name));
-    !best_is_whole && lowest(tuned) < lowest(scored)
+        tuned.iter().any(|(candidate, outcome)| outcome.best.loss == lowest && is_whole(candidate.name));
+    !best_is_whole && lowest < lowest_loss(scored)
 }
