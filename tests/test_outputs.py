@@ -1,5 +1,6 @@
 """What is written, and what survives when things go wrong."""
 
+import contextlib
 import json
 import os
 import pty
@@ -91,6 +92,27 @@ def test_earlier_files_survive_a_failure(sortal):
     assert folder_contents() == before
 
 
+def test_a_kill_leaves_the_earlier_file(sortal):
+    sortal(*TRAIN)
+    Path("out.csv").write_text("earlier")
+    header, rows = PENGUINS.read_bytes().split(b"\n", 1)
+    with subprocess.Popen([SORTAL, "predict", "model.sortal", "-", "-o", "out.csv"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(header + b"\n")
+        while not any(path.stat().st_size for path in Path().glob(".sortal-*")):
+            process.stdin.write(rows * 100)
+        process.stdin.flush()
+        process.kill()
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_two_runs_at_once_leave_one_whole_model(sortal):
+    commands = [[SORTAL, *TRAIN, "--seed", seed] for seed in "0123"]
+    runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    assert [run.wait() for run in runs] == [0] * 4
+    assert len(sortal.predict(PENGUINS)) == 344 and Path("model.html").read_text().rstrip().endswith("</html>")
+    assert sorted(map(str, folder_contents())) == ["model.html", "model.sortal"]
+
+
 def test_progress_shows_time_left_and_ctrl_c_leaves_nothing_behind(sortal):
     Path("out.npy").write_text("earlier")
     screen, terminal = pty.openpty()
@@ -116,11 +138,21 @@ def test_a_closed_pipe_is_no_error(sortal, options):
 
 
 def test_text_stays_text(sortal):
-    names = {"c0": "=SUM(A1)", "c1": "-1", "c2": "\x1b[2Jwipe"}
+    names = {"c0": "=SUM(A1)", "c1": "-1", "c2": "\x1b[2Jwipe\x9b"}
     table = blobs(90, (0.3, 0.3, 0.4), gap=9)
     done = sortal("train", save(table.assign(y=table.y.map(names))), "--target", "y", env={"CLICOLOR_FORCE": "1"})
     assert "\x1b[2J" not in done.stdout + done.stderr and "wipe" in done.stdout
     assert set(sortal.predict("train.csv").label) == {"'=SUM(A1)", "-1", names["c2"]}
     assert set(sortal.predict("train.csv", "--raw").label) == set(names.values())
-    exact = json.loads(sortal("predict", "model.sortal", "train.csv", "--json").stdout)
-    assert {row["label"] for row in exact} == set(names.values())
+    exact = sortal("predict", "model.sortal", "train.csv", "--json").stdout
+    assert {row["label"] for row in json.loads(exact)} == set(names.values()) and "\x9b" not in exact
+    for arguments in [["predict", "model.sortal", "train.csv"], ["inspect", "model.sortal", "--json"]]:
+        screen, terminal = pty.openpty()
+        with subprocess.Popen([SORTAL, *arguments], stdout=terminal) as process:
+            os.close(terminal)
+            shown = b""
+            with contextlib.suppress(OSError):
+                while more := os.read(screen, 65536):
+                    shown += more
+        os.close(screen)
+        assert process.returncode == 0 and b"wipe" in shown and not re.search(rb"\x1b|\xc2\x9b", shown)

@@ -1,6 +1,7 @@
 """Folders of pictures, and the one decoder."""
 
 import io
+import os
 import shutil
 import struct
 import zlib
@@ -9,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import notice, picture_folder, value
+import tifffile
+from conftest import notice, picture_folder, save, value
 from PIL import Image, ImageOps
 
 PIXELS = ["--features", "pixels", "--model", "logistic"]
@@ -99,9 +101,90 @@ def test_formats_are_told_by_content(sortal, kind):
 
 
 def test_sixteen_bits_keep_their_precision(sortal):
-    fine = np.arange(256, dtype=np.uint16).reshape(16, 16) * 13
+    fine = np.arange(256, dtype=np.uint16).reshape(16, 16) * 201
     Image.fromarray(fine).save("fine.png")
     np.testing.assert_allclose(pixels(sortal, "fine.png")[0], fine.ravel() / 65535, atol=1e-6)
+
+
+def test_twelve_bits_in_sixteen_are_rescaled_as_the_model_remembers(sortal):
+    for path in picture_folder("bytes").rglob("*.png"):
+        twin = Path("twelve", *path.parts[1:])
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((np.asarray(Image.open(path)) / 255 * 4095).round().astype(np.uint16)).save(twin)
+    np.testing.assert_allclose(pixels(sortal, "twelve"), pixels(sortal, "bytes"), atol=2e-4)
+    sortal("train", "twelve", *PIXELS, "--set", "C=0.1", "--calibration", "none")
+    # Alone, this dark picture would pass for one of ten bits.
+    dark = np.asarray(Image.open("bytes/across/00.png")) // 5
+    Image.fromarray(dark).save("dark.png")
+    Image.fromarray((dark / 255 * 4095).round().astype(np.uint16)).save("dark12.png")
+    assert sortal.predict("dark12.png").p_across[0] == pytest.approx(sortal.predict("dark.png").p_across[0], abs=1e-3)
+    Image.fromarray(dark.astype(np.uint16) * 900).save("full.png")
+    assert "at most 4095" in sortal("predict", "model.sortal", "full.png", status=1).stderr
+
+
+def test_a_wide_picture_keeps_its_edges(sortal):
+    picture = Image.new("L", (640, 100))
+    picture.paste(255, (0, 0, 40, 100))
+    picture.save("wide.png")
+    assert pixels(sortal, "wide.png")[0].reshape(32, 32)[:, 0].min() > 0.9
+
+
+def test_every_encoding_gives_the_same_answer(sortal):
+    sortal("train", picture_folder("data"), *PIXELS)
+    picture = Image.open("data/upright/00.png")
+    Image.fromarray(np.asarray(picture).astype(np.uint16) * 257).save("sixteen.png")
+    picture.save("picture.gif")
+    picture.convert("RGBA").save("picture.webp", lossless=True)
+    picture.convert("CMYK").save("picture.tif")
+    picture.convert("P").save("picture.txt", "BMP")
+    others = ["sixteen.png", "picture.gif", "picture.webp", "picture.tif", "picture.txt", "-"]
+    p = sortal.predict("data/upright/00.png", *others, stdin=Path("picture.gif").read_bytes()).p_across
+    np.testing.assert_allclose(p, p[0], rtol=1e-3)
+
+
+def test_nested_folders_links_loops_and_odd_names(sortal):
+    folder = picture_folder("data/train", names=[os.fsdecode(b"caf\xe8"), os.fsdecode(b"caf\xe9")])
+    first, second = sorted(folder.iterdir())
+    picture_folder("data/test", per_class=3, seed=1, names=[first.name, second.name])
+    (first / "deep/deeper").mkdir(parents=True)
+    (first / "00.png").rename(first / "deep/deeper" / os.fsdecode(b"\xff.json"))
+    (second / "00.png").rename("outside.png")
+    (second / "link.png").symlink_to(Path("outside.png").absolute())
+    for name, target in [("loop", "."), ("up", ".."), ("above the test part", "../.."), ("twice", "deep")]:
+        (first / name).symlink_to(target)
+    (first / "photo.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
+    result = sortal.json("train", "data", *PIXELS)
+    assert result["classes"] == ["caf\\xE8", "caf\\xE9"]
+    assert (result["rows"]["train"], result["rows"]["test"], result["rows"]["skipped"]) == (40, 6, 1)
+    assert "photo.jpg (Sortal cannot read HEIC" in notice(result, "unreadable")
+
+
+def test_a_table_of_paths_stands_for_its_pictures(sortal):
+    paths = sorted(picture_folder("set/data").rglob("*.png"))
+    table = pd.DataFrame({"file": [f"data\\{path.parent.name}\\{path.name}" for path in paths]})
+    save(table.assign(id=range(40), y=[path.parent.name for path in paths]), "set/list.csv")
+    sortal("train", "set/data", *PIXELS)
+    sortal("train", "set/list.csv", "--target", "y", *PIXELS, "-o", "listed.sortal")
+    expected = list(sortal.predict("set/data").p_across)
+    for data in ["set/data", "set/list.csv"]:
+        assert list(sortal.predict(data, model="listed.sortal").p_across) == expected
+    assert "may be an input" in sortal.fails("predict", "listed.sortal", "set/list.csv", "-o", paths[0])
+    shutil.copy("set/list.csv", "moved.csv")
+    assert "relative to the table" in sortal.fails("train", "moved.csv", "--target", "y")
+
+
+def test_pictures_and_columns_are_used_together(sortal, tmp_path):
+    paths = sorted(picture_folder(tmp_path / "data", per_class=60).rglob("*.png"))
+    table = pd.DataFrame({"file": paths, "site": ["north", "south"] * 60})
+    table["y"] = [f"{path.parent.name} {site}" for path, site in zip(paths, table.site, strict=True)]
+    table.loc[::10, "y"] = "upright north"
+    paths[1].write_bytes(b"damaged")
+    result = sortal.json("train", save(table), "--target", "y", *PIXELS)
+    assert value(result, "accuracy") > 0.85 and "line 3 (01.png" in notice(result, "unreadable")
+    assert list(sortal.predict("train.csv", status=1).status[:3] == "unreadable") == [False, True, False]
+    sortal("evaluate", "model.sortal", "train.csv", "--report", "model.html")
+    assert "data:image" in Path("model.html").read_text().replace("&#x2f;", "/")
+    assert not any(tmp_path.name.encode() in Path(name).read_bytes() for name in ["model.sortal", "model.html"])
 
 
 def test_transparency_hides_its_colours(sortal):
@@ -110,6 +193,11 @@ def test_transparency_hides_its_colours(sortal):
     picture.save("clear.png")
     Image.new("RGB", (8, 8), (9, 99, 9)).save("keyed.png", transparency=(9, 99, 9))
     assert (pixels(sortal, "clear.png") == 1).all() and (pixels(sortal, "keyed.png") == 1).all()
+
+
+def test_premultiplied_alpha_is_applied_once(sortal):
+    tifffile.imwrite("picture.tif", np.full((8, 8, 4), (100, 50, 0, 100), np.uint8), extrasamples=["assocalpha"])
+    np.testing.assert_allclose(pixels(sortal, "picture.tif")[0, :3] * 255, [255, 205, 155], atol=0.01)
 
 
 def test_a_cut_or_huge_picture_is_unreadable_and_keeps_its_row(sortal):
@@ -142,6 +230,18 @@ def test_folders_that_cannot_be_learned_from(sortal):
     assert 'every label is "across"' in sortal.fails("train", folder)
 
 
-def test_every_odd_encoding_is_read(sortal, public_data):
-    vectors = pixels(sortal, public_data / "odd-images")
-    assert len(vectors) == 190 and np.isfinite(vectors).all()
+def test_every_odd_encoding_is_read_as_pillow_reads_it(sortal, public_data):
+    folder = public_data / "odd-images"
+    sortal("embed", folder, "--features", "pixels", "-o", "odd.parquet")
+    vectors = pd.read_parquet("odd.parquet").set_index("id")
+    assert len(vectors) == 190 and np.isfinite(vectors).all(axis=None)
+    for path, vector in vectors.iterrows():
+        picture = ImageOps.exif_transpose(Image.open(path))
+        # Pillow misses the transparent colour unless it has eight bits, and clips sixteen.
+        if Path(path).name in ["tbbn0g04.png", "tbwn0g16.png"]:
+            assert vector.iloc[0] == 1
+            continue
+        if picture.mode == "I;16":
+            picture = Image.fromarray((np.asarray(picture) / 257).round().astype(np.uint8))
+        opaque = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        assert np.abs(vector - np.ravel(opaque.convert("RGB").resize((32, 32))) / 255).mean() < 0.01, path

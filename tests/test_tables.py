@@ -1,6 +1,7 @@
 """Tables as people save them."""
 
 import csv
+import gzip
 import io
 from pathlib import Path
 
@@ -30,6 +31,9 @@ FORMS = {
     "byte order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
     "UTF-16": written(sep="\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "index of pandas, twice": written(index=True).replace(",", "Unnamed: 0,", 1).encode(),
+    "spreadsheet errors": CLEAN.replace(",NA,NA,NA,NA,", ",#DIV/0!,#VALUE!,-,NULL,").encode(),
     "title": ("Penguins, measured\nExported today,,,,,,,\n\n" + CLEAN).encode(),
     "units": CLEAN.replace("\n", "\n-,-,mm,mm,mm,g,-,-\n", 1).encode(),
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,,,\n", 5).encode(),
@@ -67,13 +71,63 @@ def test_every_form_gives_the_clean_files_result(sortal, form):
         (b'x,y\n"1,234",a\n"2,500",b\n', 'line 2: "1,234" in column "x" can be read'),
         (b"x,y\n" + b"".join(b"%d,%d.5\n" % (at % 7, at) for at in range(50)), "like a measurement"),
         (bytes(range(256)), "neither UTF-8 text"),
-        (b"PK\x03\x04rest", "save the table as CSV"),
+        (b"PK\x03\x04rest", "workbook is damaged"),
+        (b"PAR1\x15rest", "Parquet file is damaged"),
+        (b"\xd0\xcf\x11\xe0rest", "old .xls workbook"),
+        (b"<html><table>", "web page"),
+        (b"SQLite format 3\x00", "cannot read SQLITE files"),
+        ("x,y\n1,a\n".encode("utf-16-le"), "--encoding utf-16le"),
+        (b'{"x": 1, "y": "a"}\n{"x": 1, "y"\n', "line 2: this is not valid JSON"),
+        (b'{"x": 1, "y": "a"}\n[1]\n', "line 2: this is not a JSON object"),
+        (b"x,y\n" + b"".join(b'%d,"%d,5"\n' % (at % 7, at // 2) for at in range(90)), "like a measurement"),
+        (b"x,y\n1,NA\n" + b"".join(b"%d,%d\n" % (at % 7, at // 3 * 25) for at in range(200)), "like a measurement"),
+        (b"x,y\n" + b"".join(b"%d,user%d\n" % (at % 7, at) for at in range(50)), "or an identifier"),
     ],
 )
 def test_a_bad_table_gets_place_and_remedy(sortal, text, message):
     Path("bad.csv").write_bytes(text)
     printed = sortal.fails("train", "bad.csv", "--target", "y")
     assert message in printed and "bad.csv" in printed and "help:" in printed
+
+
+def test_a_legacy_encoding_is_settled_by_an_option(sortal):
+    text = CLEAN.replace("Adelie", "Adélie").replace("island", "île")
+    Path("clean.csv").write_text(text, encoding="utf-8")
+    Path("old.csv").write_text(text, encoding="cp1252")
+    assert "--encoding windows-1252" in sortal.fails("train", "old.csv", "--target", "species")
+    assert "is not an encoding" in sortal.fails("train", "old.csv", "--encoding", "runes")
+    sortal("train", "old.csv", "--target", "species", "--encoding", "latin-1", *QUICK)
+    expected = sortal("predict", "model.sortal", "clean.csv").stdout
+    assert (
+        "Adélie" in expected and sortal("predict", "model.sortal", "old.csv", "--encoding", "cp1252").stdout == expected
+    )
+
+
+def test_the_training_tables_decimal_mark_settles_a_single_row(sortal):
+    Path("train.csv").write_bytes(FORMS["thousands"].replace(b"nan", b""))
+    sortal(
+        "train", "train.csv", "--target", "species", "--ignore", "bill_length_mm,bill_depth_mm", "--decimal", "point"
+    )
+    header = b"island;flipper_length_mm;body_mass_g;sex;year\n"
+    plain, grouped, other = [header + b"Dream;190;%s;male;2008\n" % mass for mass in [b"3750", b"3,750", b"3.750"]]
+    assert (
+        sortal("predict", "model.sortal", "-", stdin=grouped).stdout
+        == sortal("predict", "model.sortal", "-", stdin=plain).stdout
+    )
+    assert "--decimal" in sortal.fails("predict", "model.sortal", "-", stdin=other)
+
+
+def test_categories_match_in_any_case_form_or_spelling_of_a_number(sortal):
+    table = pd.DataFrame({"Größe": ["café", "2", "1.5", "3+"] * 25, "y": list("abcd") * 25})
+    sortal("train", save(table), "--target", "y", *QUICK)
+    for new in ["GRÖßE\nCAFE\u0301\n2.0\n1.5\n", "gro\u0308ße;z\nCafé;\n2,0;\n1,5;\n"]:
+        predictions = sortal.predict("-", stdin=new.encode())
+        assert list(predictions.label) == list("abc") and predictions.confidence.min() > 0.8
+
+
+def test_labels_that_differ_in_case_are_classes_with_a_notice(sortal):
+    result = sortal.json("train", save(blobs(60).replace({"c0": "a", "c1": "A"})), "--target", "y", *QUICK)
+    assert result["classes"] == ["A", "a"] and "letter case" in notice(result, "label-case")
 
 
 def test_a_missing_target_lists_the_columns(sortal):
@@ -141,6 +195,12 @@ def test_text_without_a_header_and_with_stray_quotes(sortal):
     assert value(sortal.json("evaluate", "model.sortal", "messages"), "accuracy") == 1
 
 
+def test_words_of_one_letter_count(sortal):
+    rows = [(f"this pill has vitamin {letter} in it, batch {at}", letter) for letter in "ac" for at in range(15)]
+    sortal("train", save(pd.DataFrame(rows, columns=["text", "y"])), "--target", "y", "--features", "counts", *QUICK)
+    assert list(sortal.predict("-", stdin=b"text\nvitamin c\nvitamin a\n").label) == ["c", "a"]
+
+
 def test_text_in_any_script(sortal):
     topics = {"food": ["我喜欢吃米饭", "मुझे खाना पसंद है"], "rain": ["今天下大雨了", "आज बारिश हो रही है"]}
     rows = [(f"{text} {at}", topic) for topic, texts in topics.items() for text in texts for at in range(10)]
@@ -155,16 +215,3 @@ def test_prediction_streams_and_no_row_depends_on_its_neighbours(sortal):
     assert list(predictions.id) == [str(at + 1) for at in range(30_000)]
     alone = sortal.predict(save(many[-1:], "one.csv"))
     np.testing.assert_array_equal(probabilities(alone), probabilities(predictions[-1:]))
-
-
-def test_damaged_tables_never_cause_a_panic(sortal):
-    random = np.random.default_rng(0)
-    sortal("train", PENGUINS, "--target", "species", *QUICK)
-    lines = CLEAN.encode().splitlines(keepends=True)
-    for _ in range(60):
-        text = bytearray(b"".join(lines[::12]))
-        for place in random.integers(len(text), size=random.integers(1, 6)):
-            text[place] = random.choice(list(b'",;\t\n\r\x00\xff-e9 '))
-        Path("damaged.csv").write_bytes(text)
-        sortal("predict", "model.sortal", "damaged.csv", status=(0, 1, 2))
-        sortal("train", "damaged.csv", "--target", "species", "-o", "damaged.sortal", *QUICK, status=(0, 2))

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use sortal::{Costs, DecimalMark, Decisions, Error, FeatureChoice, Reader, Result};
+use clap::{Args, Parser, Subcommand};
+use sortal::{Costs, DateOrder, DecimalMark, Decisions, Error, FeatureChoice, Reader, Result};
 
 use crate::commands::{audit, embed, evaluate, inspect, policy, predict, shift, train};
 
@@ -59,12 +59,6 @@ pub struct Common {
     pub seed: u64,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Decimal {
-    Point,
-    Comma,
-}
-
 /// How a table is spelled.
 #[derive(Args)]
 #[command(next_help_heading = "Reading")]
@@ -72,17 +66,25 @@ pub struct Spelling {
     /// The table has no header; its columns are called 1, 2, ...
     #[arg(long)]
     no_header: bool,
-    /// The decimal mark, for a file that leaves it open (1,234)
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Decimal>,
+    /// point or comma: the decimal mark, for a file that leaves it open (1,234)
+    #[arg(long, value_name = "MARK", value_parser = by_name::<DecimalMark>)]
+    decimal: Option<DecimalMark>,
+    /// day-first, month-first or year-first, for a file that leaves it open (01/02/03)
+    #[arg(long, value_name = "ORDER", value_parser = by_name::<DateOrder>)]
+    dates: Option<DateOrder>,
+    /// The encoding of text that is not UTF-8, such as windows-1252
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The sheet of a workbook that holds the table
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl Spelling {
-    pub fn apply(&self, reader: Reader) -> Reader {
+    pub fn apply(&self, reader: Reader) -> Result<Reader> {
         let reader = if self.no_header { reader.no_header() } else { reader };
-        let mark =
-            |decimal: &Decimal| if let Decimal::Point = decimal { DecimalMark::Point } else { DecimalMark::Comma };
-        self.decimal.iter().map(mark).fold(reader, Reader::decimal)
+        let reader = self.dates.into_iter().fold(self.decimal.into_iter().fold(reader, Reader::decimal), Reader::dates);
+        self.encoding.as_deref().into_iter().try_fold(self.sheet.iter().fold(reader, Reader::sheet), Reader::encoding)
     }
 }
 
@@ -152,6 +154,17 @@ pub struct Features {
 impl Features {
     pub fn apply(&self, reader: Reader) -> Reader {
         self.keep.iter().fold(self.ignore.iter().fold(reader, Reader::ignore), Reader::keep)
+    }
+
+    /// The files of any folder of weights.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let folders = self.features.iter().filter_map(|name| std::fs::read_dir(name.trim()).ok());
+        folders
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|kind| kind == "json" || kind == "safetensors"))
+            .collect()
     }
 
     pub fn choices(&self) -> Result<Vec<FeatureChoice>> {

@@ -42,7 +42,12 @@ impl<W: Write> Rows for JsonRows<'_, W> {
             if self.columns.has_sets {
                 row["set"] = json!(prediction.set);
             }
-            write!(self.out, "{}\n  {row}", if self.rows == 0 { '[' } else { ',' })?;
+            write!(
+                self.out,
+                "{}\n  {}",
+                if self.rows == 0 { '[' } else { ',' },
+                screen::printable_json(row.to_string())
+            )?;
             self.rows += 1;
         }
         self.out.flush()
@@ -86,6 +91,7 @@ impl<W: Write> CsvRows<W> {
     /// A user's text, made harmless for a spreadsheet and a terminal.
     fn text(&mut self, text: &str) -> String {
         let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
+            && text.trim().len() > 1
             && !text.parse().is_ok_and(f64::is_finite);
         let guard = if is_formula && !self.raw { "'" } else { "" };
         self.guarded += guard.len();

@@ -14,9 +14,21 @@ const RESET: &str = "\x1b[0m";
 /// The width of the column of topics.
 const MARGIN: usize = 10;
 
+fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// JSON with escapes also for the control characters that JSON allows raw.
+pub fn printable_json(json: String) -> String {
+    let is_raw = |c: char| c > '~' && steers(c);
+    match json.contains(is_raw) {
+        true => json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect(),
+        false => json,
+    }
+}
+
 /// Control characters as escapes, so that no file can steer the terminal.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
@@ -41,9 +53,8 @@ pub fn notices(notices: &[Notice]) {
 }
 
 pub fn json(document: &Value) -> Result<()> {
-    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    serde_json::to_writer_pretty(&mut out, document).map_err(std::io::Error::from)?;
-    Ok(writeln!(out).and_then(|()| out.flush())?)
+    let mut out = std::io::stdout().lock();
+    Ok(writeln!(out, "{}", printable_json(format!("{document:#}"))).and_then(|()| out.flush())?)
 }
 
 /// A page of topics down the left, built up and then shown at once.

@@ -64,6 +64,12 @@ impl Error {
         self
     }
 
+    /// For an error whose place is told another way.
+    pub fn without_place(mut self) -> Self {
+        self.0.place = None;
+        self
+    }
+
     /// Says what the user can do. An earlier, more exact remedy is kept.
     pub fn help(mut self, remedy: impl Display) -> Self {
         self.0.remedy.get_or_insert_with(|| remedy.to_string());
@@ -92,6 +98,10 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
+        let cause = match cause.downcast() {
+            Ok(own) => return own,
+            Err(cause) => cause,
+        };
         let kind = ErrorKind::Io(cause.kind());
         match cause.kind() {
             io::ErrorKind::NotFound => Self::new(kind, "there is no such file or folder").help("check the path"),

@@ -41,6 +41,7 @@ mod words;
 pub use calibrate::Calibration;
 pub use data::Data;
 pub use data::cell::DecimalMark;
+pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use features::{FeatureChoice, Projection, Reduce, Separation};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};

@@ -1,5 +1,14 @@
 //! Small pieces of the sentences that Sortal writes.
 
+use std::ffi::OsStr;
+
+/// A path as text. Bytes that are not UTF-8 become `\xE9`, so that different names stay different.
+pub fn shown(path: impl AsRef<OsStr>) -> String {
+    let chunks = path.as_ref().as_encoded_bytes().utf8_chunks();
+    let escaped = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\x{byte:02X}")).collect::<String>();
+    chunks.map(|chunk| chunk.valid().to_owned() + &escaped(chunk.invalid())).collect()
+}
+
 /// `1234567` as "1,234,567".
 pub fn grouped(number: usize) -> String {
     match number {

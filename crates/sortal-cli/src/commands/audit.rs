@@ -38,8 +38,11 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let [output, report] = [&arguments.output, &arguments.report]
         .map(|path| path.as_ref().map(|path| Destination::named(path, &inputs)).transpose());
     let (output, report) = (output?, report?);
+    if output.as_ref().zip(report.as_ref()).is_some_and(|(output, report)| output.is_same(report)) {
+        return Err(Error::input("-o and --report name the same file").help("name two files"));
+    }
     let reader =
-        arguments.rows.apply(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())));
+        arguments.rows.apply(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())?));
     let audit = sortal::audit(
         reader.read(&arguments.scores)?,
         arguments.calibration,

@@ -28,7 +28,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let format = VectorFormat::of(&arguments.output)?;
     let destination = Destination::named(&arguments.output, &[&arguments.data])?;
     let choices = arguments.features.choices()?;
-    let reader = arguments.features.apply(arguments.spelling.apply(Reader::default()));
+    let reader = arguments.features.apply(arguments.spelling.apply(Reader::default())?);
     let data = arguments.target.iter().fold(reader, Reader::target).unlabelled(&arguments.data)?;
     let embedder = Embedder::new(&data, &choices, &session.context)?;
     let problems = embedder.save(&destination, format, &session.context)?;

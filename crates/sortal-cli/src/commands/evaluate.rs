@@ -27,7 +27,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         [&arguments.model, &arguments.data].into_iter().chain(&arguments.labels.labels).map(PathBuf::as_path).collect();
     let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
-    let data = arguments.labels.apply(arguments.spelling.apply(model.reader())).read(&arguments.data)?;
+    let data = arguments.labels.apply(arguments.spelling.apply(model.reader())?).read(&arguments.data)?;
     let evaluation = model.evaluate(data, &session.context)?;
     report.map(|file| file.replace_with(model.report(&evaluation)?.as_bytes())).transpose()?;
     if session.json {

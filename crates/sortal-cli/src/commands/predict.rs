@@ -16,7 +16,7 @@ const MAX_NAMED: usize = 50;
 #[derive(Args)]
 pub struct Arguments {
     model: PathBuf,
-    /// Pictures, folders of pictures, tables or arrays; - is a table on standard input
+    /// Pictures, text files, folders of either, tables or arrays; - is standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Write the CSV here, not to standard output
@@ -58,7 +58,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
 
 /// Returns the number of rows, and of unreadable ones.
 fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: impl Rows) -> Result<(usize, usize)> {
-    let reader = arguments.rows.apply(arguments.spelling.apply(model.reader()));
+    let reader = arguments.rows.apply(arguments.spelling.apply(model.reader())?);
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };

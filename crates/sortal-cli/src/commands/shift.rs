@@ -25,7 +25,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     }
     let model = Model::load(&arguments.model)?;
     let data =
-        arguments.labels.apply(arguments.spelling.apply(model.reader())).read_with_optional_labels(&arguments.data)?;
+        arguments.labels.apply(arguments.spelling.apply(model.reader())?).read_with_optional_labels(&arguments.data)?;
     let shift = model.shift(data, &session.context)?;
     let correction = (shift.label.detected && !model.is_multi_label() && shift.label.new_class_share == 0.0)
         .then(|| correction(&arguments, &shift));

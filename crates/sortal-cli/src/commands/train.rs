@@ -14,7 +14,7 @@ use crate::{Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A folder with one subfolder per class, a CSV or TSV table, or a .npy or IDX array
+    /// A folder with one subfolder per class, a table (CSV, TSV, JSON Lines, Parquet, xlsx, LIBSVM), or a .npy or IDX array
     data: PathBuf,
     /// The model file; the report goes beside it [default: model.sortal]
     #[arg(long, short, value_name = "FILE")]
@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The labels of a --test array
     #[arg(long, value_name = "FILE", requires = "test")]
     test_labels: Option<PathBuf>,
+    /// The sheet of a --test workbook
+    #[arg(long, value_name = "NAME", requires = "test")]
+    test_sheet: Option<String>,
     /// The share of rows kept aside to test on; 0 trains on all and cross-validates [default: 0.2]
     #[arg(long, value_name = "SHARE", conflicts_with = "test", allow_negative_numbers = true)]
     test_size: Option<f64>,
@@ -139,10 +142,11 @@ impl Arguments {
     }
 
     fn read(&self) -> Result<Data> {
-        let reader = self.features.apply(self.labels.apply(self.spelling.apply(Reader::default())));
+        let reader = self.features.apply(self.labels.apply(self.spelling.apply(Reader::default())?));
         let data = reader.read(&self.data)?;
         let Some(path) = &self.test else { return Ok(data) };
-        let test = self.test_labels.iter().fold(reader.for_test_of(&data), Reader::labels).read(path)?;
+        let reader = self.test_sheet.iter().fold(reader.for_test_of(&data), Reader::sheet);
+        let test = self.test_labels.iter().fold(reader, Reader::labels).read(path)?;
         Ok(data.with_test(test))
     }
 
@@ -150,7 +154,8 @@ impl Arguments {
     fn destinations(&self) -> Result<(Destination, Option<Destination>)> {
         let optional =
             [&self.test, &self.test_labels, &self.labels.labels, &self.decisions.costs].into_iter().flatten();
-        let inputs: Vec<&Path> = optional.chain([&self.data]).map(PathBuf::as_path).collect();
+        let weights = self.features.files();
+        let inputs: Vec<&Path> = optional.chain([&self.data]).chain(&weights).map(PathBuf::as_path).collect();
         let model = match &self.output {
             Some(path) => Destination::named(path, &inputs)?,
             None => Destination::implied("model.sortal", &inputs)?,
@@ -191,7 +196,6 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let report =
         report_path.map(|path| format!(", and a report to open in a browser: {}", path.display())).unwrap_or_default();
     screen.topic("Saved", &format!("{}{report}", model_file.path().display()));
-    let new = if model.takes_pictures() { "new-picture.jpg" } else { "new-rows.csv" };
-    screen.line("Next", &format!("sortal predict {} {new}", shell_word(model_file.path())));
+    screen.line("Next", &format!("sortal predict {} {}", shell_word(model_file.path()), model.example_input()));
     screen.show().map(|()| Done::Clean)
 }

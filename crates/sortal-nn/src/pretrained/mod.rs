@@ -9,7 +9,6 @@ use std::fs;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sortal_core::{Context, Error, ErrorKind, Result};
 
@@ -79,12 +78,11 @@ impl Source {
     }
 
     fn build(&self, context: &Context) -> Result<Network> {
-        let config: Value = read_json(&self.file("config.json", context)?)?;
+        let config: Value = self.json("config.json", context)?;
         let family = family(&config)?;
         let (mean, std) = self.input_statistics(&family, &config, context)?;
-        let path = self.file("model.safetensors", context)?;
-        let bytes = fs::read(&path).map_err(|cause| Error::io(&path, cause))?;
-        let weights = Weights::new(&bytes).map_err(|error| error.at(path.display()))?;
+        let bytes = self.file("model.safetensors", context)?;
+        let weights = Weights::new(&bytes)?;
         let layers = match family {
             Family::Dinov2 => transformer::layers(&weights, &config, &transformer::DINOV2)?,
             Family::Vit => transformer::layers(&weights, &config, &transformer::VIT)?,
@@ -95,10 +93,17 @@ impl Source {
         Ok(network)
     }
 
-    fn file(&self, file: &str, context: &Context) -> Result<PathBuf> {
+    fn json(&self, file: &str, context: &Context) -> Result<Value> {
+        serde_json::from_slice(&self.file(file, context)?)
+            .map_err(|cause| Error::model(format!("{file} is not valid JSON: {cause}")).help("fetch the file again"))
+    }
+
+    fn file(&self, file: &str, context: &Context) -> Result<Vec<u8>> {
         match self {
             Self::Hub { owner, name } => hub::fetch(owner, name, file, context),
-            Self::Folder(folder) if folder.join(file).is_file() => Ok(folder.join(file)),
+            Self::Folder(folder) if folder.join(file).is_file() => {
+                fs::read(folder.join(file)).map_err(|cause| Error::io(&folder.join(file), cause))
+            }
             Self::Folder(folder) => Err(Error::new(ErrorKind::Io(NotFound), format!("{file} is missing"))
                 .at(folder.display())
                 .help("a folder of weights holds config.json and model.safetensors")),
@@ -113,8 +118,8 @@ impl Source {
         };
         let (settings, mean, std) = match family {
             Family::ResNet(resnet::Naming::Timm) => (config["pretrained_cfg"].clone(), "mean", "std"),
-            _ => match self.file("preprocessor_config.json", context) {
-                Ok(path) => (read_json(&path)?, "image_mean", "image_std"),
+            _ => match self.json("preprocessor_config.json", context) {
+                Ok(settings) => (settings, "image_mean", "image_std"),
                 Err(error) if error.kind() == ErrorKind::Io(NotFound) => return Ok(usual),
                 Err(error) => return Err(error),
             },
@@ -137,11 +142,6 @@ fn family(config: &Value) -> Result<Family> {
 fn unsupported(what: &str) -> Error {
     Error::model(format!("Sortal cannot run {what}"))
         .help("use a plain DINOv2, ViT or ResNet saved by transformers, or a ResNet saved by timm")
-}
-
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).map_err(|cause| Error::io(path, cause))?;
-    serde_json::from_slice(&bytes).map_err(|cause| Error::model(cause).at(path.display()))
 }
 
 impl Default for Source {

@@ -25,6 +25,10 @@ impl Categories {
         self.names.iter().map(String::as_str)
     }
 
+    pub fn contains(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
     pub fn code(&self, row: usize) -> usize {
         self.codes[row] as usize
     }

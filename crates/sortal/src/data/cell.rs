@@ -1,9 +1,11 @@
 //! What the text of one cell means: a gap, a number, or a name.
 
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 /// The character between the whole part of a number and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum DecimalMark {
     Point,
     Comma,
@@ -15,10 +17,11 @@ pub fn is_gap(cell: &str) -> bool {
     cell.len() <= 4 && SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
-/// Among numbers, a few more spellings can only be gaps.
+/// Among numbers or dates, a few more spellings can only be gaps.
 pub fn is_gap_among_numbers(cell: &str) -> bool {
-    is_gap(cell)
-        || ["-", "--", "–", "—", ".", "none", "missing"].iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
+    const WORDS: [&str; 9] = ["-", "--", "–", "—", ".", "none", "missing", "nat", "-nan"];
+    const SPREADSHEET_ERRORS: [&str; 7] = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"];
+    is_gap(cell) || WORDS.iter().chain(&SPREADSHEET_ERRORS).any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
 /// Reads a number, which may have grouped thousands, a currency sign or a percent sign.
@@ -64,6 +67,20 @@ fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     let size: f64 =
         fraction.map_or(groups.concat(), |fraction| format!("{}.{fraction}", groups.concat())).parse().ok()?;
     Some(if negated.is_some() { -size } else { size } / scale)
+}
+
+/// A number's shortest spelling.
+pub fn spelled(number: f64) -> String {
+    if number == 0.0 || (1e-9..1e21).contains(&number.abs()) {
+        (number + 0.0).to_string()
+    } else {
+        format!("{number:e}")
+    }
+}
+
+/// One Unicode form of a name, since macOS saves names in another than other systems.
+pub fn composed(name: &str) -> String {
+    name.nfc().collect()
 }
 
 /// The form in which names are compared when letter case and Unicode form should not matter.

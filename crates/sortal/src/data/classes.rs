@@ -17,10 +17,10 @@ impl Data {
     pub(crate) fn labels(&self) -> Result<&Categories> {
         self.labels.as_ref().ok_or_else(|| {
             let remedy = match &self.inputs {
-                super::Inputs::Table(table) if !table.lines.is_empty() => {
+                super::Inputs::Table(table) if matches!(table.places, super::table::Places::Numbered(..)) => {
                     format!("name the column to predict with --target; the columns are {}", names(table.names()))
                 }
-                _ => "put pictures in one subfolder per class, or give an array's labels with --labels (--test-labels for --test)".into(),
+                _ => "put pictures or texts in one subfolder per class, or give an array's labels with --labels (--test-labels for --test)".into(),
             };
             Error::input("this data has no labels").at(&self.path).help(remedy)
         })
@@ -41,9 +41,10 @@ impl Data {
         if is_numeric {
             classes.sort_by(|a, b| number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default()));
         }
-        let has_fractions =
-            is_numeric && classes.iter().filter_map(|name| number(name)).any(|value| value.fract() != 0.0);
-        let mostly_single = 2 * sizes.iter().filter(|&&rows| rows == 1).count() > sizes.iter().sum();
+        let (is_measured, mostly_single) = (
+            is_measurement(&classes, &sizes),
+            2 * sizes.iter().filter(|&&rows| rows == 1).count() > sizes.iter().sum(),
+        );
         let refuse = |message: String, remedy: &str| Err(Error::input(message).at(&self.path).help(remedy));
         match classes.len() {
             0 => {
@@ -53,7 +54,7 @@ impl Data {
                 format!("every label is {} in the rows that can be used", quoted(&classes[0])),
                 "a classifier needs examples of at least two classes",
             ),
-            many @ 21.. if has_fractions || mostly_single => refuse(
+            many @ 21.. if is_measured || mostly_single => refuse(
                 format!("the labels take {}, like a measurement or an identifier", count(many, "different value")),
                 "choose a target with a few repeated values, or sort the numbers into ranges first",
             ),
@@ -80,6 +81,18 @@ impl Data {
         }
         Ok(tags)
     }
+}
+
+/// Whether labels are numbers with fractions, or very many whole numbers that are mostly rare.
+fn is_measurement(labels: &[String], sizes: &[usize]) -> bool {
+    let filled = labels.iter().filter(|label| !cell::is_gap_among_numbers(label));
+    let number = |label: &String| cell::number(label, DecimalMark::Point).or(cell::number(label, DecimalMark::Comma));
+    let Some(numbers) = filled.map(number).collect::<Option<Vec<f64>>>() else { return false };
+    let span = numbers.iter().copied().fold(f64::MIN, f64::max) - numbers.iter().copied().fold(f64::MAX, f64::min);
+    // Classes that are numbered leave few numbers out.
+    let is_spread = numbers.len() > 50 && span > 2.0 * numbers.len() as f64;
+    numbers.iter().any(|number| number.fract() != 0.0)
+        || (is_spread && 2 * sizes.iter().filter(|&&rows| rows < 5).count() > sizes.len())
 }
 
 /// The class that a label names. `1.0` names the class `1` if no class is spelled that way.

@@ -5,6 +5,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 use sortal_core::Context;
 use sortal_core::kernels::dot;
+use sortal_core::matrix::Design;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::frame::{Column, Frame};
@@ -90,7 +91,10 @@ fn without_common_patterns(mut sets: Sets) -> Sets {
 
 fn cell_hash(column: &Column, row: usize) -> u64 {
     match column {
-        Column::Numbers(numbers) => (numbers[row] + 0.0).to_bits(),
+        Column::Numbers(numbers) | Column::Dates(numbers) => (numbers[row] + 0.0).to_bits(),
+        Column::Sparse(matrix) => {
+            matrix.entries(row).fold(0, |hash, (index, value)| mix(mix(hash, index as u64), value.to_bits()))
+        }
         Column::Categories(categories) => xxh3_64(categories.name(row).as_bytes()),
         Column::Terms(terms) => terms.row(row).iter().fold(0, |hash, &(code, _)| mix(hash, terms.hash(code as usize))),
         Column::Vectors(vectors) => xxh3_64(bytemuck::cast_slice(vectors.row(row))),
@@ -116,8 +120,9 @@ fn chance_twins(rows: &[(&Frame, usize)], repeated: &[usize], sizes: &[usize]) -
         for (twins, &index) in twins.iter_mut().zip(repeated) {
             *twins *= match &rows[index].0.columns[column] {
                 Column::Terms(terms) => 0.5f64.powi(terms.row(rows[index].1).len() as i32),
+                Column::Sparse(matrix) => 0.5f64.powi(matrix.entries(rows[index].1).count() as i32),
                 Column::Vectors(_) | Column::Descriptors(_) => 0.0,
-                Column::Numbers(_) | Column::Categories(_) => {
+                Column::Numbers(_) | Column::Dates(_) | Column::Categories(_) => {
                     if counts.is_empty() {
                         (0..rows.len()).for_each(|index| *counts.entry(hash(index)).or_default() += 1);
                     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use sortal_core::Error;
-use sortal_core::matrix::Dense;
+use sortal_core::matrix::{Csr, Dense};
 
 use super::categories::Categories;
 use super::table::Cells;
@@ -22,6 +23,9 @@ pub struct Frame {
 pub enum Column {
     /// NaN is a gap.
     Numbers(Vec<f64>),
+    /// Seconds since 1970; NaN is a gap.
+    Dates(Vec<f64>),
+    Sparse(Arc<Csr<f64>>),
     /// The empty name is a gap.
     Categories(Categories),
     Terms(TermCounts),

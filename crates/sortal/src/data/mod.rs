@@ -4,6 +4,7 @@ pub mod categories;
 pub mod cell;
 pub mod classes;
 pub mod copies;
+pub mod date;
 pub mod frame;
 pub mod picture;
 pub mod schema;
@@ -11,12 +12,14 @@ pub mod scores;
 pub mod split;
 pub mod table;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::notice::Notice;
 use categories::Categories;
 use picture::PictureSource;
-use table::Table;
+use table::{Convention, Table};
 
 /// Pictures or a table, with their labels if they have any. Made by [`crate::Reader`].
 pub struct Data {
@@ -49,6 +52,21 @@ pub(crate) struct Layout {
     pub group: Option<String>,
     /// The number of columns and their separator, if they had no names.
     pub headerless: Option<(usize, u8)>,
+    /// Whether it was LIBSVM, where an index that a row leaves out is 0.
+    pub is_indexed: bool,
+    /// Whether each row was a text file.
+    pub has_documents: bool,
+    /// By column.
+    pub habits: BTreeMap<String, Habit>,
+}
+
+/// How a column spelled its numbers or dates, which settles later cells that could be read two ways.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Habit {
+    #[serde(flatten)]
+    pub convention: Convention,
+    /// The signs that its cells had. A file with others was saved another way.
+    pub signs: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,13 +77,6 @@ pub(crate) enum Tagging {
     /// An array of this many columns of 0 and 1.
     Array(usize),
     Separator(String),
-}
-
-impl Layout {
-    /// Whether it comes from a table that has been read.
-    pub fn is_known(&self) -> bool {
-        !self.targets.is_empty()
-    }
 }
 
 impl Data {
@@ -89,6 +100,15 @@ impl Data {
             Inputs::Table(table) => table.rows(),
             Inputs::Pictures(pictures) => pictures.count(),
         }
+    }
+
+    /// Whether the rows are pictures, not those of a table.
+    pub fn has_pictures(&self) -> bool {
+        self.table().is_none()
+    }
+
+    pub(crate) fn table(&self) -> Option<&Table> {
+        if let Inputs::Table(table) = &self.inputs { Some(table) } else { None }
     }
 
     /// What the reader noticed.
@@ -137,6 +157,7 @@ impl Inputs {
     /// What one row is called.
     pub fn noun(&self) -> &'static str {
         match self {
+            Self::Table(Table { places: table::Places::Files(_), .. }) => "file",
             Self::Table(_) => "row",
             Self::Pictures(_) => "picture",
         }

@@ -3,7 +3,7 @@
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{F32x3, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
-use sortal_core::Result;
+use sortal_core::{Error, Result};
 
 /// The values of an array that stand for black and for white.
 pub type ValueRange = [f32; 2];
@@ -17,6 +17,11 @@ pub trait PictureSource: Send + Sync {
 
     /// The range that suits an array that does not hold bytes.
     fn value_range(&self) -> Option<ValueRange> {
+        None
+    }
+
+    /// The value that stands for white in files of sixteen bits, if they use fewer.
+    fn white(&self) -> Option<f32> {
         None
     }
 
@@ -54,6 +59,29 @@ impl Picture {
     /// The mean colour around each point of a `side` × `side` grid, as RGB bytes.
     pub fn miniature(&self, side: usize) -> Vec<u8> {
         to_bytes(&self.resample([side, side], FilterType::Bilinear))
+    }
+
+    pub fn brightest(&self) -> f32 {
+        match &self.samples {
+            Samples::Bytes(samples) => f32::from(samples.iter().copied().max().unwrap_or(0)) / 255.0,
+            Samples::Fine(samples) => samples.iter().copied().fold(0.0, f32::max),
+        }
+    }
+
+    /// Scales samples finer than bytes so that `white` becomes 1.
+    pub fn with_white(mut self, white: Option<f32>) -> Result<Self> {
+        let Some(white) = white.filter(|_| matches!(self.samples, Samples::Fine(_))) else { return Ok(self) };
+        if self.brightest() > 2.0 * white {
+            let (own, usual) = (self.brightest() * 65535.0, white * 65535.0);
+            let message = format!("the values reach {own:.0}, and those of the training pictures at most {usual:.0}");
+            return Err(
+                Error::input(message).help("scale it as the training pictures were, or save it with eight bits")
+            );
+        }
+        if let Samples::Fine(samples) = &mut self.samples {
+            samples.iter_mut().for_each(|value| *value /= white);
+        }
+        Ok(self)
     }
 
     pub fn is_grey(&self) -> bool {

@@ -9,11 +9,12 @@ use sortal_core::{Error, Result};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, DecimalMark};
-use super::table::{Cells, RawColumn, Table, Use, Values};
+use super::date::{self, DateOrder};
+use super::table::{Cells, Convention, RawColumn, Table, Use, Values};
 use crate::notice::Notice;
 use crate::words::{count, list, names, quoted};
 
-/// The share of filled cells that must be numbers for a column to be numeric.
+/// The share of filled cells that must be numbers, or dates, for a column to hold those.
 const NUMERIC_SHARE: f64 = 0.9;
 const MAX_GAP_WORDS: usize = 20;
 /// With fewer rows, distinct values are no sign of an identifier.
@@ -24,7 +25,7 @@ const MIN_IDENTIFIER_ROWS: usize = 10;
 pub struct Field {
     pub name: String,
     pub kind: Kind,
-    /// Words that stood for a gap among the training numbers, such as "unknown".
+    /// Words that stood for a gap among the training numbers or dates, such as "unknown".
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<String>,
 }
@@ -37,6 +38,11 @@ pub enum Kind {
     /// Short codes in which `a` and `A` both occur, and so may differ.
     CasedCategory,
     Text,
+    Date,
+    /// The path of a picture.
+    Picture,
+    /// Many numbers, most of which are 0.
+    Sparse,
 }
 
 impl Kind {
@@ -45,6 +51,9 @@ impl Kind {
             Self::Number => "number",
             Self::Category | Self::CasedCategory => "category",
             Self::Text => "text",
+            Self::Date => "date",
+            Self::Picture => "picture",
+            Self::Sparse => "sparse",
         }
     }
 }
@@ -72,7 +81,7 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
             let (name, strays) = (quoted(&column.name), count(strays.len(), "cell"));
             notices.push(Notice::new(
                 "stray-cells",
-                format!("Column {name} holds numbers, so {strays} counted as missing: {cells}."),
+                format!("Column {name} holds {}s, so {strays} counted as missing: {cells}.", kind.noun()),
             ));
         }
         let gaps: BTreeSet<String> = strays.iter().map(|&row| cell::folded(&column.text(row))).collect();
@@ -103,24 +112,58 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     Ok(fields)
 }
 
+/// Whether a column would become a feature.
+pub fn is_feature(table: &Table, column: &RawColumn) -> bool {
+    let is_kept = |verdict: Verdict| !verdict.is_identifier || column.usage == Use::Always;
+    column.usage != Use::Never && examine(table, column).map_or(true, |verdict| verdict.is_some_and(is_kept))
+}
+
 /// `None` for a column with nothing in it.
 fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
-    if let Values::Text(cells, mark) = &column.values {
-        let filled = || cells.iter().filter(|text| !cell::is_gap_among_numbers(text));
-        let is_number = |text: &&str| cell::number(text, mark.unwrap_or(DecimalMark::Point)).is_some();
-        let others = || filled().filter(|text| !is_number(text));
-        // One stray word among a handful of numbers is still a stray.
-        let total = filled().count();
-        let allowed = (((1.0 - NUMERIC_SHARE) * total as f64) as usize).max(usize::from(total >= 5));
-        // However often they occur, one or two words among many different numbers stand for gaps.
-        let are_gaps = || !has_distinct(others(), 3) && has_distinct(filled().filter(is_number), 15);
-        if total == 0 || (others().nth(allowed).is_some() && !are_gaps()) {
-            return Ok(examine_words(cells));
+    let verdict = |kind: Kind, strays: Vec<usize>| Ok(Some(Verdict { kind, is_identifier: false, strays }));
+    match (&column.values, column.usage) {
+        (Values::Sparse(_), _) => return verdict(Kind::Sparse, Vec::new()),
+        (_, Use::AsText) => return verdict(Kind::Text, Vec::new()),
+        (_, Use::AsPictures) => return verdict(Kind::Picture, Vec::new()),
+        (&Values::Text(ref cells, Convention { mark, order }), _) => {
+            let marks = mark.map_or([DecimalMark::Point, DecimalMark::Comma], |mark| [mark; 2]);
+            let orders = order.map_or([DateOrder::DayFirst, DateOrder::MonthFirst], |order| [order; 2]);
+            if !mostly(cells, |text| marks.iter().any(|&mark| cell::number(text, mark).is_some())) {
+                return match mostly(cells, |text| orders.iter().any(|&order| date::seconds(text, order).is_some())) {
+                    true => verdict(Kind::Date, table.dates(column)?.1),
+                    false => Ok(examine_words(cells)),
+                };
+            }
         }
+        (Values::Numbers(_), _) => {}
     }
     let (numbers, strays) = table.numbers(column)?;
+    if are_dates_without_separators(&numbers) {
+        return verdict(Kind::Date, table.dates(column)?.1);
+    }
     let is_identifier = numbers_identify(&column.name, &numbers);
     Ok(numbers.iter().any(|number| !number.is_nan()).then_some(Verdict { kind: Kind::Number, is_identifier, strays }))
+}
+
+/// Whether the filled cells are values, but for a few strays.
+fn mostly(cells: &Cells, is_value: impl Fn(&str) -> bool) -> bool {
+    let filled = || cells.iter().filter(|text| !cell::is_gap_among_numbers(text));
+    let others = || filled().filter(|text| !is_value(text));
+    // One stray word among a handful of numbers is still a stray.
+    let total = filled().count();
+    let allowed = (((1.0 - NUMERIC_SHARE) * total as f64) as usize).max(usize::from(total >= 5));
+    // However often they occur, one or two words among many different numbers stand for gaps.
+    let are_gaps = || !has_distinct(others(), 3) && has_distinct(filled().filter(|text| is_value(text)), 15);
+    total > 0 && (others().nth(allowed).is_none() || are_gaps())
+}
+
+/// Such as 20240305. Other numbers are hardly ever all valid dates.
+fn are_dates_without_separators(numbers: &[f64]) -> bool {
+    let mut filled = numbers.iter().filter(|number| !number.is_nan()).peekable();
+    let is_date = |&number: &f64| {
+        number > 1e7 && number.fract() == 0.0 && date::seconds(&cell::spelled(number), DateOrder::YearFirst).is_some()
+    };
+    filled.peek().is_some() && filled.all(is_date)
 }
 
 fn has_distinct<'a>(mut cells: impl Iterator<Item = &'a str>, at_least: usize) -> bool {

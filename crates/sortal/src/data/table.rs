@@ -2,11 +2,20 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, Result};
 
 use super::cell::{self, DecimalMark};
+use super::date::{self, DateOrder};
 use crate::words::{names, quoted};
+
+pub const MARK_HELP: &str = "name the decimal mark: --decimal point or --decimal comma";
+pub const ORDER_HELP: &str = "name the order: --dates day-first or --dates month-first";
+/// The name of the one column of a sparse table.
+pub const SPARSE_COLUMN: &str = "features";
 
 /// The cells of one column, end to end in one string.
 #[derive(Default)]
@@ -30,11 +39,18 @@ impl Cells {
     }
 }
 
+/// How a column spells numbers and dates; `None` where nothing shows it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Convention {
+    pub mark: Option<DecimalMark>,
+    pub order: Option<DateOrder>,
+}
+
 pub enum Values {
-    /// The mark is `None` where the cells could be read with either.
-    Text(Cells, Option<DecimalMark>),
+    Text(Cells, Convention),
     /// NaN is a gap.
     Numbers(Vec<f64>),
+    Sparse(Arc<Csr<f64>>),
 }
 
 /// Whether a column may become a feature.
@@ -43,6 +59,8 @@ pub enum Use {
     /// Unless it looks like an identifier.
     IfInformative,
     Always,
+    AsText,
+    AsPictures,
     Never,
 }
 
@@ -57,8 +75,29 @@ impl RawColumn {
         match &self.values {
             Values::Text(cells, _) => cells.get(row).into(),
             Values::Numbers(numbers) if numbers[row].is_nan() => "".into(),
-            Values::Numbers(numbers) => numbers[row].to_string().into(),
+            Values::Numbers(numbers) => cell::spelled(numbers[row]).into(),
+            Values::Sparse(matrix) => matrix.entries(row).map(|(index, value)| format!("{index}:{value} ")).collect(),
         }
+    }
+}
+
+/// Where the rows of a table lie.
+pub enum Places {
+    /// In an array, whose rows count from 1.
+    Array,
+    /// On the lines or rows with these numbers.
+    Numbered(&'static str, Vec<u64>),
+    /// Each in a file: its path as given, and within the data.
+    Files(Vec<[String; 2]>),
+}
+
+impl Places {
+    pub fn numbered(noun: &'static str) -> Self {
+        Self::Numbered(noun, Vec::new())
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if let Self::Numbered(noun, _) = self { noun } else { "row" }
     }
 }
 
@@ -67,9 +106,9 @@ pub struct Table {
     /// The path as given.
     pub path: String,
     pub columns: Vec<RawColumn>,
-    /// The line on which each row starts; empty for an array.
-    pub lines: Vec<u64>,
-    pub header_line: u64,
+    pub places: Places,
+    /// Where the header is, for messages.
+    pub header: String,
     pub row_count: usize,
     /// How many rows came before this batch.
     pub rows_before: usize,
@@ -79,27 +118,61 @@ pub struct Table {
 }
 
 impl Table {
+    /// A table with no rows or columns yet.
+    pub fn new(path: &str) -> Self {
+        Self {
+            path: path.into(),
+            columns: Vec::new(),
+            places: Places::Array,
+            header: path.into(),
+            row_count: 0,
+            rows_before: 0,
+            id_column: None,
+            broken: Vec::new(),
+        }
+    }
+
+    /// Counts one more row, which lies on the line or row with this `number`.
+    pub fn push_row(&mut self, number: u64) {
+        self.row_count += 1;
+        if let Places::Numbered(_, numbers) = &mut self.places {
+            numbers.push(number);
+        }
+    }
+
     pub fn rows(&self) -> usize {
         self.row_count
     }
 
     pub fn id(&self, row: usize) -> String {
-        self.id_column
-            .map_or_else(|| (self.rows_before + row + 1).to_string(), |column| self.columns[column].text(row).into())
+        match (self.id_column, &self.places) {
+            (Some(column), _) => self.columns[column].text(row).into(),
+            (None, Places::Files(files)) => files[row][0].clone(),
+            (None, _) => (self.rows_before + row + 1).to_string(),
+        }
     }
 
     pub fn line(&self, row: usize) -> String {
-        self.lines.get(row).map_or_else(|| format!("row {}", self.rows_before + row + 1), |line| format!("line {line}"))
+        match &self.places {
+            Places::Numbered(noun, numbers) if row < numbers.len() => format!("{noun} {}", numbers[row]),
+            _ => format!("row {}", self.rows_before + row + 1),
+        }
     }
 
     /// The path and line of a row.
     pub fn place(&self, row: usize) -> String {
-        format!("{}, {}", self.path, self.line(row))
+        match &self.places {
+            Places::Files(files) => files[row][0].clone(),
+            _ => format!("{}, {}", self.path, self.line(row)),
+        }
     }
 
-    /// The file's name and the line of a row.
+    /// The same without the folders above the data.
     pub fn locate(&self, row: usize) -> String {
-        format!("{}, {}", Path::new(&self.path).file_name().unwrap_or_default().display(), self.line(row))
+        match &self.places {
+            Places::Files(files) => files[row][1].clone(),
+            _ => format!("{}, {}", Path::new(&self.path).file_name().unwrap_or_default().display(), self.line(row)),
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -117,34 +190,47 @@ impl Table {
 
     /// A column as numbers with NaN for gaps, and the rows whose cells are neither.
     pub fn numbers(&self, column: &RawColumn) -> Result<(Vec<f64>, Vec<usize>)> {
-        let mut strays = Vec::new();
-        let mut numbers = Vec::with_capacity(self.rows());
+        use DecimalMark::{Comma, Point};
+        let readings = |row: usize| match &column.values {
+            Values::Text(cells, Convention { mark: Some(mark), .. }) => [cell::number(cells.get(row), *mark), None],
+            Values::Text(cells, _) => [Point, Comma].map(|mark| cell::number(cells.get(row), mark)),
+            Values::Numbers(numbers) => [Some(numbers[row]).filter(|number| number.abs() <= 1e100), None],
+            Values::Sparse(_) => [None, None],
+        };
+        self.read(column, readings, ["as a fraction or as thousands", MARK_HELP])
+    }
+
+    /// The same for dates, in seconds since 1970.
+    pub fn dates(&self, column: &RawColumn) -> Result<(Vec<f64>, Vec<usize>)> {
+        let readings = |row: usize| match &column.values {
+            Values::Text(cells, Convention { order: Some(order), .. }) => [date::seconds(cells.get(row), *order), None],
+            _ => [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::seconds(&column.text(row), order)),
+        };
+        self.read(column, readings, ["with the day or with the month first", ORDER_HELP])
+    }
+
+    /// Fails at a cell whose two `readings` differ.
+    fn read(
+        &self,
+        column: &RawColumn,
+        readings: impl Fn(usize) -> [Option<f64>; 2],
+        [ways, remedy]: [&str; 2],
+    ) -> Result<(Vec<f64>, Vec<usize>)> {
+        let (mut values, mut strays) = (Vec::with_capacity(self.rows()), Vec::new());
         for row in 0..self.rows() {
-            let number = match &column.values {
-                Values::Numbers(numbers) => {
-                    Some(numbers[row]).filter(|number| number.is_nan() || number.abs() <= 1e100)
+            values.push(match readings(row) {
+                [Some(one), Some(other)] if one != other => {
+                    let message =
+                        format!("{} in column {} can be read {ways}", quoted(column.text(row)), quoted(&column.name));
+                    return Err(Error::input(message).at(self.place(row)).help(remedy));
                 }
-                Values::Text(cells, mark) => {
-                    let text = cells.get(row);
-                    let number = cell::number(text, mark.unwrap_or(DecimalMark::Point));
-                    if mark.is_none()
-                        && cell::number(text, DecimalMark::Comma).is_some_and(|other| Some(other) != number)
-                    {
-                        let message = format!(
-                            "{} in column {} can be read as a fraction or as thousands",
-                            quoted(text),
-                            quoted(&column.name)
-                        );
-                        return Err(Error::input(message)
-                            .at(self.place(row))
-                            .help("name the decimal mark: --decimal point or --decimal comma"));
-                    }
-                    number.or(cell::is_gap_among_numbers(text).then_some(f64::NAN))
+                [Some(value), _] | [_, Some(value)] => value,
+                [None, None] => {
+                    strays.extend((!cell::is_gap_among_numbers(&column.text(row))).then_some(row));
+                    f64::NAN
                 }
-            };
-            strays.extend(number.is_none().then_some(row));
-            numbers.push(number.unwrap_or(f64::NAN));
+            });
         }
-        Ok((numbers, strays))
+        Ok((values, strays))
     }
 }

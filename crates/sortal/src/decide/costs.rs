@@ -61,10 +61,7 @@ impl Costs {
                 .collect(),
             decisions: columns
                 .iter()
-                .map(|column| Named {
-                    name: column.name.clone(),
-                    place: format!("{}, line {}", table.path, table.header_line),
-                })
+                .map(|column| Named { name: column.name.clone(), place: table.header.clone() })
                 .collect(),
             source: table.path,
             values,

@@ -5,19 +5,10 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
 use sortal_core::{Context, Error, Result};
 
-use super::Entries;
-use super::categories::Levels;
-use super::codebook::Codebook;
-use super::numbers::Scaler;
-use super::vocabulary::Vocabulary;
-use super::{Projection, Reduce};
+use super::part::{Part, RowEncoder};
+use super::{Entries, Projection, Reduce};
 use crate::data::frame::{Column, Frame};
 use crate::data::split::{Rows, Training, Truth};
-use crate::stats::Moments;
-
-const MAX_ONE_HOT: usize = 10_000;
-/// A tree's bins hold a category's number in one byte.
-const MAX_CODES: usize = 255;
 
 /// What a model wants its features to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +17,8 @@ pub enum Style {
     Scaled,
     /// Numbers as they are, categories as their number, and NaN for a gap.
     Typed,
+    /// As scaled, but dates count for nothing, since new rows always have new ones.
+    Timeless,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,130 +51,6 @@ pub struct Unseen {
     pub is_wordless: bool,
 }
 
-/// What was learned about one column.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Part {
-    Scaled(Scaler),
-    /// Less `origin`, where f32 could not tell the values apart otherwise.
-    Number {
-        origin: f64,
-    },
-    OneHot(Levels),
-    Code(Levels),
-    Terms(Vocabulary),
-    VisualWords(Codebook),
-    Vectors {
-        width: usize,
-        scale: f32,
-    },
-}
-
-type RowEncoder<'a> = Box<dyn Fn(usize, &mut Entries) + Sync + 'a>;
-
-impl Part {
-    fn fit(column: &Column, training: &Rows<Training>, plan: Plan, context: &Context) -> Self {
-        let (rows, weights) = (training.rows(), &training.truth().weights[..]);
-        match (column, plan.style) {
-            (Column::Numbers(numbers), Style::Scaled) => Self::Scaled(Scaler::fit(numbers, rows, weights)),
-            (Column::Numbers(numbers), Style::Typed) => {
-                let Scaler { mean, scale, .. } = Scaler::fit(numbers, rows, weights);
-                Self::Number { origin: if mean.abs() * scale > 1e4 { mean } else { 0.0 } }
-            }
-            (Column::Categories(categories), Style::Scaled) => {
-                Self::OneHot(Levels::fit(categories, rows, MAX_ONE_HOT.min(plan.max_terms)))
-            }
-            (Column::Categories(categories), Style::Typed) => Self::Code(Levels::fit(categories, rows, MAX_CODES)),
-            (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, weights, plan.max_terms)),
-            (Column::Descriptors(descriptors), _) => Self::VisualWords(Codebook::fit(descriptors, rows, context)),
-            (Column::Vectors(vectors), _) => {
-                let is_alone = training.frame().columns.len() == 1;
-                Self::Vectors {
-                    width: vectors.cols(),
-                    scale: if is_alone { 1.0 } else { unit_variance_scale(vectors, rows, weights) },
-                }
-            }
-        }
-    }
-
-    fn width(&self) -> usize {
-        match self {
-            Self::Scaled(scaler) => scaler.width(),
-            Self::Number { .. } | Self::Code(_) => 1,
-            Self::OneHot(levels) => levels.width(),
-            Self::Terms(vocabulary) => vocabulary.width(),
-            Self::VisualWords(codebook) => codebook.width(),
-            Self::Vectors { width, .. } => *width,
-        }
-    }
-
-    /// About how many of its features are not zero in a row.
-    fn filled(&self) -> usize {
-        match self {
-            Self::OneHot(_) => 1,
-            Self::Terms(vocabulary) => vocabulary.width().min(30),
-            _ => self.width(),
-        }
-    }
-
-    /// `None` if the column is not of the kind that this part was fitted on.
-    fn encoder<'a>(&'a self, column: &'a Column) -> Option<RowEncoder<'a>> {
-        Some(match (self, column) {
-            (Self::Scaled(scaler), Column::Numbers(numbers)) => {
-                Box::new(|row, entries| scaler.encode(numbers[row], entries))
-            }
-            (Self::Number { origin }, Column::Numbers(numbers)) => {
-                Box::new(move |row, entries| entries.push((0, (numbers[row] - origin).clamp(-1e18, 1e18) as f32)))
-            }
-            (Self::OneHot(levels), Column::Categories(categories)) => {
-                let number = levels.numberer(categories);
-                Box::new(move |row, entries| entries.extend(number(row).map(|level| (level, 1.0))))
-            }
-            (Self::Code(levels), Column::Categories(categories)) => {
-                let number = levels.numberer(categories);
-                Box::new(move |row, entries| entries.push((0, number(row).map_or(f32::NAN, |level| level as f32))))
-            }
-            (Self::Terms(vocabulary), Column::Terms(counts)) if vocabulary.is_sound() => {
-                Box::new(vocabulary.encoder(counts))
-            }
-            (&Self::Vectors { width, scale }, Column::Vectors(vectors)) if width == vectors.cols() => {
-                Box::new(move |row, entries| {
-                    entries.extend(vectors.row(row).iter().map(|value| value * scale).enumerate())
-                })
-            }
-            (Self::VisualWords(codebook), Column::Descriptors(descriptors)) if codebook.is_sound() => {
-                Box::new(codebook.encoder(descriptors))
-            }
-            _ => return None,
-        })
-    }
-
-    fn names(&self, column: &str) -> Vec<String> {
-        match self {
-            Self::Scaled(scaler) => {
-                [column.into(), format!("{column} is missing")].into_iter().take(scaler.width()).collect()
-            }
-            Self::Number { origin } if *origin != 0.0 => vec![format!("({column} - {origin})")],
-            Self::Number { .. } | Self::Code(_) => vec![column.into()],
-            Self::OneHot(levels) => levels.names().map(|level| format!("{column} = {level}")).collect(),
-            Self::Terms(vocabulary) => vocabulary.terms().map(|term| format!("{column}: \"{term}\"")).collect(),
-            Self::VisualWords(_) | Self::Vectors { .. } => {
-                (0..self.width()).map(|index| format!("{column}[{index}]")).collect()
-            }
-        }
-    }
-}
-
-/// The factor that gives a block of features a total variance of 1, so that blocks weigh alike.
-fn unit_variance_scale(vectors: &Dense<f32>, rows: &[usize], weights: &[f64]) -> f32 {
-    let mut moments = vec![Moments::default(); vectors.cols()];
-    for (&row, &weight) in rows.iter().zip(weights).step_by(rows.len().div_ceil(5000)) {
-        moments.iter_mut().zip(vectors.row(row)).for_each(|(moments, &value)| moments.add(value.into(), weight));
-    }
-    let variance: f64 = moments.iter().map(Moments::variance).sum();
-    if variance > 1e-12 { variance.sqrt().recip() as f32 } else { 1.0 }
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Encoder {
     parts: Vec<Part>,
@@ -202,7 +71,7 @@ impl Encoder {
                 .collect(),
         };
         if encoder.width() == 0 {
-            return Err(Error::input("no word occurs often enough to learn from")
+            return Err(Error::input("no word or feature occurs often enough to learn from")
                 .help("check that the text column is the right one"));
         }
         let x = encoder.encode(training.frame(), training.rows());
@@ -250,6 +119,7 @@ impl Encoder {
         let kind = |part: &Part| match part {
             Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.gap() },
             Part::Terms(_) => FeatureKind::Count,
+            Part::Sparse(indices) if indices.are_counts => FeatureKind::Count,
             _ => FeatureKind::Number,
         };
         self.parts.iter().flat_map(|part| std::iter::repeat_n(kind(part), part.width())).collect()
@@ -269,7 +139,7 @@ impl Encoder {
     }
 
     pub fn unseen(&self, frame: &Frame, rows: &[usize]) -> Vec<Unseen> {
-        let is_text = self.parts.iter().all(|part| matches!(part, Part::Terms(_)));
+        let is_text = self.parts.iter().all(|part| matches!(part, Part::Terms(_) | Part::Unused)) && self.terms() > 0;
         let mut unseen = vec![Unseen { amount: 0.0, is_wordless: is_text }; rows.len()];
         for pair in self.parts.iter().zip(&frame.columns) {
             match pair {
@@ -286,6 +156,12 @@ impl Encoder {
                         let known = terms.iter().filter(|&&(code, _)| places[code as usize].is_some()).count();
                         unseen.amount += (terms.len() - known) as f32 / terms.len().max(1) as f32;
                         unseen.is_wordless &= known == 0 || !counts.are_words;
+                    }
+                }
+                (Part::Sparse(indices), Column::Sparse(matrix)) => {
+                    for (unseen, &row) in unseen.iter_mut().zip(rows) {
+                        let new = matrix.entries(row).filter(|&(index, _)| indices.place(index).is_none()).count();
+                        unseen.amount += new as f32 / matrix.entries(row).count().max(1) as f32;
                     }
                 }
                 _ => {}

@@ -1,16 +1,20 @@
 //! From rows to numbers, in two steps. An [`Extractor`] learns nothing, so it runs once over all
 //! rows. An [`Encoder`] learns from training rows, and is fitted again in each fold.
 
+mod calendar;
 mod categories;
 mod choice;
 mod codebook;
 mod encoder;
 mod extractor;
 mod numbers;
+mod part;
 mod pictures;
 mod projection;
 mod separation;
 mod space;
+mod sparse;
+mod table;
 mod tokens;
 mod vocabulary;
 

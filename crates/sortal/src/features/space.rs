@@ -21,7 +21,7 @@ impl Space {
     /// Returns the space with the points of the rows that it was fitted on.
     pub fn fit(training: &Rows<Training>, context: &Context) -> Result<(Self, Dense<f32>)> {
         let (encoder, x) =
-            Encoder::fit(training, Plan { style: Style::Scaled, max_terms: 20_000, reduce: None }, context)?;
+            Encoder::fit(training, Plan { style: Style::Timeless, max_terms: 20_000, reduce: None }, context)?;
         Ok((Self(encoder), folded(x)))
     }
 

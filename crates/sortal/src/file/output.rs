@@ -37,14 +37,16 @@ impl Destination {
         let refuse = |message: &str, remedy: &str| Err(Error::input(message).at(path.display()).help(remedy));
         let is_input = |input: &&Path| match input.canonicalize().ok().zip(path.canonicalize().ok()) {
             _ if *input == Path::new("-") => path.is_file() && Handle::stdin().ok() == Handle::from_path(path).ok(),
-            Some((input, output)) if input.is_dir() => {
-                output.starts_with(input) && crate::read::has_picture_extension(&output)
-            }
+            Some((input, output)) if input.is_dir() => output.starts_with(input) && crate::read::is_document(&output),
             Some((input, output)) => output.is_file() && same_file::is_same_file(input, output).unwrap_or(false),
             None => false,
         };
         if inputs.iter().any(is_input) {
             return refuse("this output is also an input", "name another file to write");
+        }
+        // A table or a link can make any picture an input, and Sortal writes none.
+        if crate::read::is_picture_file(path) {
+            return refuse("this output is a picture, which may be an input", "name another file to write");
         }
         let Some(name) =
             path.file_name().filter(|_| !path.is_dir() && !path.to_string_lossy().ends_with(std::path::is_separator))
@@ -78,6 +80,10 @@ impl Destination {
 
     pub fn path(&self) -> &Path {
         &self.shown
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.resolved == other.resolved && !self.is_stream()
     }
 
     /// A device or a pipe, which can only be written in place.

@@ -130,7 +130,7 @@ fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_er
 fn bins(column: &Column, rows: &[usize], classes: usize) -> Option<Vec<usize>> {
     match column {
         Column::Categories(categories) => Some(rows.iter().map(|&row| categories.code(row)).collect()),
-        Column::Numbers(numbers) => {
+        Column::Numbers(numbers) | Column::Dates(numbers) => {
             let mut sorted: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
             sorted.sort_unstable_by(f64::total_cmp);
             let edges: Vec<f64> = sorted.iter().copied().step_by((sorted.len() / (32 * classes)).max(4)).collect();

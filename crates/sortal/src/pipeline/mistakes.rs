@@ -3,9 +3,11 @@ use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
 use super::judge::Judge;
-use crate::data::picture::{Picture, to_bytes};
+use crate::data::picture::{Picture, PictureSource, to_bytes};
+use crate::data::table::Use;
 use crate::data::{Data, Inputs};
 use crate::metrics::Outcomes;
+use crate::read::Files;
 use crate::words::shortened;
 
 const SHOWN: usize = 24;
@@ -51,15 +53,22 @@ pub fn most_confident(judge: &Judge, data: &Data, rows: &[usize], heads: &[Outco
 
 fn show(judge: &Judge, data: &Data, row: usize) -> (Vec<(String, String)>, Option<Vec<u8>>) {
     const MAX_CELLS: usize = 10;
+    let small =
+        |pictures: &dyn PictureSource| thumbnail(&pictures.load(row, None).ok()?.with_white(pictures.white()).ok()?);
     match &data.inputs {
-        Inputs::Pictures(pictures) => {
-            (Vec::new(), pictures.load(row, None).ok().and_then(|picture| thumbnail(&picture)))
-        }
+        Inputs::Pictures(pictures) => (Vec::new(), small(&**pictures)),
         Inputs::Table(table) => {
             let columns = judge.columns.iter().take(MAX_CELLS).filter_map(|name| table.find(name).ok());
-            let cell =
-                |column: usize| (table.columns[column].name.clone(), shortened(&table.columns[column].text(row), 240));
-            (columns.map(cell).collect(), None)
+            // A picture's path may be absolute.
+            let (pictures, others): (Vec<usize>, Vec<usize>) =
+                columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
+            let cell = |&column: &usize| {
+                (table.columns[column].name.clone(), shortened(&table.columns[column].text(row), 240))
+            };
+            (
+                others.iter().map(cell).collect(),
+                pictures.first().and_then(|&column| small(&Files::listed(table, column))),
+            )
         }
     }
 }

@@ -7,6 +7,7 @@ use super::{Evaluation, Summary};
 use crate::calibrate::Calibrator;
 use crate::data::Layout;
 use crate::data::frame::Frame;
+use crate::data::schema::Kind;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::decide::novelty::{Detector, Frontier, Remoteness};
 use crate::decide::{Goal, Policy};
@@ -76,10 +77,15 @@ impl Model {
 
     /// A reader that knows the training table's target, columns and header.
     pub fn reader(&self) -> Reader {
-        Reader::remembering(
-            self.layout.clone(),
-            self.extractor.fields().iter().map(|field| field.name.clone()).collect(),
-        )
+        let named = |is_meant: fn(Kind) -> bool| {
+            self.extractor
+                .fields()
+                .iter()
+                .filter(|field| is_meant(field.kind))
+                .map(|field| field.name.clone())
+                .collect()
+        };
+        Reader::remembering(self.layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {

@@ -9,9 +9,9 @@ use super::judge::{Ruled, Rules, Source};
 use super::model::Head;
 use super::{Evaluation, Model, RowCounts, Summary, Trainer, checks, contest, examples, suspects};
 use crate::calibrate::Calibrator;
+use crate::data::Data;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::data::split::{Examples, Fold, Rows, Test, Training, Validation};
-use crate::data::{Data, Inputs};
 use crate::decide::novelty::{DEFAULT_RATE, Detector, Frontier, Remoteness};
 use crate::decide::{Evidence, Goal, Policy};
 use crate::features::{Extractor, separations};
@@ -55,7 +55,7 @@ impl Trainer {
         let (context, mut started) = (&self.context, Instant::now());
         let (mut request, mut notices) = (self.request(&data)?, Vec::new());
         let (extractor, classes, parts) = self.prepare(&data, &request, &mut notices)?;
-        if let Inputs::Pictures(_) = data.inputs {
+        if extractor.reads_pictures() {
             started = Instant::now();
         }
         request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(SEARCH_SHARE)));

@@ -1,142 +1,121 @@
-//! Folders of pictures.
+//! Folders of pictures or of text files.
 
-use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use sortal_core::{Error, Result};
-use walkdir::WalkDir;
 
-use super::image;
-use crate::data::picture::{Picture, PictureSource, ValueRange};
-use crate::data::table::Table;
-use crate::data::{Data, Inputs};
+use super::pictures::Files;
+use super::table::Expected;
+use super::walk::{self, name_of, subfolders, within};
+use super::{Batches, documents, image};
+use crate::data::Data;
 use crate::notice::Notice;
-use crate::words::{count, list, names};
+use crate::words::{count, list, names, shown};
 
 /// Files that people keep beside pictures. Any other file is taken for a picture, and is named
 /// if it is not one.
-const COMPANIONS: [&str; 16] = [
+const COMPANIONS: [&str; 18] = [
     "txt", "md", "csv", "tsv", "json", "jsonl", "xml", "yaml", "yml", "html", "xmp", "aae", "npy", "parquet", "sortal",
-    "cache",
+    "cache", "xlsx", "log",
 ];
 const VALIDATION_NAMES: [&str; 3] = ["val", "valid", "validation"];
 
-struct Files {
-    /// The folder that the user named.
-    root: PathBuf,
-    paths: Vec<PathBuf>,
-    /// Empty, unless a table names the rows.
-    ids: Vec<String>,
+/// The files below a folder, in sorted path order.
+struct Listing {
+    examples: Vec<PathBuf>,
+    others: Vec<PathBuf>,
+    are_texts: bool,
 }
 
-impl PictureSource for Files {
-    fn count(&self) -> usize {
-        self.paths.len()
+impl Listing {
+    fn of(folder: &Path, expected: &Expected) -> Result<Self> {
+        let files = walk::files(folder)?;
+        let texts = files.iter().filter(|path| documents::is_document(path)).count();
+        let pictures = files.iter().filter(|path| image::has_picture_extension(path)).count();
+        let is_picture = |path: &Path| !COMPANIONS.contains(&&*image::extension(path)) || image::is_picture_file(path);
+        // Pictures often have a text beside each, or a licence at the top.
+        let are_texts = match expected.fields.is_empty() {
+            true => texts > 2 * pictures && 2 * texts > files.len() - texts,
+            false => texts > 0,
+        };
+        let (examples, others) =
+            files.into_iter().partition(|path| if are_texts { documents::is_document(path) } else { is_picture(path) });
+        Ok(Self { examples, others, are_texts })
     }
 
-    fn load(&self, index: usize, _: Option<ValueRange>) -> Result<Picture> {
-        image::decode(&self.paths[index])
+    fn filled(folder: &Path, expected: &Expected) -> Result<Self> {
+        let empty = || nothing_here(folder).help("name a picture, a folder of pictures or .txt files, or a table");
+        Some(Self::of(folder, expected)?).filter(|listing| !listing.examples.is_empty()).ok_or_else(empty)
     }
 
-    fn id(&self, index: usize) -> String {
-        self.ids.get(index).cloned().unwrap_or_else(|| self.paths[index].display().to_string())
-    }
-
-    fn place(&self, index: usize) -> String {
-        self.paths[index].display().to_string()
-    }
-
-    fn locate(&self, index: usize) -> String {
-        within(&self.root, &self.paths[index])
-    }
-}
-
-fn within(root: &Path, path: &Path) -> String {
-    let inside = path.strip_prefix(root).unwrap_or(path);
-    if inside.is_absolute() { name_of(path) } else { inside.display().to_string() }
-}
-
-fn is_clutter(name: &OsStr) -> bool {
-    let name = name.to_string_lossy().to_lowercase();
-    name.starts_with('.') || ["__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir"].contains(&&*name)
-}
-
-/// The pictures below `folder` in sorted path order, and the other files.
-fn list_files(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-    let walk = WalkDir::new(folder).follow_links(true).min_depth(1).sort_by_file_name();
-    let mut files = Vec::new();
-    for entry in walk.into_iter().filter_entry(|entry| !is_clutter(entry.file_name())) {
-        match entry {
-            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
-            Ok(_) => {}
-            Err(error) if error.loop_ancestor().is_some() => {}
-            Err(error) => match error.path().map(Path::to_owned) {
-                // A broken link is reported as an unreadable picture.
-                Some(link) if link.is_symlink() => {
-                    files.extend(Some(link).filter(|link| !link.file_name().is_some_and(is_clutter)))
-                }
-                path => return Err(Error::io(path.as_deref().unwrap_or(folder), error.into())),
-            },
+    fn read(self, folder: &Path, root: &Path, expected: &Expected) -> Result<Data> {
+        if !self.are_texts {
+            return Ok(Files::new(root, self.examples).into_data(folder));
         }
+        let data = documents::read(folder, root, &self.examples, expected);
+        documents::check_mostly_readable(&data).map(|()| data)
     }
-    Ok(files.into_iter().partition(|path| !COMPANIONS.contains(&&*image::extension(path))))
 }
 
-fn no_pictures(folder: &Path) -> Error {
-    Error::input("there are no pictures here").at(folder.display())
+fn passed_over<'a>(root: &Path, files: impl Iterator<Item = &'a PathBuf>, why: &str) -> Option<Notice> {
+    let files: Vec<String> = files.map(|path| within(root, path)).collect();
+    let message = |amount: String| format!("Passed over {amount} {why}: {}.", list(files.clone(), 3));
+    (!files.is_empty()).then(|| Notice::new("other-files", message(count(files.len(), "file"))))
 }
 
-/// The pictures whose paths, relative to `base`, are in a column.
-pub fn listed(table: &Table, column: usize, base: &Path) -> Inputs {
-    let paths = (0..table.rows()).map(|row| base.join(&*table.columns[column].text(row))).collect();
-    Inputs::Pictures(Box::new(Files {
-        root: base.into(),
-        paths,
-        ids: (0..table.rows()).map(|row| table.id(row)).collect(),
-    }))
+fn nothing_here(folder: &Path) -> Error {
+    Error::input("there are no pictures or .txt files here").at(shown(folder))
 }
 
-pub fn single_pictures(paths: Vec<PathBuf>) -> Data {
-    Data::new(
-        paths[0].clone().display(),
-        Inputs::Pictures(Box::new(Files { root: PathBuf::new(), paths, ids: Vec::new() })),
-    )
+/// Every example below a folder.
+pub fn unlabelled(folder: &Path, expected: &Expected) -> Result<Data> {
+    Listing::filled(folder, expected)?.read(folder, folder, expected)
 }
 
-/// Every picture below a folder.
-pub fn unlabelled(folder: &Path) -> Result<Data> {
-    let (paths, _) = list_files(folder)?;
-    if paths.is_empty() {
-        return Err(no_pictures(folder).help("name a picture, a folder of pictures, or a table"));
+/// The same, a bounded number of texts at a time.
+pub fn batches(folder: &Path, expected: &Expected) -> Result<Batches> {
+    let listing = Listing::filled(folder, expected)?;
+    if !listing.are_texts {
+        return Ok(Box::new([listing.read(folder, folder, expected)].into_iter()));
     }
-    Ok(Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: folder.into(), paths, ids: Vec::new() }))))
+    let mut notice = passed_over(folder, listing.others.iter(), "of other kinds");
+    let (folder, expected, paths) = (folder.to_owned(), expected.clone(), listing.examples);
+    Ok(Box::new((0..paths.len()).step_by(documents::BATCH_FILES).map(move |first| {
+        let paths = &paths[first..paths.len().min(first + documents::BATCH_FILES)];
+        Ok(Data { notices: Vec::from_iter(notice.take()), ..documents::read(&folder, &folder, paths, &expected) })
+    })))
 }
 
-/// Whether some pictures are in no subfolder, so that subfolders cannot be their labels.
-pub fn has_loose_pictures(folder: &Path) -> Result<bool> {
-    Ok(list_files(folder)?.0.iter().any(|path| path.parent() == Some(folder) && image::has_picture_extension(path)))
+/// Whether some examples are in no subfolder, so that subfolders cannot be their labels.
+pub fn has_loose_examples(folder: &Path, expected: &Expected) -> Result<bool> {
+    let Listing { examples, are_texts, .. } = Listing::of(folder, expected)?;
+    let loose: Vec<&PathBuf> = examples.iter().filter(|path| path.parent() == Some(folder)).collect();
+    Ok(if are_texts {
+        10 * loose.len() > examples.len()
+    } else {
+        loose.iter().any(|path| image::has_picture_extension(path))
+    })
 }
 
 /// A folder of class folders, or one that is split into `train`, `val` and `test`.
-pub fn labelled(root: &Path) -> Result<Data> {
+pub fn labelled(root: &Path, expected: &Expected) -> Result<Data> {
     let folders = subfolders(root)?;
     let called = |names: &[&str]| {
         folders.iter().find(|folder| names.iter().any(|name| name_of(folder).eq_ignore_ascii_case(name)))
     };
     let (validation, test) = (called(&VALIDATION_NAMES), called(&["test", "testing"]));
-    // A class may be called "train" too, beside "car"; then it holds pictures, not folders.
+    // A class may be called "train" too, beside "car"; then it holds examples, not folders.
     let training = match called(&["train", "training"]) {
         Some(training) if !subfolders(training)?.is_empty() => training,
         Some(training) if validation.or(test).is_some() => training,
-        _ => return class_folders(root, root),
+        _ => return class_folders(root, root, expected),
     };
-    let mut data = class_folders(root, training)?;
+    let mut data = class_folders(root, training, expected)?;
     let mut parts = Vec::new();
     for folder in folders.iter().filter(|&folder| folder != training) {
         let is_part = [validation, test].contains(&Some(folder));
         if is_part && !subfolders(folder)?.is_empty() {
-            parts.push((Some(folder) == test, Box::new(class_folders(root, folder)?)));
+            parts.push((Some(folder) == test, Box::new(class_folders(root, folder, expected)?)));
         } else {
             let why = if is_part {
                 "it has no class folders, so its labels are unknown"
@@ -153,29 +132,15 @@ pub fn labelled(root: &Path) -> Result<Data> {
     Ok(data)
 }
 
-fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
-fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-    let entries = entries.map_err(|cause| Error::io(folder, cause))?.into_iter();
-    let mut folders: Vec<PathBuf> =
-        entries.filter(|entry| !is_clutter(&entry.file_name())).map(|entry| entry.path()).collect();
-    folders.retain(|path| path.is_dir());
-    folders.sort();
-    Ok(folders)
-}
-
-fn class_folders(root: &Path, folder: &Path) -> Result<Data> {
+fn class_folders(root: &Path, folder: &Path, expected: &Expected) -> Result<Data> {
     let is_in_class = |path: &PathBuf| path.parent() != Some(folder);
-    let (pictures, others) = list_files(folder)?;
-    let (paths, loose): (Vec<PathBuf>, Vec<PathBuf>) = pictures.into_iter().partition(is_in_class);
-    if paths.is_empty() {
-        let error = if loose.is_empty() {
-            no_pictures(folder)
-        } else {
-            Error::input("the pictures are not in class folders").at(folder.display())
+    let mut listing = Listing::of(folder, expected)?;
+    let loose: Vec<PathBuf> = listing.examples.extract_if(.., |path| !is_in_class(path)).collect();
+    let what = if listing.are_texts { ".txt files" } else { "pictures" };
+    if listing.examples.is_empty() {
+        let error = match loose.is_empty() {
+            true => nothing_here(folder),
+            false => Error::input(format!("the {what} are not in class folders")).at(shown(folder)),
         };
         return Err(
             error.help("make one subfolder per class, such as cats/ and dogs/; for a table, name the file itself")
@@ -183,27 +148,15 @@ fn class_folders(root: &Path, folder: &Path) -> Result<Data> {
     }
     let class_of =
         |path: &PathBuf| name_of(path.ancestors().find(|above| above.parent() == Some(folder)).unwrap_or(path));
-    let classes: Vec<String> = paths.iter().map(class_of).collect();
+    let labels = super::labels(listing.examples.iter().map(class_of));
 
-    let mut notices = Vec::new();
-    let mut pass_over = |files: Vec<PathBuf>, why: &str| {
-        if !files.is_empty() {
-            let some = list(files.iter().map(|path| within(root, path)), 3);
-            notices
-                .push(Notice::new("other-files", format!("Passed over {} {why}: {some}.", count(files.len(), "file"))));
-        }
-    };
-    pass_over(
-        loose.into_iter().filter(|path| image::has_picture_extension(path)).collect(),
-        "outside the class folders",
-    );
-    pass_over(others.into_iter().filter(is_in_class).collect(), "of other kinds");
-    let empty: Vec<String> =
-        subfolders(folder)?.iter().map(|path| name_of(path)).filter(|name| !classes.contains(name)).collect();
+    let strays = loose.iter().filter(|path| listing.are_texts || image::has_picture_extension(path));
+    let mut notices = Vec::from_iter(passed_over(root, strays, "outside the class folders"));
+    notices.extend(passed_over(root, listing.others.iter().filter(|path| is_in_class(path)), "of other kinds"));
+    let all = super::labels(subfolders(folder)?.iter().map(|path| name_of(path)));
+    let empty: Vec<&str> = all.names().filter(|name| !labels.contains(name)).collect();
     if !empty.is_empty() {
-        notices.push(Notice::new("empty-class", format!("There are no pictures in {}.", names(empty))));
+        notices.push(Notice::new("empty-class", format!("There are no {what} in {}.", names(empty))));
     }
-    let data =
-        Data::new(folder.display(), Inputs::Pictures(Box::new(Files { root: root.into(), paths, ids: Vec::new() })));
-    Ok(Data { labels: Some(super::labels(classes.iter())), notices, ..data })
+    Ok(Data { labels: Some(labels), notices, ..listing.read(folder, root, expected)? })
 }

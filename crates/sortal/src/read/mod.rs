@@ -1,25 +1,37 @@
 //! Files and folders to [`Data`].
 
 mod array;
-mod delimited;
+mod documents;
 mod folder;
+mod guard;
 mod image;
+mod limits;
+mod pictures;
 mod roles;
+mod source;
+mod table;
 mod tags;
+mod walk;
 
-use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
+use indexmap::IndexSet;
 use sortal_core::{Error, Result};
-use unicode_normalization::UnicodeNormalization;
 
 use crate::data::categories::Categories;
-use crate::data::cell::DecimalMark;
-use crate::data::table::Table;
-use crate::data::{Data, Inputs, Layout};
-use delimited::{Expected, TableFile};
-pub(crate) use image::has_picture_extension;
+use crate::data::cell::{self, DecimalMark};
+use crate::data::date::DateOrder;
+use crate::data::table::{Table, Use};
+use crate::data::{Data, Layout};
+use crate::words::{quoted, shown};
+pub(crate) use documents::is_document;
+pub(crate) use image::is_picture_file;
+pub(crate) use pictures::Files;
+use source::{Form, Source, is_standard_input};
+use table::{Expected, Spelling, TableFile};
+
+type Batches = Box<dyn Iterator<Item = Result<Data>>>;
 
 /// Reads labelled data with default options, as a folder of pictures needs no others.
 pub fn read(path: impl AsRef<Path>) -> Result<Data> {
@@ -32,8 +44,7 @@ pub struct Reader {
     target: Option<String>,
     label_separator: Option<String>,
     labels: Option<PathBuf>,
-    no_header: bool,
-    decimal: Option<DecimalMark>,
+    spelling: Spelling,
     ignore: Vec<String>,
     keep: Vec<String>,
     group: Option<String>,
@@ -42,22 +53,23 @@ pub struct Reader {
     /// What a model remembers of its training table, and the columns that it needs.
     remembered: Layout,
     fields: Vec<String>,
+    /// Those of the fields that hold the paths of pictures.
+    picture_fields: Vec<String>,
     /// Whether a table stays a table even if it has a column of picture paths.
     reads_columns: bool,
     labels_are_optional: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Form {
-    Folder,
-    Picture,
-    Array,
-    Delimited,
+enum Opened {
+    Array(Source),
+    Table(Box<TableFile>),
+    /// A picture or a text.
+    Single(Box<Data>),
 }
 
 impl Reader {
-    pub(crate) fn remembering(layout: Layout, fields: Vec<String>) -> Self {
-        Self { remembered: layout, reads_columns: !fields.is_empty(), fields, ..Self::default() }
+    pub(crate) fn remembering(layout: Layout, fields: Vec<String>, picture_fields: Vec<String>) -> Self {
+        Self { remembered: layout, reads_columns: !fields.is_empty(), fields, picture_fields, ..Self::default() }
     }
 
     /// The column that holds the labels; or `a,b,c` for several columns of 0 and 1.
@@ -76,13 +88,37 @@ impl Reader {
     }
 
     /// The table has no header; its columns are called 1, 2, ...
-    pub fn no_header(self) -> Self {
-        Self { no_header: true, ..self }
+    pub fn no_header(mut self) -> Self {
+        self.spelling.no_header = true;
+        self
     }
 
     /// Settles how to read a number such as `1,234`.
-    pub fn decimal(self, mark: DecimalMark) -> Self {
-        Self { decimal: Some(mark), ..self }
+    pub fn decimal(mut self, mark: DecimalMark) -> Self {
+        self.spelling.convention.mark = Some(mark);
+        self
+    }
+
+    /// Settles how to read a date such as `01/02/2024`.
+    pub fn dates(mut self, order: DateOrder) -> Self {
+        self.spelling.convention.order = Some(order);
+        self
+    }
+
+    /// The encoding of text that is not UTF-8 and has no byte order mark, by its name on the web.
+    pub fn encoding(mut self, name: &str) -> Result<Self> {
+        let spellings = [name.into(), name.replace('_', "-"), name.replace(['-', '_'], "")];
+        let found = spellings.iter().find_map(|name: &String| Encoding::for_label_no_replacement(name.as_bytes()));
+        let unknown = Error::input(format!("{} is not an encoding", quoted(name)))
+            .help("common ones are windows-1252, windows-1251, macintosh, shift_jis, gbk, euc-kr and utf-16le");
+        self.spelling.encoding = Some(found.ok_or(unknown)?).filter(|&found| found != encoding_rs::UTF_8);
+        Ok(self)
+    }
+
+    /// The sheet of a workbook that holds the table.
+    pub fn sheet(mut self, name: impl Into<String>) -> Self {
+        self.spelling.sheet = Some(name.into());
+        self
     }
 
     /// Leaves a column out of the features.
@@ -119,132 +155,143 @@ impl Reader {
 
     /// A reader for the test rows that go with `training`.
     pub fn for_test_of(&self, training: &Data) -> Self {
+        let named = |is_meant: fn(Use) -> bool| {
+            let columns = training.table().into_iter().flat_map(|table| &table.columns);
+            columns.filter(|column| is_meant(column.usage)).map(|column| column.name.clone()).collect()
+        };
+        let (fields, pictures) = (named(|usage| usage != Use::Never), named(|usage| usage == Use::AsPictures));
         Self {
-            no_header: self.no_header,
-            decimal: self.decimal,
-            reads_columns: matches!(training.inputs, Inputs::Table(_)),
-            ..Self::remembering(training.layout.clone(), Vec::new())
+            spelling: Spelling { sheet: None, ..self.spelling.clone() },
+            ..Self::remembering(training.layout.clone(), fields, pictures)
         }
     }
 
     /// Reads all of `path` with its labels, if it has any. `-` is standard input.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
         let path = path.as_ref();
-        let mut data = match self.form(path)? {
-            Form::Folder => folder::labelled(path)?,
-            Form::Picture => {
-                let error = Error::input("this is a single picture").at(path.display());
-                return Err(error.help("name the folder that has one subfolder of pictures per class"));
-            }
-            Form::Array => array::read(path, self.labels.as_deref())?,
-            Form::Delimited => self.open_table(path)?.read_all()?,
-        };
-        self.assign_roles(&mut data)?;
-        Ok(data)
-    }
-
-    /// Reads `paths` in order and without labels, a bounded number of rows at a time. A folder
-    /// gives every picture below it in sorted path order.
-    pub fn batches<'a>(&'a self, paths: &'a [impl AsRef<Path>]) -> Result<impl Iterator<Item = Result<Data>> + 'a> {
-        type Batches = Box<dyn Iterator<Item = Result<Data>>>;
-        let forms: Vec<(Form, &Path)> =
-            paths.iter().map(|path| Ok((self.form(path.as_ref())?, path.as_ref()))).collect::<Result<_>>()?;
-        // Pictures that are named one by one are still decoded side by side.
-        let runs = forms.chunk_by(|a, b| a.0 == Form::Picture && b.0 == Form::Picture);
-        let runs: Vec<(Form, Vec<PathBuf>)> =
-            runs.map(|run| (run[0].0, run.iter().map(|&(_, path)| path.into()).collect())).collect();
-        let open = |(form, paths): (Form, Vec<PathBuf>)| -> Result<Batches> {
-            Ok(match form {
-                Form::Picture => Box::new([Ok(folder::single_pictures(paths))].into_iter()),
-                Form::Folder => Box::new([folder::unlabelled(&paths[0])].into_iter()),
-                Form::Array => array::batches(&paths[0])?,
-                Form::Delimited => Box::new(self.open_table(&paths[0])?),
-            })
-        };
-        let batches =
-            runs.into_iter().flat_map(move |run| open(run).unwrap_or_else(|error| Box::new([Err(error)].into_iter())));
-        Ok(batches.map(|data| {
-            let mut data = data?;
-            self.assign_inputs(&mut data)?;
-            Ok(data)
-        }))
+        match self.is_folder(path)? {
+            true => self.with_roles(folder::labelled(path, &self.expected())?),
+            false => self.read_file(path, |data| {
+                let error = Error::input(format!("this is a single {}", data.inputs.noun())).at(&data.path);
+                Err(error.help("name the folder that has one subfolder per class"))
+            }),
+        }
     }
 
     /// Reads all of `path`, with its labels if it has them.
     pub fn read_with_optional_labels(&self, path: impl AsRef<Path>) -> Result<Data> {
         let (path, reader) = (path.as_ref(), Self { labels_are_optional: true, ..self.clone() });
-        match self.form(path)? {
-            Form::Folder if folder::has_loose_pictures(path)? => folder::unlabelled(path),
-            Form::Picture => self.unlabelled(path),
-            _ => reader.read(path),
+        match self.is_folder(path)? && !folder::has_loose_examples(path, &self.expected())? {
+            true => reader.read(path),
+            false => reader.unlabelled(path),
         }
     }
 
-    /// Reads the rows that `embed` describes: pictures in sorted path order, or a whole table.
+    /// Reads the rows that `embed` describes: files in sorted path order, or a whole table.
     pub fn unlabelled(&self, path: impl AsRef<Path>) -> Result<Data> {
-        match self.form(path.as_ref())? {
-            Form::Folder => folder::unlabelled(path.as_ref()),
-            Form::Picture => Ok(folder::single_pictures(vec![path.as_ref().into()])),
-            _ => self.read(path),
+        match self.is_folder(path.as_ref())? {
+            true => folder::unlabelled(path.as_ref(), &self.expected()),
+            false => self.read_file(path.as_ref(), Ok),
         }
     }
 
-    fn open_table(&self, path: &Path) -> Result<TableFile> {
-        let names = [
-            self.fields.clone(),
-            self.target_names(|_| true),
-            self.target_names(|_| false),
-            Vec::from_iter(self.remembered.pictures.clone()),
-        ]
-        .concat();
-        let expected =
-            Expected { names, no_header: self.no_header, earlier: self.remembered.clone(), ..Expected::default() };
-        TableFile::open(path, &expected, self.decimal)
-    }
-
-    /// Tells the forms apart by content, since extensions are often wrong or missing.
-    fn form(&self, path: &Path) -> Result<Form> {
-        if path == Path::new("-") {
-            return Ok(Form::Delimited);
-        }
-        let failed = |cause| Error::io(path, cause);
-        let metadata = fs::metadata(path).map_err(failed)?;
-        // A pipe can be read only once, so it is not looked into.
-        let mut head = Vec::new();
-        if metadata.is_file() {
-            File::open(path).and_then(|file| file.take(64).read_to_end(&mut head)).map_err(failed)?;
-        }
-        let form = match () {
-            _ if metadata.is_dir() => Form::Folder,
-            _ if array::recognises(&head) => Form::Array,
-            _ if image::recognises(path, &head) => Form::Picture,
-            _ if sortal_core::archive::is_archive(&head) => {
-                return Err(Error::input("this is a model, not data")
-                    .at(path.display())
-                    .help("name the model first, then the data"));
+    /// Reads `paths` in order and without labels, a bounded number of rows at a time. A folder
+    /// gives every picture or text below it in sorted path order.
+    pub fn batches<'a>(&'a self, paths: &'a [impl AsRef<Path>]) -> Result<impl Iterator<Item = Result<Data>> + 'a> {
+        // Pictures that are named one by one are still decoded side by side.
+        let mut runs: Vec<(bool, Vec<PathBuf>)> = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            match (!self.is_folder(path)? && is_picture_file(path), runs.last_mut()) {
+                (true, Some((true, run))) => run.push(path.into()),
+                (is_picture, _) => runs.push((is_picture, vec![path.into()])),
             }
-            _ if [&b"PK\x03\x04"[..], b"PAR1\x15", b"\xd0\xcf\x11\xe0"].iter().any(|magic| head.starts_with(magic)) => {
-                let error =
-                    Error::input("Sortal cannot read workbooks, Parquet files or zip archives").at(path.display());
-                return Err(error.help("save the table as CSV, or unpack the archive"));
-            }
-            _ => Form::Delimited,
+        }
+        let one = |data: Result<Data>| -> Batches { Box::new([data].into_iter()) };
+        let open = move |(are_pictures, paths): (bool, Vec<PathBuf>)| match paths[0].clone() {
+            first if are_pictures => Ok(one(Ok(Files::new(Path::new(""), paths).into_data(&first)))),
+            path if path.is_dir() => folder::batches(&path, &self.expected()),
+            path => match self.open(&path)? {
+                Opened::Array(source) => array::batches(source),
+                Opened::Table(file) => Ok(file as Batches),
+                Opened::Single(data) => Ok(one(Ok(*data))),
+            },
         };
-        if self.labels.is_some() && !matches!(form, Form::Array) {
-            let error = Error::input("a separate file of labels goes only with a .npy or IDX array").at(path.display());
-            return Err(error.help("name a table's label column with --target; a folder's labels are its subfolders"));
+        Ok(runs.into_iter().flat_map(move |run| open(run).unwrap_or_else(|error| one(Err(error)))).map(|data| {
+            let mut data = data?;
+            self.assign_inputs(&mut data).map(|()| data)
+        }))
+    }
+
+    fn read_file(&self, path: &Path, if_single: impl Fn(Data) -> Result<Data>) -> Result<Data> {
+        match self.open(path)? {
+            Opened::Array(source) => self.with_roles(array::read(source, self.labels.as_deref(), &self.spelling)?),
+            Opened::Table(file) => self.with_roles(file.read_all()?),
+            Opened::Single(data) => if_single(*data),
         }
-        Ok(form)
+    }
+
+    fn open(&self, path: &Path) -> Result<Opened> {
+        let (source, expected) = (Source::open(path)?, self.expected());
+        let form = source.form()?;
+        if form != Form::Array {
+            self.refuse_labels(&source.name)?;
+        }
+        Ok(match form {
+            Form::Array => Opened::Array(source),
+            Form::Picture if path.is_file() => {
+                Opened::Single(Files::new(Path::new(""), vec![path.into()]).into_data(path).into())
+            }
+            Form::Picture => Opened::Single(pictures::single(source)?.into()),
+            Form::Text if self.remembered.has_documents && is_document(path) => {
+                Opened::Single(documents::read(path, Path::new(""), &[path.into()], &expected).into())
+            }
+            Form::Text if self.remembered.has_documents && is_standard_input(path) => {
+                match source.into_text(self.spelling.encoding)? {
+                    text if documents::has_header(&text, &expected) => {
+                        Opened::Table(TableFile::open_text(text, &expected)?.into())
+                    }
+                    text => Opened::Single(documents::single(text, &expected).into()),
+                }
+            }
+            _ => Opened::Table(TableFile::open(source, &expected)?.into()),
+        })
+    }
+
+    fn expected(&self) -> Expected {
+        Expected {
+            spelling: self.spelling.clone(),
+            fields: self.fields.clone(),
+            targets: self
+                .target_names(|_| true)
+                .into_iter()
+                .chain(self.target_names(|_| false))
+                .collect::<IndexSet<_>>()
+                .into_iter()
+                .collect(),
+            earlier: self.remembered.clone(),
+            keeps_unnamed: false,
+        }
+    }
+
+    /// Fails if there is nothing at `path`.
+    fn is_folder(&self, path: &Path) -> Result<bool> {
+        let is_folder = !is_standard_input(path) && path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir();
+        if is_folder { self.refuse_labels(&shown(path)).map(|()| true) } else { Ok(false) }
+    }
+
+    fn refuse_labels(&self, name: &str) -> Result<()> {
+        let error = Error::input("a separate file of labels goes only with a .npy or IDX array").at(name);
+        let error = error.help("name a table's label column with --target; a folder's labels are its subfolders");
+        if self.labels.is_some() { Err(error) } else { Ok(()) }
     }
 }
 
 /// Reads a small table whose first column names its rows, such as a table of costs.
 pub(crate) fn named_rows(path: &Path) -> Result<Table> {
-    let mut file = TableFile::open(path, &Expected { keeps_unnamed: true, ..Expected::default() }, None)?;
-    file.whole_table()
+    TableFile::open(Source::open(path)?, &Expected { keeps_unnamed: true, ..Expected::default() })?.whole_table()
 }
 
-/// Labels are text. Only the Unicode form is unified, because macOS saves names in another.
+/// Labels are text; only the Unicode form is unified.
 fn labels(names: impl Iterator<Item = impl AsRef<str>>) -> Categories {
-    names.collect::<Categories>().renamed(|name| name.trim().nfc().collect())
+    names.collect::<Categories>().renamed(|name| cell::composed(name.trim()))
 }

@@ -4,28 +4,36 @@ use std::path::Path;
 
 use sortal_core::{Error, Result};
 
-use super::{Reader, folder, image, tags};
+use super::pictures::Files;
+use super::{Reader, image, tags};
 use crate::data::classes::TAG_SEPARATOR;
-use crate::data::table::{Table, Use};
-use crate::data::{Data, Inputs, Layout, Tagging};
+use crate::data::picture::PictureSource;
+use crate::data::table::{Places, Table, Use, Values};
+use crate::data::{Data, Inputs, Layout, Tagging, schema};
 use crate::notice::Notice;
-use crate::words::{count, names, quoted};
+use crate::words::{count, quoted};
 
 impl Reader {
     /// For rows that are only to be predicted.
     pub(super) fn assign_inputs(&self, data: &mut Data) -> Result<()> {
         self.check_width(data)?;
         match (&mut data.inputs, &self.id) {
-            (Inputs::Table(table), Some(id)) => table.id_column = Some(table.find(id)?),
-            (Inputs::Pictures(_), Some(_)) => return Err(no_columns(&data.path, "--id")),
+            (Inputs::Table(table), Some(id)) if !data.layout.has_documents => table.id_column = Some(table.find(id)?),
+            (_, Some(_)) => return Err(no_columns(&data.path, "--id")),
             (_, None) => {}
         }
         self.follow_picture_paths(data)
     }
 
-    pub(super) fn assign_roles(&self, data: &mut Data) -> Result<()> {
+    pub(super) fn with_roles(&self, mut data: Data) -> Result<Data> {
+        self.assign_roles(&mut data).map(|()| data)
+    }
+
+    fn assign_roles(&self, data: &mut Data) -> Result<()> {
         self.check_width(data)?;
-        if let Inputs::Table(_) = data.inputs {
+        // Some formats have lists of labels, and say how they joined them.
+        let own = data.layout.tagging.take_if(|tagging| matches!(tagging, Tagging::Separator(_)));
+        if data.table().is_some_and(|table| !matches!(table.places, Places::Files(_))) {
             self.assign_columns(data)?;
         } else {
             let options = [
@@ -41,15 +49,15 @@ impl Reader {
                 .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, option)))?;
         }
         self.assign_inputs(data)?;
-        let remembered =
-            if let Some(Tagging::Separator(separator)) = &self.remembered.tagging { Some(separator) } else { None };
+        let [own, remembered] = [&own, &self.remembered.tagging]
+            .map(|tagging| if let Some(Tagging::Separator(separator)) = tagging { Some(separator) } else { None });
         let is_one_hot = |data: &Data| {
             data.labels
                 .iter()
                 .flat_map(|labels| labels.names())
                 .all(|tags| !tags.is_empty() && !tags.contains(TAG_SEPARATOR))
         };
-        match (&data.layout.tagging, self.label_separator.as_ref().or(remembered)) {
+        match (&data.layout.tagging, own.or(self.label_separator.as_ref()).or(remembered)) {
             (None, Some(separator)) => {
                 if separator.is_empty() {
                     return Err(Error::input("--label-separator is empty")
@@ -140,50 +148,66 @@ impl Reader {
                     (Some(tags::from_columns(table, &targets)?), Some(Tagging::Columns))
             }
         }
-        data.groups = group.map(names_in);
+        data.groups = group.map(names_in).or(data.groups.take());
         data.weights = weight.map(|column| weights(table, column)).transpose()?;
         Ok(())
     }
 
-    /// A table with a column of picture paths stands for those pictures.
+    /// Marks the columns of picture paths. A table with one, and no other features, stands for those pictures.
     fn follow_picture_paths(&self, data: &mut Data) -> Result<()> {
-        let Inputs::Table(table) = &data.inputs else { return Ok(()) };
-        let base = Path::new(&table.path).parent().unwrap_or(Path::new(""));
-        let holds_paths = |&column: &usize| {
-            let cells = || {
-                (0..table.rows().min(50))
-                    .map(|row| table.columns[column].text(row).into_owned())
-                    .filter(|cell| !cell.is_empty())
-            };
-            table.columns[column].usage == Use::IfInformative
-                && 2 * cells().filter(|cell| image::has_picture_extension(Path::new(cell))).count() > cells().count()
-                && cells().any(|cell| base.join(cell).is_file())
-        };
-        let column = match &self.remembered.pictures {
-            Some(name) => Some(table.find(name)?),
-            None if self.reads_columns => None,
-            None => (0..table.columns.len()).find(holds_paths),
-        };
-        let Some(column) = column else { return Ok(()) };
-        let name = table.columns[column].name.clone();
-        let unused: Vec<&String> = table
-            .columns
-            .iter()
-            .filter(|other| other.usage != Use::Never && other.name != name)
-            .map(|other| &other.name)
-            .collect();
-        if !unused.is_empty() && !self.remembered.is_known() {
-            let message = format!(
-                "The pictures in column {} are used, and not {}. To use the columns, pass --ignore {name}.",
-                quoted(&name),
-                names(unused)
-            );
-            data.notices.push(Notice::new("unused-columns", message));
+        let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
+        for name in self.picture_fields.iter().chain(&self.remembered.pictures) {
+            let column = table.find(name)?;
+            table.columns[column].usage = Use::AsPictures;
         }
-        data.inputs = folder::listed(table, column, base);
-        data.layout.pictures = Some(name);
+        if self.reads_columns {
+            return Ok(());
+        }
+        if self.remembered.pictures.is_none() {
+            data.notices.extend(find_picture_paths(table)?);
+        }
+        let is_pictures = |&column: &usize| table.columns[column].usage == Use::AsPictures;
+        let Some(column) = (0..table.columns.len()).find(is_pictures) else { return Ok(()) };
+        let mut features = table.columns.iter().filter(|column| schema::is_feature(table, column));
+        if self.remembered.pictures.is_some() || features.nth(1).is_none() {
+            data.layout.pictures = Some(table.columns[column].name.clone());
+            data.inputs = Inputs::Pictures(Box::new(Files::listed(table, column)));
+        }
         Ok(())
     }
+}
+
+/// A column of pictures' names that are not there is left out, or is an error if it is all there is.
+fn find_picture_paths(table: &mut Table) -> Result<Vec<Notice>> {
+    const SAMPLE: usize = 50;
+    let mut notices = Vec::new();
+    for column in 0..table.columns.len() {
+        let (Values::Text(cells, _), Use::IfInformative) = (&table.columns[column].values, table.columns[column].usage)
+        else {
+            continue;
+        };
+        let filled = || (0..table.rows()).filter(|&row| !cells.get(row).is_empty());
+        let sample: Vec<usize> = filled().step_by(table.rows().div_ceil(SAMPLE).max(1)).collect();
+        if 2 * sample.iter().filter(|&&row| image::has_picture_extension(Path::new(cells.get(row)))).count()
+            <= sample.len()
+        {
+            continue;
+        }
+        let (files, name) = (Files::listed(table, column), quoted(&table.columns[column].name));
+        let are_there = sample.iter().any(|&row| files.exists(row));
+        table.columns[column].usage = if are_there { Use::AsPictures } else { Use::Never };
+        if !table.columns.iter().any(|column| schema::is_feature(table, column)) {
+            let message = format!("the pictures in column {name} are not there, such as {}", files.place(sample[0]));
+            return Err(Error::input(message)
+                .at(table.place(sample[0]))
+                .help("write their paths relative to the table's folder"));
+        }
+        let message = format!(
+            "Left out column {name}: it names pictures, and they are not where its paths lead from the table's folder."
+        );
+        notices.extend((!are_there).then(|| Notice::new("unused-columns", message)));
+    }
+    Ok(notices)
 }
 
 fn split_labels(data: &mut Data, separator: &str) {
@@ -208,7 +232,7 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
 }
 
 fn no_columns(path: &str, option: &str) -> Error {
-    Error::input(format!("{option} names a column, and pictures have none"))
+    Error::input(format!("{option} names a column, and pictures and text files have none"))
         .at(path)
         .help(format!("leave out {option}"))
 }

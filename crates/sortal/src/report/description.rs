@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::calibrate::Calibration;
+use crate::data::schema::Kind;
 use crate::decide::novelty::DEFAULT_RATE;
 use crate::decide::{Goal, Promise};
 use crate::features::Extractor;
@@ -46,6 +47,16 @@ impl Model {
         self.extractor.fields().iter().filter(|field| field.kind.noun() == kind).map(|field| &field.name).collect()
     }
 
+    /// The kind of file that it predicts on, by example.
+    pub fn example_input(&self) -> &'static str {
+        match &self.layout {
+            _ if self.takes_pictures() => "new-picture.jpg",
+            layout if layout.has_documents => "new-text.txt",
+            layout if layout.is_indexed => "new-rows.svm",
+            _ => "new-rows.csv",
+        }
+    }
+
     /// The columns that it reads, one line for each kind.
     pub fn columns_text(&self) -> Vec<String> {
         let line = |kind: &str| {
@@ -53,7 +64,7 @@ impl Model {
                 .filter(|columns| !columns.is_empty())
                 .map(|columns| format!("{kind}: {}", list(columns.iter().map(quoted), 40)))
         };
-        ["number", "category", "text"].into_iter().filter_map(line).collect()
+        ["number", "sparse", "category", "date", "text", "picture"].into_iter().filter_map(line).collect()
     }
 
     /// What it was trained on, its features, its classifier, and how it decides.
@@ -96,10 +107,17 @@ impl Model {
             let columns = self.columns_of(noun).len();
             (columns > 0).then(|| format!("{} of {what}", count(columns, "column")))
         };
-        let text = format!("text ({maps})");
-        let columns =
-            [("number", "numbers"), ("category", "categories"), ("text", &text)].into_iter().filter_map(of_kind);
-        let source = if fields.is_empty() { maps.clone() } else { list(columns, 3) };
+        let [text, pictures] = [("text", Kind::Text), ("pictures", Kind::Picture)]
+            .map(|(what, kind)| format!("{what} ({})", list(self.extractor.maps_for(kind), 9)));
+        let kinds = [
+            ("number", "numbers"),
+            ("sparse", "sparse numbers"),
+            ("category", "categories"),
+            ("date", "dates"),
+            ("text", &text),
+            ("picture", &pictures),
+        ];
+        let source = if fields.is_empty() { maps } else { list(kinds.into_iter().filter_map(of_kind), 6) };
         let width = self.ensemble.members.iter().map(|member| member.encoder.width()).max().unwrap_or(0);
         let how = if self.ensemble.members[0].encoder.is_projected() { "reduced to" } else { "as" };
         let separation =
@@ -195,6 +213,12 @@ impl Model {
         if !of_kind("number").is_empty() {
             held.push("summaries of each column of numbers, such as its mean".into());
         }
+        if !of_kind("date").is_empty() {
+            held.push(format!("the first and last date in {}", names(of_kind("date"))));
+        }
+        if !of_kind("sparse").is_empty() {
+            held.push("the indices that occur, and the largest value at each".into());
+        }
         if !of_kind("category").is_empty() {
             held.push(format!("every category seen in {}", names(of_kind("category"))));
         }
@@ -274,24 +298,24 @@ impl Model {
             described
         };
         json!({
-                   "format": crate::file::FORMAT_VERSION,
-                   "version": self.summary.version,
-                   "data": self.summary.data,
-                   "seed": self.summary.seed,
-                   "targets": self.layout.targets,
-        "multi_label": self.is_multi_label(),
-        "multiclass": self.summary.multiclass,
-        "separation": self.summary.separation,
-                   "columns": self.extractor.fields(),
-                   "features": self.extractor.map_names(),
-                   "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
-                   "leaderboard": self.summary.leaderboard,
-                   "calibration": each_head(&|head| json!(head.calibrator.method())),
-                   "unfamiliar_rate": self.frontier.rate,
+            "format": crate::file::FORMAT_VERSION,
+            "version": self.summary.version,
+            "data": self.summary.data,
+            "seed": self.summary.seed,
+            "targets": self.layout.targets,
+            "multi_label": self.is_multi_label(),
+            "multiclass": self.summary.multiclass,
+            "separation": self.summary.separation,
+            "columns": self.extractor.fields(),
+            "features": self.extractor.map_names(),
+            "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
+            "leaderboard": self.summary.leaderboard,
+            "calibration": each_head(&|head| json!(head.calibrator.method())),
+            "unfamiliar_rate": self.frontier.rate,
             "suspects": self.summary.suspects,
-                   "policy": each_head(&|head| json!(head.policy)),
-                   "training_data": self.training_data(),
-               })
+            "policy": each_head(&|head| json!(head.policy)),
+            "training_data": self.training_data(),
+        })
     }
 
     /// The leaderboard as rows of text, under a row of headings; empty if only one model was tried.

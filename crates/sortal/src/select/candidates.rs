@@ -58,7 +58,8 @@ impl Shape {
                         categories.counts(training.rows().iter().copied()).iter().filter(|&&rows| rows > 0).count()
                             as f64;
                 }
-                Column::Terms(_) => shape.has_text = true,
+                Column::Dates(_) => shape.numbers += 4.0,
+                Column::Terms(_) | Column::Sparse(_) => shape.has_text = true,
                 Column::Vectors(vectors) => shape.vectors += vectors.cols() as f64,
                 Column::Descriptors(_) => shape.vectors += 256.0,
             }
@@ -72,7 +73,7 @@ impl Shape {
         let Self { rows, classes, heads, numbers, categories, levels, has_text, vectors } = *self;
         let (columns, width) = (numbers + categories, numbers + levels + vectors);
         let (tree_columns, trees_per_round) =
-            (columns + if has_text { 600.0 } else { 0.0 }, heads * if classes > 2.0 { classes } else { 1.0 });
+            (columns + vectors + if has_text { 600.0 } else { 0.0 }, heads * if classes > 2.0 { classes } else { 1.0 });
         let suits = [
             ("logistic", true, true),
             ("linear-svm", has_text, true),
@@ -83,7 +84,11 @@ impl Shape {
                 rows <= 100_000.0 && classes <= 100.0 && heads * rows * rows * (width + 100.0) / classes.sqrt() <= 3e12,
             ),
             ("forest", columns > 0.0, heads * rows * tree_columns.sqrt() * (1.0 + classes / 30.0) <= 1e6),
-            ("knn", !has_text && categories == 0.0 && (1.0..=100.0).contains(&numbers), rows * heads <= 200_000.0),
+            (
+                "knn",
+                !has_text && categories + vectors == 0.0 && (1.0..=100.0).contains(&numbers),
+                rows * heads <= 200_000.0,
+            ),
         ];
         suits.into_iter().filter(|&(_, suits, _)| suits).map(|(name, _, is_affordable)| (name, is_affordable)).collect()
     }

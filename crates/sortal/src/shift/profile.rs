@@ -86,8 +86,10 @@ pub struct Profile {
 impl Profile {
     pub fn fit(training: &Rows<Training>, space: &Space, context: &Context) -> Self {
         let (rng, frame) = (&mut context.rng("profile"), training.frame());
-        let has_directions =
-            frame.columns.iter().any(|column| !matches!(column, Column::Numbers(_) | Column::Categories(_)));
+        let has_directions = frame
+            .columns
+            .iter()
+            .any(|column| !matches!(column, Column::Numbers(_) | Column::Categories(_) | Column::Dates(_)));
         let sample = training.sample(if has_directions { SAMPLE_ROWS / 4 } else { SAMPLE_ROWS }, rng);
         let (rows, classes) = (sample.rows(), if training.is_multi_label() { 1 } else { training.classes() });
         let directions: Vec<f32> = (0..DIRECTIONS * space.width() * usize::from(has_directions))

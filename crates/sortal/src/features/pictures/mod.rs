@@ -35,6 +35,8 @@ pub struct PictureMaps {
     maps: Vec<Map>,
     /// What black and white were in a training array that did not hold bytes.
     range: Option<ValueRange>,
+    /// What white was in training files that used only some of their sixteen bits.
+    white: Option<f32>,
 }
 
 impl PictureMaps {
@@ -44,7 +46,11 @@ impl PictureMaps {
         let geometry = OnceCell::new();
         let map =
             |choice: &FeatureChoice| Map::new(choice, || *geometry.get_or_init(|| Geometry::usual(source)), context);
-        Ok(Self { maps: choices.iter().map(map).collect::<Result<_>>()?, range: source.value_range() })
+        Ok(Self {
+            maps: choices.iter().map(map).collect::<Result<_>>()?,
+            range: source.value_range(),
+            white: source.white(),
+        })
     }
 
     /// Shape, brightness and colour, if the pictures are tiny.
@@ -55,7 +61,7 @@ impl PictureMaps {
             Map::Pixels(geometry.at_most(if geometry.grey { 32 } else { 16 })),
         ];
         maps.extend((!geometry.grey).then_some(Map::Color(geometry)));
-        Some(Self { maps, range: source.value_range() })
+        Some(Self { maps, range: source.value_range(), white: source.white() })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -63,6 +69,9 @@ impl PictureMaps {
     }
 
     pub fn empty_columns(&self, rows: usize) -> Result<Vec<Column>> {
+        let is_sound =
+            self.white.is_none_or(|white| white > 1e-3) && self.range.is_none_or(|[black, white]| black < white);
+        Error::unless_sound(is_sound, "black and white")?;
         self.maps.iter().map(|map| map.empty_column(rows)).collect()
     }
 
@@ -85,12 +94,14 @@ impl PictureMaps {
         }
         // With fewer pictures than threads, the threads share each picture.
         let shares = rayon::current_num_threads() / pictures.len().max(1);
+        let white = self.white.filter(|_| source.value_range().is_none());
         let describe = |&index: &usize| -> Result<(Vec<Vec<f32>>, Vec<u8>)> {
             context.check()?;
-            let described = source.load(index, self.range).map(|picture| {
-                let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
-                (self.maps.iter().map(|map| map.describe(&picture, shares)).collect(), miniature)
-            });
+            let described =
+                source.load(index, self.range).and_then(|picture| picture.with_white(white)).map(|picture| {
+                    let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
+                    (self.maps.iter().map(|map| map.describe(&picture, shares)).collect(), miniature)
+                });
             task.advance(1);
             described
         };

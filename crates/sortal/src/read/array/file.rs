@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use flate2::read::MultiGzDecoder;
@@ -11,14 +10,15 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use sortal_core::{Error, Result};
 
 use super::element::{Element, Kind};
+use crate::read::guard::decoding;
+use crate::read::limits::MAX_UNPACKED_BYTES;
+use crate::read::source::{GZIP_MAGIC, Source};
 
 const NPY_MAGIC: &[u8] = b"\x93NUMPY";
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
-const MAX_UNPACKED_BYTES: u64 = 16 << 30;
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 
 pub struct ArrayFile {
-    pub path: PathBuf,
+    pub path: String,
     /// At least one dimension, and none of length 0.
     pub shape: Vec<usize>,
     pub element: Element,
@@ -33,25 +33,19 @@ struct Header {
 }
 
 pub fn recognises(head: &[u8]) -> bool {
-    head.starts_with(NPY_MAGIC) || head.starts_with(GZIP_MAGIC) || matches!(head, [0, 0, 8..=14, 1..=4, ..])
-}
-
-pub fn head(path: &Path) -> Result<Vec<u8>> {
-    let mut head = Vec::new();
-    File::open(path)?.take(8).read_to_end(&mut head)?;
-    Ok(head)
+    head.starts_with(NPY_MAGIC) || matches!(head, [0, 0, 8..=14, 1..=4, ..])
 }
 
 impl ArrayFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::unpack(path).map_err(|error| error.at(path.display()).help("save or download the file again"))
+    pub fn open(source: Source) -> Result<Self> {
+        let name = source.name.clone();
+        decoding(|| Self::unpack(source)).map_err(|error| error.at(name).help("save or download the file again"))
     }
 
-    fn unpack(path: &Path) -> Result<Self> {
-        let is_packed = head(path)?.starts_with(GZIP_MAGIC);
-        let mut file = File::open(path)?;
-        let mut source: Box<dyn Read> =
-            if is_packed { Box::new(MultiGzDecoder::new(File::open(path)?)) } else { Box::new(&file) };
+    fn unpack(source: Source) -> Result<Self> {
+        let (path, is_packed) = (source.name.clone(), source.head.starts_with(GZIP_MAGIC));
+        let mut file = source.into_file()?;
+        let mut source: Box<dyn Read> = if is_packed { Box::new(MultiGzDecoder::new(&file)) } else { Box::new(&file) };
         let Header { shape, element, column_major } = read_header(&mut source.by_ref().take(MAX_HEADER_BYTES))?;
         let size = shape.iter().fold(element.size as u64, |size, &len| size.saturating_mul(len));
         if size == 0 || shape.is_empty() {
@@ -61,14 +55,14 @@ impl ArrayFile {
         drop(source);
         file = unpacked.unwrap_or(file);
         let mut start = file.stream_position()?;
-        if file.metadata()?.len() - start < size {
+        if file.metadata()?.len().saturating_sub(start) < size {
             return Err(Error::input(format!("the file is too short for an array of the shape {shape:?}")));
         }
         let shape: Vec<usize> = shape.iter().map(|&len| len as usize).collect();
         if column_major {
             (file, start) = (row_major_copy(file, &shape, element.size)?, 0);
         }
-        Ok(Self { path: path.into(), shape, element, file: Mutex::new(file), start })
+        Ok(Self { path, shape, element, file: Mutex::new(file), start })
     }
 
     pub fn rows(&self) -> usize {
@@ -86,7 +80,7 @@ impl ArrayFile {
         let read = file
             .seek(SeekFrom::Start(self.start + (rows.start * row_bytes) as u64))
             .and_then(|_| file.read_exact(&mut bytes));
-        read.map(|()| bytes).map_err(|cause| Error::io(&self.path, cause))
+        read.map(|()| bytes).map_err(|cause| Error::from(cause).at(&self.path))
     }
 
     pub fn numbers(&self, rows: Range<usize>) -> Result<Vec<f64>> {
@@ -133,9 +127,7 @@ fn read_header(source: &mut impl Read) -> Result<Header> {
         [0, 0, 0x0d, _] => (Kind::Float, 4),
         [0, 0, 0x0e, _] => (Kind::Float, 8),
         _ => {
-            return Err(
-                Error::input("this is not a .npy or IDX array").help("if it is a gzipped table, unpack it first")
-            );
+            return Err(Error::input("this is not a .npy or IDX array"));
         }
     };
     let mut lengths = vec![0; 4 * usize::from(magic[3])];

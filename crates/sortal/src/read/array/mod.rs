@@ -8,7 +8,9 @@ use std::path::Path;
 
 use sortal_core::{Error, Result};
 
-use super::delimited::{self, Expected, MAX_COLUMNS, TableFile};
+use super::source::{Form, Source};
+use super::table::{Expected, Spelling, TableFile};
+use super::{Batches, image, limits};
 use crate::data::categories::Categories;
 use crate::data::classes::TAG_SEPARATOR;
 use crate::data::picture::{Picture, PictureSource, Samples, ValueRange};
@@ -22,11 +24,12 @@ pub use file::recognises;
 /// Values read at a time.
 const BLOCK_VALUES: usize = 1 << 20;
 
-pub fn read(path: &Path, labels: Option<&Path>) -> Result<Data> {
-    let array = open_numbers(path)?;
+pub fn read(source: Source, labels: Option<&Path>, spelling: &Spelling) -> Result<Data> {
+    let array = open_numbers(source)?;
     let rows = array.rows();
-    let labels =
-        labels.map(|labels| read_labels(labels, rows).map_err(|error| error.at(labels.display()))).transpose()?;
+    let labels = labels
+        .map(|labels| read_labels(labels, rows, spelling).map_err(|error| error.at(labels.display())))
+        .transpose()?;
     let mut data = if array.shape.len() > 2 { pictures(array)? } else { table(&array, 0..rows)? };
     if let Some((labels, tagging)) = labels {
         (data.labels, data.layout.tagging) = (Some(labels), tagging);
@@ -34,20 +37,18 @@ pub fn read(path: &Path, labels: Option<&Path>) -> Result<Data> {
     Ok(data)
 }
 
-pub fn batches(path: &Path) -> Result<Box<dyn Iterator<Item = Result<Data>>>> {
-    let array = open_numbers(path)?;
+pub fn batches(source: Source) -> Result<Batches> {
+    let array = open_numbers(source)?;
     Ok(match array.shape.len() > 2 {
         true => Box::new([pictures(array)].into_iter()),
         false => Box::new(blocks(&array, 0..array.rows()).map(move |rows| table(&array, rows))),
     })
 }
 
-fn open_numbers(path: &Path) -> Result<ArrayFile> {
-    let array = ArrayFile::open(path)?;
+fn open_numbers(source: Source) -> Result<ArrayFile> {
+    let array = ArrayFile::open(source)?;
     match array.element.kind {
-        Kind::Utf32 | Kind::Ascii => {
-            Err(Error::input("the array holds text").at(path.display()).help("save text as CSV"))
-        }
+        Kind::Utf32 | Kind::Ascii => Err(Error::input("the array holds text").at(&array.path).help("save text as CSV")),
         _ => Ok(array),
     }
 }
@@ -58,9 +59,7 @@ fn blocks(array: &ArrayFile, rows: Range<usize>) -> impl Iterator<Item = Range<u
 }
 
 fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
-    if array.row_len() > MAX_COLUMNS {
-        return Err(delimited::too_many_columns(array.row_len()).at(array.path.display()));
-    }
+    limits::check_columns(array.row_len()).map_err(|error| error.at(&array.path))?;
     let mut columns: Vec<Vec<f64>> = (0..array.row_len()).map(|_| Vec::with_capacity(rows.len())).collect();
     for block in blocks(array, rows.clone()) {
         let numbers = array.numbers(block)?;
@@ -75,24 +74,24 @@ fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
         usage: Use::IfInformative,
     };
     let table = Table {
-        path: array.path.display().to_string(),
         columns: columns.into_iter().enumerate().map(column).collect(),
-        lines: Vec::new(),
-        header_line: 0,
         row_count: rows.len(),
         rows_before: rows.start,
-        id_column: None,
-        broken: Vec::new(),
+        ..Table::new(&array.path)
     };
-    let mut data = Data::new(array.path.display(), Inputs::Table(table));
+    let mut data = Data::new(&array.path, Inputs::Table(table));
     data.layout.headerless = Some((array.row_len(), b','));
     Ok(data)
 }
 
-fn read_labels(path: &Path, rows: usize) -> Result<(Categories, Option<Tagging>)> {
-    let mut tagging = None;
-    let labels: Vec<String> = if recognises(&file::head(path)?) {
-        let array = ArrayFile::open(path)?;
+fn read_labels(path: &Path, rows: usize, spelling: &Spelling) -> Result<(Categories, Option<Tagging>)> {
+    let (source, mut tagging) = (Source::open(path)?, None);
+    let labels: Vec<String> = if source.form()? == Form::Array {
+        let array = ArrayFile::open(source)?;
+        if array.rows() != rows {
+            return Err(mismatch(array.rows(), rows));
+        }
+        limits::check_columns(array.row_len())?;
         if array.row_len() == 1 {
             array
                 .bytes(0..array.rows())?
@@ -104,7 +103,8 @@ fn read_labels(path: &Path, rows: usize) -> Result<(Categories, Option<Tagging>)
             tags(&array)?
         }
     } else {
-        let table = TableFile::open(path, &Expected { no_header: true, ..Expected::default() }, None)?.whole_table()?;
+        let spelling = Spelling { no_header: true, ..spelling.clone() };
+        let table = TableFile::open(source, &Expected { spelling, ..Expected::default() })?.whole_table()?;
         let [column] = &table.columns[..] else {
             return Err(Error::input("the labels have several columns").help("write one label per line"));
         };
@@ -112,10 +112,14 @@ fn read_labels(path: &Path, rows: usize) -> Result<(Categories, Option<Tagging>)
         (usize::from(table.rows() == rows + 1)..table.rows()).map(|row| column.text(row).into()).collect()
     };
     if labels.len() != rows {
-        let message = format!("there are {} for {}", count(labels.len(), "label"), count(rows, "row"));
-        return Err(Error::input(message).help("check that the two files belong together"));
+        return Err(mismatch(labels.len(), rows));
     }
     Ok((super::labels(labels.iter()), tagging))
+}
+
+fn mismatch(labels: usize, rows: usize) -> Error {
+    let message = format!("there are {} for {}", count(labels, "label"), count(rows, "row"));
+    Error::input(message).help("check that the two files belong together")
 }
 
 /// From a matrix of 0 and 1: the numbers, from 0, of each row's columns that hold 1.
@@ -147,15 +151,16 @@ fn pictures(array: ArrayFile) -> Result<Data> {
         [height, width, 3] => (height, width, [3, 1]),
         [3, height, width] => (height, width, [1, height * width]),
         _ => {
-            let error = Error::input(format!("the shape {:?} is neither a table nor pictures", array.shape))
-                .at(array.path.display());
+            let error =
+                Error::input(format!("the shape {:?} is neither a table nor pictures", array.shape)).at(&array.path);
             return Err(error.help("use (rows, columns), (pictures, height, width) or (pictures, height, width, 3)"));
         }
     };
+    image::check_size(width, height).map_err(|error| error.at(&array.path))?;
     let is_bytes = array.element.kind == Kind::Unsigned && array.element.size == 1;
     let range = if is_bytes { None } else { Some(value_range(&array)?) };
     let path = array.path.clone();
-    Ok(Data::new(path.display(), Inputs::Pictures(Box::new(PictureArray { array, height, width, strides, range }))))
+    Ok(Data::new(path, Inputs::Pictures(Box::new(PictureArray { array, height, width, strides, range }))))
 }
 
 /// 0..1 or 0..255 where the values suggest so, and otherwise the next powers of two around them.
@@ -208,6 +213,6 @@ impl PictureSource for PictureArray {
     }
 
     fn locate(&self, index: usize) -> String {
-        format!("{}, picture {}", self.array.path.file_name().unwrap_or_default().display(), index + 1)
+        format!("{}, picture {}", Path::new(&self.array.path).file_name().unwrap_or_default().display(), index + 1)
     }
 }

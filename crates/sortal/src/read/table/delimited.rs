@@ -1,4 +1,5 @@
-//! Splits text into records with the `csv` crate, and sees that a stray quote swallows no rows.
+//! CSV and TSV. The `csv` crate splits the text; this finds the separator, and sees that a stray
+//! quote swallows no rows.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -6,24 +7,53 @@ use std::io::Read;
 use csv::ByteRecord;
 use sortal_core::{Error, Result};
 
+use super::Expected;
+use super::grid::{Grid, Record};
+use super::header::{self, SAMPLE_ROWS};
+use crate::read::limits::{MAX_ROW_BYTES, too_long};
+
+/// In the order preferred on a tie: a comma is the likeliest to be part of a cell.
+const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
 /// How much more text is read at a time.
 const WINDOW_BYTES: u64 = 1 << 20;
-const MAX_ROW_BYTES: usize = 16 << 20;
 
-pub struct Record {
-    /// The line on which it starts, from 1.
-    pub line: u64,
-    pub cells: ByteRecord,
-}
-
-impl Record {
-    pub fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
+/// Opens the text with the separator that fits best.
+pub fn open(text: Box<dyn Read>, expected: &Expected) -> Result<Grid> {
+    let mut window = Window::new(text)?;
+    // Excel writes its separator on a line of its own.
+    let declared = match window.text[..] {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(delimiter),
+        _ => None,
+    };
+    let mut best = None;
+    for delimiter in declared.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]) {
+        let records = window.preview(delimiter, SAMPLE_ROWS)?;
+        let rows: Vec<&Record> =
+            records.iter().skip(declared.iter().count()).filter(|record| record.filled() > 0).collect();
+        let as_before = expected.earlier.headerless.is_some_and(|(_, earlier)| earlier == delimiter);
+        if let Some((fit, header)) = header::find(&rows, expected)
+            && best.as_ref().is_none_or(|(best, _, _)| (fit, as_before) > *best)
+        {
+            best = Some(((fit, as_before), header, delimiter));
+        }
     }
+    let (_, header, delimiter) =
+        best.ok_or_else(|| Error::input("the file is empty").help("give a table with a header and rows"))?;
+    let mut pending = VecDeque::new();
+    let records = std::iter::from_fn(move || {
+        if pending.is_empty() {
+            match window.take(delimiter) {
+                Ok(records) => pending = records,
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        pending.pop_front().map(Ok)
+    });
+    Grid::new(records, header, Some(delimiter), expected)
 }
 
 /// Text that has been read and not yet split.
-pub struct Window {
+struct Window {
     source: Box<dyn Read>,
     text: Vec<u8>,
     is_last: bool,
@@ -31,7 +61,7 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(source: Box<dyn Read>) -> Result<Self> {
+    fn new(source: Box<dyn Read>) -> Result<Self> {
         let mut window = Self { source, text: Vec::new(), is_last: false, line: 1 };
         window.extend()?;
         Ok(window)
@@ -43,17 +73,13 @@ impl Window {
         Ok(())
     }
 
-    pub fn text(&self) -> &[u8] {
-        &self.text
-    }
-
     /// The first records as `delimiter` would split them, without using them up.
-    pub fn preview(&mut self, delimiter: u8, limit: usize) -> Result<VecDeque<Record>> {
+    fn preview(&mut self, delimiter: u8, limit: usize) -> Result<VecDeque<Record>> {
         Ok(self.split_some(delimiter, limit)?.0)
     }
 
     /// The next records; none at the end of the text.
-    pub fn take(&mut self, delimiter: u8) -> Result<VecDeque<Record>> {
+    fn take(&mut self, delimiter: u8) -> Result<VecDeque<Record>> {
         let (records, used) = self.split_some(delimiter, usize::MAX)?;
         self.line += line_breaks(&self.text, 0..used);
         self.text.drain(..used);
@@ -67,9 +93,7 @@ impl Window {
                 return Ok((records, used));
             }
             if self.text.len() > MAX_ROW_BYTES + WINDOW_BYTES as usize {
-                let error =
-                    Error::input(format!("line {} is longer than the limit of {} MiB", self.line, MAX_ROW_BYTES >> 20));
-                return Err(error.help("check that this is a CSV or TSV file"));
+                return Err(too_long(&format!("line {}", self.line)));
             }
             self.extend()?;
         }
@@ -111,7 +135,7 @@ impl Window {
                 break;
             }
             line += line_breaks(text, used..start);
-            records.push_back(Record { line, cells: cells.clone() });
+            records.push_back(Record { line, cells: cells.clone(), numbers: Vec::new() });
             line += line_breaks(text, start..end);
             used = end;
         }

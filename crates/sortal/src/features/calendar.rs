@@ -1,0 +1,107 @@
+//! Dates as features: how late they are, and where they fall in the year, month, week and day.
+
+use std::f64::consts::TAU;
+
+use serde::{Deserialize, Serialize};
+
+use super::Entries;
+use super::numbers::Scaler;
+use crate::data::date::{DAY, moment};
+
+const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Cycle {
+    Year,
+    Month,
+    Week,
+    Day,
+}
+
+impl Cycle {
+    /// The month, the day of the month, the weekday from 1, or the hour.
+    fn place(self, seconds: f64) -> f64 {
+        match self {
+            Self::Year => moment(seconds).month().into(),
+            Self::Month => moment(seconds).day().into(),
+            Self::Week => moment(seconds).weekday().to_monday_one_offset().into(),
+            Self::Day => seconds.rem_euclid(DAY) / 3600.0,
+        }
+    }
+
+    /// How many days the training rows must span, so that no place in the cycle is new later.
+    fn least_span(self) -> f64 {
+        match self {
+            Self::Year => 350.0,
+            Self::Month => 60.0,
+            Self::Week => 6.0,
+            Self::Day => 0.0,
+        }
+    }
+
+    fn names(self, is_scaled: bool) -> Vec<String> {
+        let name = ["month", "day of the month", "weekday", "hour"][self as usize];
+        match self {
+            Self::Year | Self::Day if is_scaled => vec![format!("{name}, sine"), format!("{name}, cosine")],
+            Self::Week if is_scaled => WEEKDAYS.map(String::from).into(),
+            _ => vec![name.into()],
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Calendar {
+    /// The first and last training date. A trend is not carried beyond them.
+    range: [f64; 2],
+    /// Absent where the features stay as they are, with NaN for a gap.
+    scaler: Option<Scaler>,
+    cycles: Vec<Cycle>,
+}
+
+impl Calendar {
+    pub fn fit(dates: &[f64], rows: &[usize], weights: &[f64], is_scaled: bool) -> Self {
+        let known = || rows.iter().map(|&row| dates[row]).filter(|date| !date.is_nan());
+        let range = [f64::min, f64::max].map(|further| known().reduce(further).unwrap_or(0.0));
+        let is_telling = |cycle: &Cycle| {
+            let first = cycle.place(range[0]);
+            range[1] - range[0] >= cycle.least_span() * DAY && known().any(|date| cycle.place(date) != first)
+        };
+        Self {
+            range,
+            scaler: is_scaled.then(|| Scaler::fit(dates, rows, weights)),
+            cycles: [Cycle::Year, Cycle::Month, Cycle::Week, Cycle::Day].into_iter().filter(is_telling).collect(),
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let time = match &self.scaler {
+            Some(scaler) => ["time", "missing"].into_iter().take(scaler.width()).map(String::from).collect(),
+            None => vec![format!("days since {}", moment(self.range[0]).date())],
+        };
+        time.into_iter().chain(self.cycles.iter().flat_map(|cycle| cycle.names(self.scaler.is_some()))).collect()
+    }
+
+    pub fn encode(&self, date: f64, entries: &mut Entries) {
+        let held = if date.is_nan() { date } else { date.max(self.range[0]).min(self.range[1]) };
+        let Some(scaler) = &self.scaler else {
+            let places = self.cycles.iter().map(|cycle| if date.is_nan() { date } else { cycle.place(date) });
+            let days = ((held - self.range[0]) / DAY).clamp(-1e9, 1e9);
+            return entries.extend([days].into_iter().chain(places).map(|value| value as f32).enumerate());
+        };
+        scaler.encode(held, entries);
+        let mut next = scaler.width();
+        for cycle in self.cycles.iter().filter(|_| !date.is_nan()) {
+            let place = cycle.place(date);
+            let circle = |length: f64| <[f64; 2]>::from((TAU * place / length).sin_cos()).to_vec();
+            let values = match cycle {
+                Cycle::Year => circle(12.0),
+                Cycle::Day => circle(24.0),
+                Cycle::Month => vec![(place - 16.0) / 9.0],
+                Cycle::Week => (1..=7).map(|weekday| f64::from(f64::from(weekday) == place)).collect(),
+            };
+            entries.extend((next..).zip(values.iter().map(|&value| value as f32)));
+            next += values.len();
+        }
+    }
+}

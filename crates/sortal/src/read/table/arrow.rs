@@ -1,0 +1,182 @@
+//! Arrow's record batches as a table. Nested columns unfold as those of JSON do.
+
+use std::collections::BTreeSet;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use arrow_array::{Array, LargeListArray, RecordBatch};
+use arrow_cast::cast;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{ArrowError, DataType, Field};
+use sortal_core::{Error, Result};
+
+use super::gathered::{Gathered, LARGEST_EXACT, NamedColumns};
+use super::{Amount, Expected, LIST_SEPARATOR, Rows};
+use crate::data::table::{Places, Table};
+use crate::data::{Data, Inputs, Tagging};
+use crate::notice::Notice;
+use crate::read::limits::{CELL_BYTES, MAX_UNPACKED_BYTES, check_columns};
+use crate::words::{names, quoted};
+
+pub struct ArrowRows {
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+    /// How many cells the source says that it has.
+    cells: u64,
+    columns: NamedColumns,
+    expected: Expected,
+    has_label_lists: bool,
+    left_out: BTreeSet<String>,
+    /// What this batch takes in memory.
+    bytes: u64,
+}
+
+fn failed(cause: ArrowError) -> Error {
+    Error::input(format!("a column cannot be read ({cause})")).help("save it as numbers, text or dates")
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    if bytes <= MAX_UNPACKED_BYTES {
+        return Ok(());
+    }
+    Err(Error::input(format!("the table would unpack to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30))
+        .help("use fewer rows or columns"))
+}
+
+impl ArrowRows {
+    pub fn new(batches: impl Iterator<Item = Result<RecordBatch>> + 'static, cells: u64, expected: &Expected) -> Self {
+        Self {
+            batches: Box::new(batches),
+            cells,
+            columns: NamedColumns::default(),
+            expected: expected.clone(),
+            has_label_lists: false,
+            left_out: BTreeSet::new(),
+            bytes: 0,
+        }
+    }
+
+    /// The column to which `bytes` more are about to be added.
+    fn column(&mut self, name: &str, row: usize, bytes: usize) -> Result<&mut Gathered> {
+        self.bytes += bytes as u64;
+        check_size(self.bytes)?;
+        let twice = || Error::input(format!("two columns are called {}", quoted(name))).help("rename one");
+        self.columns.at(name, row)?.ok_or_else(twice)
+    }
+
+    fn put(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<()> {
+        let converted = |to: &DataType| cast(array, to).map_err(failed);
+        match array.data_type() {
+            DataType::Dictionary(_, values) if values.is_string() => {
+                self.put(name, &converted(&DataType::Utf8View)?, row)
+            }
+            DataType::Dictionary(_, values) => self.put(name, &converted(values)?, row),
+            // The values are UTC, whatever zone they are shown in.
+            DataType::Timestamp(unit, Some(_)) => self.put(name, &converted(&DataType::Timestamp(*unit, None))?, row),
+            DataType::Duration(_) => {
+                let millis = converted(&DataType::Duration(arrow_schema::TimeUnit::Millisecond))?;
+                self.put(name, &cast(&millis, &DataType::Int64).map_err(failed)?, row)
+            }
+            DataType::Struct(_) => {
+                let (fields, children) = array.as_struct().flatten();
+                let mut children = fields.iter().zip(children);
+                children
+                    .try_for_each(|(field, child)| self.put(&format!("{name}.{}", field.name().trim()), &child, row))
+            }
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+                let is_vector = item.data_type().is_numeric() && !self.expected.is_target(name);
+                let item = Field::new_list_field(if is_vector { DataType::Float64 } else { DataType::Utf8View }, true);
+                match converted(&DataType::LargeList(item.into())) {
+                    Ok(lists) if is_vector => self.put_vectors(name, lists.as_list(), row),
+                    Ok(lists) => self.put_lists(name, lists.as_list(), row),
+                    Err(_) => self.leave_out(name),
+                }
+            }
+            kind if kind.is_numeric() => {
+                let numbers = converted(&DataType::Float64)?;
+                let numbers = numbers.as_primitive::<Float64Type>();
+                if kind.is_integer() && numbers.iter().flatten().any(|number| number.abs() >= LARGEST_EXACT) {
+                    return self.put_texts(name, array, row);
+                }
+                let column = self.column(name, row, numbers.len() * CELL_BYTES as usize)?;
+                numbers.iter().for_each(|number| column.push_number(number.unwrap_or(f64::NAN)));
+                Ok(())
+            }
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView => match converted(&DataType::Utf8View) {
+                Ok(texts) if texts.null_count() == array.null_count() => self.put_texts(name, &texts, row),
+                _ => self.leave_out(name),
+            },
+            kind if kind.is_nested() => self.leave_out(name),
+            _ => self.put_texts(name, array, row),
+        }
+    }
+
+    fn leave_out(&mut self, name: &str) -> Result<()> {
+        self.left_out.insert(name.into());
+        Ok(())
+    }
+
+    fn put_texts(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<()> {
+        let bytes = array.as_string_view_opt().map_or(0, |texts| texts.total_bytes_len());
+        let (formatter, mut text) =
+            (ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(failed)?, String::new());
+        let column = self.column(name, row, bytes + array.len() * CELL_BYTES as usize)?;
+        for index in 0..array.len() {
+            text.clear();
+            formatter.value(index).write(&mut text).map_err(failed)?;
+            column.push_text(text.trim());
+        }
+        Ok(())
+    }
+
+    fn put_vectors(&mut self, name: &str, lists: &LargeListArray, row: usize) -> Result<()> {
+        let (starts, values) = (lists.value_offsets(), lists.values().as_primitive::<Float64Type>());
+        let len = |index: usize| if lists.is_null(index) { 0 } else { lists.value_length(index) as usize };
+        let width = (0..lists.len()).map(len).max().unwrap_or(0);
+        check_columns(width)?;
+        check_size(((row + lists.len()) * width) as u64 * CELL_BYTES)?;
+        for place in 0..width {
+            let column = self.column(&format!("{name}.{}", place + 1), row, lists.len() * CELL_BYTES as usize)?;
+            for (index, &start) in starts[..lists.len()].iter().enumerate() {
+                let at = Some(start as usize + place).filter(|&at| place < len(index) && values.is_valid(at));
+                column.push_number(at.map_or(f64::NAN, |at| values.value(at)));
+            }
+        }
+        Ok(())
+    }
+
+    fn put_lists(&mut self, name: &str, lists: &LargeListArray, row: usize) -> Result<()> {
+        let is_target = self.expected.is_target(name);
+        self.has_label_lists |= is_target;
+        let column = self.column(name, row, lists.values().as_string_view().total_bytes_len())?;
+        for list in lists.iter() {
+            let items: Vec<&str> = list.iter().flat_map(|items| items.as_string_view().iter().flatten()).collect();
+            column.push_text(&items.join(if is_target { LIST_SEPARATOR } else { " " }));
+        }
+        Ok(())
+    }
+}
+
+impl Rows for ArrowRows {
+    fn fill(&mut self, mut table: Table, amount: Amount) -> Result<Data> {
+        (table.places, self.bytes) = (Places::numbered("row"), 0);
+        if amount == Amount::All {
+            check_size(self.cells.saturating_mul(CELL_BYTES))?;
+        }
+        while !amount.is_reached(&table, self.bytes as usize) {
+            let Some(batch) = self.batches.next().transpose()? else { break };
+            for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+                self.put(field.name().trim(), array, table.rows())?;
+            }
+            (0..batch.num_rows()).for_each(|_| table.push_row((table.rows_before + table.rows() + 1) as u64));
+        }
+        table.columns = self.columns.take(table.rows(), self.expected.spelling.convention.mark);
+        table.columns.retain(|column| !self.left_out.contains(&column.name));
+        let mut data = Data::new(table.path.clone(), Inputs::Table(table));
+        data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));
+        if !self.left_out.is_empty() && self.expected.fields.is_empty() {
+            let message = format!("Left out {}, which hold neither numbers, text nor dates.", names(&self.left_out));
+            data.notices.push(Notice::new("unused-columns", message));
+        }
+        Ok(data)
+    }
+}

@@ -1,0 +1,166 @@
+//! Finds each column's decimal mark and order of dates. In turn these decide: an option, the
+//! column's own cells, the other columns, the training table, and custom.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+use sortal_core::{Error, Result};
+
+use super::Expected;
+use crate::data::Habit;
+use crate::data::cell::DecimalMark::{Comma, Point};
+use crate::data::cell::{self, folded};
+use crate::data::date::DateOrder::{DayFirst, MonthFirst};
+use crate::data::date::seconds;
+use crate::data::table::{Cells, Convention, MARK_HELP, ORDER_HELP, Table, Values};
+use crate::words::quoted;
+
+/// This many cells that show the convention are enough, as are this many that are something else.
+const ENOUGH_CELLS: usize = 500;
+
+/// What the cells of a column say for each of two conventions.
+#[derive(Clone, Default)]
+struct Votes {
+    /// The cells that only the first can read, and those that only the second can.
+    only: [usize; 2],
+    /// The signs, such as `,` and `/`, in the cells that the two read differently.
+    signs: String,
+}
+
+impl Votes {
+    fn count<'a>(cells: impl Iterator<Item = &'a str>, read: impl Fn(&str) -> [Option<f64>; 2]) -> Self {
+        let (mut votes, mut others) = (Self::default(), 0isize);
+        for text in cells {
+            let readings = read(text);
+            match readings {
+                [None, None] => others += 1,
+                [Some(_), None] => votes.only[0] += 1,
+                [None, Some(_)] => votes.only[1] += 1,
+                [Some(_), Some(_)] => others -= 1,
+            }
+            if readings[0] != readings[1] {
+                let signs = text.trim_start_matches('-').split(':').next().unwrap_or_default().chars();
+                for sign in signs.filter(|&sign| ".,/-".contains(sign)) {
+                    votes.signs.extend((!votes.signs.contains(sign)).then_some(sign));
+                }
+            }
+            if (votes.only[0] + votes.only[1]).max(others.max(0) as usize) >= ENOUGH_CELLS {
+                break;
+            }
+        }
+        votes
+    }
+
+    fn add(mut self, other: &Self) -> Self {
+        self.only = [0, 1].map(|side| self.only[side] + other.only[side]);
+        self
+    }
+
+    /// A few cells on the other side are slips of the pen.
+    fn winner<T: Copy>(&self, sides: [T; 2]) -> Option<T> {
+        (0..2).find(|&side| self.only[side] > 4 * self.only[1 - side]).map(|side| sides[side])
+    }
+
+    /// The convention that they show. If they show both, nothing else may decide.
+    fn or_else<T: Copy>(&self, sides: [T; 2], other: impl FnOnce() -> Option<T>) -> Option<T> {
+        if self.only == [0, 0] { other() } else { self.winner(sides) }
+    }
+
+    fn has_signs_of(&self, habit: &Habit) -> bool {
+        self.signs.chars().all(|sign| sign == '-' || habit.signs.contains(sign))
+    }
+}
+
+fn votes(cells: &Cells, convention: Convention) -> [Votes; 2] {
+    let numbers = cells.iter().filter(|text| convention.mark.is_none() && text.len() < 40 && text.contains(['.', ',']));
+    let dates = cells.iter().filter(|text| !text.is_empty());
+    [
+        Votes::count(numbers, |text| [Point, Comma].map(|mark| cell::number(text, mark))),
+        Votes::count(dates, |text| [DayFirst, MonthFirst].map(|order| seconds(text, order))),
+    ]
+}
+
+/// A convention that earlier rows were read by, and whether their own cells showed it.
+type Settled<T> = Option<(T, bool)>;
+
+/// Keeps to what is settled. Fails if that was a guess, which these cells now prove wrong.
+fn keep<T: Copy + PartialEq>(settled: &mut Settled<T>, votes: &Votes, sides: [T; 2], found: Option<T>) -> Option<()> {
+    let shown = votes.winner(sides);
+    match *settled {
+        Some((guess, false)) if shown.is_some_and(|shown| shown != guess) => return None,
+        Some((known, was_shown)) => *settled = Some((known, was_shown || shown.is_some())),
+        None if votes.signs.is_empty() => {}
+        None => *settled = found.map(|found| (found, shown.is_some())),
+    }
+    Some(())
+}
+
+pub struct Conventions {
+    given: Convention,
+    favours_points: bool,
+    /// By folded name, as is `needed`.
+    earlier: HashMap<String, Habit>,
+    needed: HashSet<String>,
+    settled: HashMap<String, (Settled<cell::DecimalMark>, Settled<crate::DateOrder>)>,
+}
+
+impl Conventions {
+    pub fn new(expected: &Expected, favours_points: bool) -> Self {
+        Self {
+            given: expected.spelling.convention,
+            favours_points,
+            earlier: expected.earlier.habits.iter().map(|(name, habit)| (folded(name), habit.clone())).collect(),
+            needed: expected.fields.iter().map(|name| folded(name)).collect(),
+            settled: HashMap::default(),
+        }
+    }
+
+    /// Sets the convention of every column, and returns what a model should remember of them.
+    pub fn settle(&mut self, table: &mut Table) -> Result<BTreeMap<String, Habit>> {
+        let (marks, orders) = ([Point, Comma], [DayFirst, MonthFirst]);
+        let of_column = |values: &Values| match values {
+            Values::Text(cells, convention) => votes(cells, *convention),
+            _ => Default::default(),
+        };
+        let all: Vec<[Votes; 2]> = table.columns.par_iter().map(|column| of_column(&column.values)).collect();
+        let overall = [0, 1].map(|kind| all.iter().map(|votes| &votes[kind]).fold(Votes::default(), Votes::add));
+        let (mut habits, place) = (BTreeMap::new(), format!("{}, from {}", table.path, table.line(0)));
+        for (column, [numbers, dates]) in table.columns.iter_mut().zip(&all) {
+            let Values::Text(_, convention) = &mut column.values else { continue };
+            let name = folded(&column.name);
+            let earlier = |votes: &Votes| self.earlier.get(&name).filter(|habit| votes.has_signs_of(habit));
+            let usual_mark = (self.favours_points && !numbers.signs.contains(',')).then_some(Point);
+            let mark = numbers.or_else(marks, || {
+                overall[0].winner(marks).or(earlier(numbers).and_then(|habit| habit.convention.mark)).or(usual_mark)
+            });
+            // No country writes the month first between points.
+            let usual_order = (dates.signs == ".").then_some(DayFirst);
+            let order = dates.or_else(orders, || {
+                usual_order.or(overall[1].winner(orders)).or(earlier(dates).and_then(|habit| habit.convention.order))
+            });
+
+            let (settled_mark, settled_order) = self.settled.entry(column.name.clone()).or_default();
+            let changes = [
+                (self.given.mark.is_none() && keep(settled_mark, numbers, marks, mark).is_none(), MARK_HELP),
+                (self.given.order.is_none() && keep(settled_order, dates, orders, order).is_none(), ORDER_HELP),
+            ];
+            if let Some((_, remedy)) = changes.iter().find(|(changed, _)| *changed && self.needed.contains(&name)) {
+                let message =
+                    format!("these rows show that column {} was misread in those before", quoted(&column.name));
+                return Err(Error::input(message).at(place).help(remedy));
+            }
+            *convention = Convention {
+                mark: convention.mark.or(self.given.mark).or(settled_mark.map(|(mark, _)| mark)).or(mark),
+                order: self.given.order.or(settled_order.map(|(order, _)| order)).or(order),
+            };
+            let signs = [&*numbers.signs, &*dates.signs].concat();
+            let learned = Convention {
+                mark: convention.mark.filter(|_| !numbers.signs.is_empty()),
+                order: convention.order.filter(|_| !dates.signs.is_empty()),
+            };
+            habits.extend((!signs.is_empty()).then(|| (column.name.clone(), Habit { convention: learned, signs })));
+        }
+        Ok(habits)
+    }
+}

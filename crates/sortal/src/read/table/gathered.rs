@@ -1,0 +1,120 @@
+//! Columns as they fill up, from formats in which a cell may be a number or a text.
+
+use indexmap::IndexMap;
+use sortal_core::Result;
+
+use crate::data::cell::{self, DecimalMark};
+use crate::data::table::{Cells, Convention, RawColumn, Use, Values};
+use crate::read::limits::check_columns;
+
+/// Larger whole numbers would lose digits as floats, and may be labels or ids.
+pub const LARGEST_EXACT: f64 = 9e15;
+
+/// A column stays numbers until it meets a text.
+pub enum Gathered {
+    Numbers(Vec<f64>),
+    /// With the rows whose cells were numbers with a fraction.
+    Text(Cells, Vec<usize>),
+}
+
+impl Default for Gathered {
+    fn default() -> Self {
+        Self::Numbers(Vec::new())
+    }
+}
+
+impl Gathered {
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Text(cells, _) => cells.iter().len(),
+        }
+    }
+
+    /// NaN is a gap.
+    pub fn push_number(&mut self, number: f64) {
+        match self {
+            Self::Numbers(numbers) => numbers.push(number),
+            Self::Text(cells, _) if number.is_nan() => cells.push(""),
+            Self::Text(cells, fractions) => {
+                fractions.extend((number.fract() != 0.0).then_some(cells.iter().len()));
+                cells.push(&cell::spelled(number));
+            }
+        }
+    }
+
+    pub fn push_text(&mut self, text: &str) {
+        match self {
+            Self::Text(cells, _) => cells.push(text),
+            Self::Numbers(numbers) if text.is_empty() => numbers.push(f64::NAN),
+            Self::Numbers(numbers) => {
+                let numbers = std::mem::take(numbers);
+                *self = Self::Text(Cells::default(), Vec::new());
+                numbers.into_iter().for_each(|number| self.push_number(number));
+                self.push_text(text);
+            }
+        }
+    }
+
+    fn pad(&mut self, rows: usize) {
+        (self.rows()..rows).for_each(|_| self.push_number(f64::NAN));
+    }
+
+    /// Numbers among texts are spelled with the mark that the texts have, or that was `given`.
+    pub fn into_values(self, given: Option<DecimalMark>) -> Values {
+        use DecimalMark::{Comma, Point};
+        let (cells, fractions) = match self {
+            Self::Numbers(numbers) => return Values::Numbers(numbers),
+            Self::Text(cells, fractions) if fractions.is_empty() => return Values::Text(cells, Convention::default()),
+            Self::Text(cells, fractions) => (cells, fractions),
+        };
+        let was_number = |row: usize| fractions.binary_search(&row).is_ok();
+        let only_with = |mark: DecimalMark, other: DecimalMark| {
+            let texts = cells.iter().zip(0..).filter(|&(_, row)| !was_number(row));
+            texts.filter(|(text, _)| cell::number(text, mark).is_some() && cell::number(text, other).is_none()).count()
+        };
+        let mark =
+            given.unwrap_or_else(|| if only_with(Comma, Point) > only_with(Point, Comma) { Comma } else { Point });
+        let mut respelled = Cells::default();
+        for (row, text) in cells.iter().enumerate() {
+            if mark == Comma && was_number(row) {
+                respelled.push(&text.replace('.', ","))
+            } else {
+                respelled.push(text)
+            }
+        }
+        Values::Text(respelled, Convention { mark: Some(mark), order: None })
+    }
+}
+
+/// Columns that appear by name, and that not every row fills.
+#[derive(Default)]
+pub struct NamedColumns(IndexMap<String, Gathered, foldhash::fast::RandomState>);
+
+impl NamedColumns {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The column, with gaps up to `row`; `None` if it has that row already.
+    pub fn at(&mut self, name: &str, row: usize) -> Result<Option<&mut Gathered>> {
+        let index = self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.into(), Gathered::default()).0);
+        check_columns(self.0.len())?;
+        self.0[index].pad(row);
+        Ok(Some(&mut self.0[index]).filter(|column| column.rows() == row))
+    }
+
+    /// Takes the cells out. The names stay, so that every later batch has these columns too.
+    pub fn take(&mut self, rows: usize, mark: Option<DecimalMark>) -> Vec<RawColumn> {
+        let column = |(name, gathered): (&String, &mut Gathered)| {
+            gathered.pad(rows);
+            RawColumn { name: name.clone(), values: std::mem::take(gathered).into_values(mark), usage: usage(name) }
+        };
+        self.0.iter_mut().map(column).collect()
+    }
+}
+
+/// pandas gives these names to the row index that it writes.
+pub fn usage(name: &str) -> Use {
+    if name == "Unnamed: 0" || name.starts_with("__index_level_") { Use::Never } else { Use::IfInformative }
+}

@@ -1,0 +1,165 @@
+//! Rows of cells under a header, as in a CSV file or on a sheet.
+
+use csv::ByteRecord;
+use foldhash::HashSet;
+use sortal_core::{Error, Result};
+
+use super::gathered::{self, Gathered};
+use super::header::Header;
+use super::{Amount, Expected, Rows};
+use crate::data::cell::DecimalMark;
+use crate::data::table::{Places, RawColumn, Table, Use};
+use crate::data::{Data, Inputs};
+use crate::notice::Notice;
+use crate::read::limits::check_columns;
+use crate::read::source::not_utf8;
+use crate::words::{count, quoted};
+
+#[derive(Clone, Default)]
+pub struct Record {
+    /// The line on which it starts, from 1.
+    pub line: u64,
+    pub cells: ByteRecord,
+    /// Which cells a sheet holds as numbers, in order.
+    pub numbers: Vec<u32>,
+}
+
+impl Record {
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
+    }
+}
+
+/// A cell without the spaces around it, or the quotes that such spaces hid from the CSV reader.
+pub fn tidy(cell: &str) -> &str {
+    let trimmed = cell.trim();
+    let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    unquoted.filter(|inner| cell.starts_with(' ') && !inner.contains('"')).unwrap_or(trimmed)
+}
+
+pub struct Grid {
+    records: Box<dyn Iterator<Item = Result<Record>>>,
+    header: Header,
+    /// `None` on a sheet.
+    delimiter: Option<u8>,
+    columns: Vec<(String, Use)>,
+    mark: Option<DecimalMark>,
+    pub notices: Vec<Notice>,
+}
+
+impl Grid {
+    pub fn new(
+        records: impl Iterator<Item = Result<Record>> + 'static,
+        header: Header,
+        delimiter: Option<u8>,
+        expected: &Expected,
+    ) -> Result<Self> {
+        check_columns(header.width)?;
+        let (columns, mark) = (name_columns(&header, expected), expected.spelling.convention.mark);
+        Ok(Self { records: Box::new(records), header, delimiter, columns, mark, notices: Vec::new() })
+    }
+
+    fn is_row(&self, record: &Record) -> bool {
+        let Header { names, first_line, units_line, width } = &self.header;
+        let is_above_rows = record.line < first_line + u64::from(names.is_some());
+        // Files that were joined end to end repeat their header.
+        let repeats_header = names.as_ref().is_some_and(|names| {
+            names.len() > 1 && record.cells.iter().map(<[u8]>::trim_ascii).eq(names.iter().map(String::as_bytes))
+        });
+        // In a table of one column, `""` is how a gap is written.
+        let is_gap = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
+        !is_above_rows && Some(record.line) != *units_line && !repeats_header && (record.filled() > 0 || is_gap)
+    }
+
+    fn cells<'a>(&self, record: &'a Record) -> Result<Vec<&'a str>> {
+        let cells: std::result::Result<Vec<&str>, _> =
+            record.cells.iter().map(|cell| str::from_utf8(cell).map(tidy)).collect();
+        let (mut cells, width) = (cells.map_err(|_| not_utf8("line"))?, self.header.width);
+        // On a sheet no cell can slip into another column, and those beside the table are remarks.
+        if self.delimiter.is_none() || cells.get(width..).is_some_and(|extra| extra.iter().all(|cell| cell.is_empty()))
+        {
+            cells.resize(width, "");
+            return Ok(cells);
+        }
+        let message =
+            format!("this row has {}, and the table has {}", count(cells.len(), "cell"), count(width, "column"));
+        Err(Error::input(message)
+            .help("put quotes around a cell that holds the separator, and remove lines that are not rows"))
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let mut seen = HashSet::default();
+        for (name, _) in &self.columns {
+            if name.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(not_utf8("line"));
+            }
+            if !seen.insert(name) {
+                return Err(Error::input(format!("two columns are called {}", quoted(name)))
+                    .help("rename one; if the file has no header, pass --no-header"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Rows for Grid {
+    fn fill(&mut self, mut table: Table, amount: Amount) -> Result<Data> {
+        table.places = Places::numbered(if self.delimiter.is_some() { "line" } else { "row" });
+        table.header = format!("{}, {} {}", table.path, table.places.noun(), self.header.first_line);
+        self.check_names().map_err(|error| error.at(&table.header))?;
+        let mut columns: Vec<Gathered> = self.columns.iter().map(|_| Gathered::default()).collect();
+        let mut bytes = 0;
+        while !amount.is_reached(&table, bytes) {
+            let Some(record) = self.records.next().transpose()? else { break };
+            if !self.is_row(&record) {
+                continue;
+            }
+            let cells = self.cells(&record).unwrap_or_else(|error| {
+                table.broken.push((table.rows(), error));
+                vec![""; columns.len()]
+            });
+            let mut numbers = record.numbers.iter().peekable();
+            for ((column, cell), place) in columns.iter_mut().zip(cells).zip(0..) {
+                match numbers.next_if_eq(&&place).and_then(|_| cell.parse().ok()) {
+                    Some(number) => column.push_number(number),
+                    None => column.push_text(cell),
+                }
+            }
+            table.push_row(record.line);
+            bytes += record.cells.as_slice().len() + columns.len();
+        }
+        let column = |(gathered, (name, usage)): (Gathered, &(String, Use))| RawColumn {
+            name: name.clone(),
+            values: gathered.into_values(self.mark),
+            usage: *usage,
+        };
+        table.columns = columns.into_iter().zip(&self.columns).map(column).collect();
+        let mut data = Data::new(table.path.clone(), Inputs::Table(table));
+        data.layout.headerless =
+            self.header.names.is_none().then_some((self.header.width, self.delimiter.unwrap_or(b',')));
+        data.notices = std::mem::take(&mut self.notices);
+        Ok(data)
+    }
+
+    /// Semicolons are what a spreadsheet writes where 1.234 means over a thousand.
+    fn favours_points(&self) -> bool {
+        self.delimiter != Some(b';')
+    }
+}
+
+fn name_columns(header: &Header, expected: &Expected) -> Vec<(String, Use)> {
+    let Some(names) = &header.names else {
+        // New rows for a model usually lack the target, which moves the columns after it.
+        let targets = &expected.earlier.targets;
+        let lacks_targets = expected.earlier.headerless.is_some_and(|(width, _)| width == header.width + targets.len());
+        let numbers =
+            (1usize..).map(|number| number.to_string()).filter(|name| !lacks_targets || !targets.contains(name));
+        return numbers.take(header.width).map(|name| (name, Use::IfInformative)).collect();
+    };
+    let column = |(index, name): (usize, &String)| match name.as_str() {
+        "" if index == 0 && !expected.keeps_unnamed => ("(index)".into(), Use::Never),
+        "" => (format!("(column {})", index + 1), Use::IfInformative),
+        _ => (name.clone(), gathered::usage(name)),
+    };
+    names.iter().enumerate().map(column).collect()
+}

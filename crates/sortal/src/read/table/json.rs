@@ -1,0 +1,146 @@
+//! JSON Lines, or one JSON array of objects. Nested keys are joined by points.
+
+use std::io::Read;
+
+use serde_json::Value;
+use sortal_core::{Error, Result};
+
+use super::gathered::{LARGEST_EXACT, NamedColumns};
+use super::{Amount, Expected, LIST_SEPARATOR, Rows};
+use crate::data::table::{Places, Table};
+use crate::data::{Data, Inputs, Tagging, cell};
+use crate::read::limits::{self, Allowance, CELL_BYTES};
+use crate::read::source::{Source, not_utf8};
+
+/// A row's number, its length in bytes, and what it holds.
+type Item = (u64, usize, Result<Value>);
+
+pub struct JsonRows {
+    items: Box<dyn Iterator<Item = Result<Item>>>,
+    noun: &'static str,
+    columns: NamedColumns,
+    expected: Expected,
+    has_label_lists: bool,
+    /// The bytes of this batch's names, which nesting repeats.
+    name_bytes: u64,
+}
+
+pub fn recognises(head: &[u8]) -> bool {
+    let signs: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
+    matches!(signs[..], [b'{', b'"' | b'}', ..] | [b'[', b'{', b'"' | b'}'] | [b'[', b']'])
+}
+
+pub fn open(text: Source, expected: &Expected) -> Result<JsonRows> {
+    let is_array = text.head.trim_ascii_start().starts_with(b"[");
+    let items: Box<dyn Iterator<Item = Result<Item>>> = if is_array {
+        let mut bytes = Vec::new();
+        text.into_reader().read_to_end(&mut bytes)?;
+        let Value::Array(rows) = parse(&bytes, "file")? else { unreachable!("it begins with a bracket") };
+        let len = bytes.len() / rows.len().max(1);
+        Box::new((1..).zip(rows).map(move |(number, row)| Ok((number, len, Ok(row)))))
+    } else {
+        let lines = limits::lines(text.into_reader()).filter(|line| !line.as_ref().is_ok_and(|line| line.1.is_empty()));
+        Box::new(lines.map(|line| line.map(|(number, line)| (number, line.len(), parse(&line, "line")))))
+    };
+    Ok(JsonRows {
+        items,
+        noun: if is_array { "row" } else { "line" },
+        columns: NamedColumns::default(),
+        expected: expected.clone(),
+        has_label_lists: false,
+        name_bytes: 0,
+    })
+}
+
+fn parse(bytes: &[u8], what: &str) -> Result<Value> {
+    let text = str::from_utf8(bytes).map_err(|_| not_utf8(what))?;
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&with_null_for_nan(text))).map_err(|cause| {
+        let cause = cause.to_string().replace("recursion limit exceeded", "it is nested deeper than the limit of 127");
+        let cause = if what == "line" { cause.replace("line 1 ", "") } else { cause };
+        Error::input(format!("this is not valid JSON: {cause}"))
+            .help("write one whole object per line, or one array of objects")
+    })
+}
+
+/// Python writes a gap as `NaN`, which is not JSON.
+fn with_null_for_nan(text: &str) -> String {
+    let mut is_in_string = false;
+    let mend = |piece: &str| {
+        let mended = match is_in_string {
+            true => piece.into(),
+            false => {
+                ["NaN", "-Infinity", "Infinity"].iter().fold(piece.to_owned(), |all, word| all.replace(word, "null"))
+            }
+        };
+        let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
+        is_in_string ^= backslashes % 2 == 0;
+        mended
+    };
+    text.split_inclusive('"').map(mend).collect()
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.trim().into(),
+        Value::Number(number) if number.is_f64() => cell::spelled(number.as_f64().unwrap_or_default()),
+        other => other.to_string(),
+    }
+}
+
+impl JsonRows {
+    fn put(&mut self, name: &str, value: &Value, row: usize, allowance: Allowance) -> Result<()> {
+        self.name_bytes += name.len() as u64;
+        allowance.check(self.name_bytes + (row * self.columns.count()) as u64 * CELL_BYTES)?;
+        let inner = |key: &str| if name.is_empty() { key.trim().into() } else { format!("{name}.{}", key.trim()) };
+        let joined = |items: &[Value], between: &str| items.iter().map(as_text).collect::<Vec<_>>().join(between);
+        let text = match value {
+            Value::Object(fields) => {
+                return fields.iter().try_for_each(|(key, value)| self.put(&inner(key), value, row, allowance));
+            }
+            Value::Array(items) if self.expected.is_target(name) => {
+                self.has_label_lists = true;
+                joined(items, LIST_SEPARATOR)
+            }
+            Value::Array(items) if items.iter().any(Value::is_number) => {
+                let mut items = (1usize..).zip(items);
+                return items.try_for_each(|(place, item)| self.put(&inner(&place.to_string()), item, row, allowance));
+            }
+            Value::Array(items) => joined(items, " "),
+            Value::Number(_) => String::new(),
+            other => as_text(other),
+        };
+        let Some(column) = self.columns.at(name, row)? else { return Ok(()) };
+        match value.as_f64() {
+            Some(number) if value.is_f64() || number.abs() < LARGEST_EXACT => column.push_number(number),
+            Some(_) => column.push_text(&as_text(value)),
+            None => column.push_text(&text),
+        }
+        Ok(())
+    }
+}
+
+impl Rows for JsonRows {
+    fn fill(&mut self, mut table: Table, amount: Amount) -> Result<Data> {
+        (table.places, self.name_bytes) = (Places::numbered(self.noun), 0);
+        let mut bytes = 0;
+        while !amount.is_reached(&table, bytes + table.rows() * self.columns.count()) {
+            let Some((number, len, value)) = self.items.next().transpose()? else { break };
+            bytes += len;
+            match value {
+                Ok(row @ Value::Object(_)) => self.put("", &row, table.rows(), Allowance::for_bytes(bytes as u64))?,
+                Ok(_) => table.broken.push((
+                    table.rows(),
+                    Error::input("this is not a JSON object").help("write each row as {\"column\": value, ...}"),
+                )),
+                Err(error) => table.broken.push((table.rows(), error)),
+            }
+            table.push_row(number);
+        }
+        Allowance::for_bytes(bytes as u64).check((table.rows() * self.columns.count()) as u64 * CELL_BYTES)?;
+        table.columns = self.columns.take(table.rows(), self.expected.spelling.convention.mark);
+        let mut data = Data::new(table.path.clone(), Inputs::Table(table));
+        data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));
+        Ok(data)
+    }
+}

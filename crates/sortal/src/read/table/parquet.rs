@@ -1,0 +1,56 @@
+//! Parquet files.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{DataType, FieldRef, Schema};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use sortal_core::{Error, Result};
+
+use super::Expected;
+use super::arrow::ArrowRows;
+use crate::read::guard::decoding;
+use crate::read::limits::check_columns;
+
+/// Cells decoded at a time.
+const BATCH_CELLS: u64 = 1 << 20;
+
+fn damaged(cause: impl Display) -> Error {
+    Error::input(format!("the Parquet file is damaged or cut short ({cause})")).help("save or copy it again")
+}
+
+/// As views, a long text that many rows share is not copied for each before its size is known.
+fn with_views(field: &FieldRef) -> FieldRef {
+    let kind = match field.data_type() {
+        DataType::Utf8 => DataType::Utf8View,
+        DataType::Binary => DataType::BinaryView,
+        DataType::List(item) => DataType::List(with_views(item)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(kind))
+}
+
+pub fn open(file: File, expected: &Expected) -> Result<ArrowRows> {
+    let (mut reader, cells) = decoding(|| {
+        let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let plain = ArrowReaderMetadata::load(&file, options()).map_err(damaged)?;
+        check_columns(plain.parquet_schema().num_columns())?;
+        let chunks = plain.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let cells = chunks.fold(0u64, |cells, chunk| cells.saturating_add(chunk.num_values().unsigned_abs()));
+        let width = cells / plain.metadata().file_metadata().num_rows().unsigned_abs().max(1);
+        let schema = Schema::new(plain.schema().fields().iter().map(with_views).collect::<Vec<_>>());
+        let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options().with_schema(schema.into()))
+            .map_err(damaged)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
+        Ok((
+            builder.with_batch_size((BATCH_CELLS / width.max(1)).clamp(1, 2048) as usize).build().map_err(damaged)?,
+            cells,
+        ))
+    })?;
+    let columns = Ok(RecordBatch::new_empty(reader.schema()));
+    let batches = std::iter::from_fn(move || decoding(|| reader.next().transpose().map_err(damaged)).transpose());
+    Ok(ArrowRows::new([columns].into_iter().filter(move |_| cells == 0).chain(batches), cells, expected))
+}
