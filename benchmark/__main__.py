@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import decisions, quality, speed
+from benchmark import decisions, package, quality, speed
 
 PARTS = {
     part.__name__: part
@@ -20,6 +20,7 @@ PARTS = {
             decisions.shift,
         ],
         *[quality.fashion, quality.time_limit, speed.embed, speed.softmax, speed.policy],
+        *[package.estimators, package.ray_driver, package.install],
     ]
 }
 

@@ -48,7 +48,16 @@ def test_formats_that_have_dates_of_their_own(sortal, unit):
     table.astype({"when": "datetime64[ns]"}).to_parquet("dates.parquet")
     zoned = table.assign(when=table.when.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata"))
     zoned.to_parquet("zoned.parquet")
-    for other in ["dates.xlsx", "dates.jsonl", "dates.parquet", "zoned.parquet", save(zoned, "zoned.csv")]:
+    millis = (table.when - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)
+    table.assign(when=millis).to_json("millis.jsonl", orient="records", lines=True)
+    for other in [
+        "millis.jsonl",
+        "dates.xlsx",
+        "dates.jsonl",
+        "dates.parquet",
+        "zoned.parquet",
+        save(zoned, "zoned.csv"),
+    ]:
         assert_same_result(sortal, table, other)
 
 
@@ -88,6 +97,16 @@ def test_an_open_order_is_asked_for_and_then_remembered(sortal):
     for cells in saturday:
         assert sortal.predict("-", stdin=b"when,x\n" + cells + b",0\n").label[0] == "weekend"
     assert sortal.predict("-", "--dates", "month-first", stdin=b"when,x\n03/04/2023,0\n").label[0] == "weekend"
+
+
+def test_a_short_year_that_comes_first_is_asked_for_and_then_remembered(sortal):
+    assert "--dates year-first" in sortal.fails("train", spelled(visits(), "%y-%m-%d"), *QUICK)
+    sortal("train", "other.csv", *QUICK, "--dates", "year-first")
+    assert (
+        sortal("predict", "model.sortal", "other.csv").stdout
+        == sortal("predict", "model.sortal", save(visits())).stdout
+    )
+    assert sortal.predict("-", stdin=b"when,x\n23-03-05,0\n").label[0] == "weekend"
 
 
 def test_a_guess_that_later_rows_prove_wrong_is_an_error(sortal):

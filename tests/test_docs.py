@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,14 @@ def test_commands_work(sortal, page):
     for command in commands(page):
         done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
         assert done.returncode == ("# exits with 1" in command), f"{command}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md", "docs/estimators.md"])
+def test_python_examples_work(sortal, name):
+    Path("examples").symlink_to(ROOT / "examples")
+    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / name).read_text(), re.DOTALL | re.MULTILINE)
+    assert blocks
+    subprocess.run([sys.executable, "-c", "".join(blocks)], check=True, capture_output=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -52,6 +52,15 @@ def with_numbers_as_text(book):
         cell.value = cell.value and f" {cell.value} ".replace(".", ",")
 
 
+def with_summary(book):
+    book.active["J1"], book.active["J2"], book.active["J3"] = "Summary", 344, "birds"
+
+
+def with_two_header_rows(book):
+    book.active["A1"], book.active["B1"], book.active["C1"], book.active["F1"] = "species", "Place", "Size", "Bird"
+    book.active.merge_cells("A1:A2")
+
+
 def with_merged_labels(book):
     book.active.merge_cells("A2:A40")
 
@@ -88,6 +97,11 @@ def forms(table):
 
 FORMS = forms(TABLE) | {
     "xlsx, numbers as text": lambda: workbook(TABLE, with_numbers_as_text),
+    "xlsx, summary beside": lambda: workbook(TABLE, with_summary),
+    "xlsx, two header rows": lambda: workbook(TABLE, with_two_header_rows, startrow=1),
+    "JSON, keys in two cases": lambda: lines(records(TABLE[:99]) + records(TABLE[99:].rename(columns=str.title))),
+    "JSON, wrapped": lambda: lines([{"data": records(TABLE)}]),
+    "JSON, as jq prints it": lambda: "\n".join(json.dumps(row, indent=2) for row in records(TABLE)).encode(),
     "xlsx, merged labels": lambda: workbook(TABLE, with_merged_labels),
 }
 
@@ -144,6 +158,30 @@ def test_nested_values_unfold_and_lists_of_labels_are_several_labels(sortal, kin
     predictions = sortal.predict(kind, "--id", "id")
     assert list(predictions.id) == [str(row["id"]) for row in rows]
     np.testing.assert_array_equal(probabilities(predictions), probabilities(sortal.predict(kind, model="flat.sortal")))
+
+
+def test_a_row_whose_nested_values_are_empty_has_gaps(sortal):
+    Path("rows").write_bytes(lines({"at": {"x": at % 7}, "v": [at % 2, 1], "y": at % 2} for at in range(40)))
+    sortal("train", "rows", "--target", "y", *QUICK)
+    assert sortal.predict("-", stdin=b'{"at": null, "v": []}').p_0[0] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_formula_without_a_result_is_an_error(sortal):
+    Path("book.xlsx").write_bytes(workbook(TABLE, lambda book: book.active.cell(5, 3, "=1+1")))
+    assert "row 5: a formula here was saved without" in sortal.fails("train", "book.xlsx", "--target", "species")
+
+
+def test_durations_are_seconds_in_every_format(sortal):
+    table = blobs(60, columns=2).assign(x0=lambda rows: (100 * rows.x0 + 500).round())
+    sortal("train", save(table), "--target", "y", *QUICK)
+    timed = table.assign(x0=pd.to_timedelta(table.x0, unit="s"))
+    book = openpyxl.Workbook()
+    for row in [list(timed), *timed.itertuples(index=False)]:
+        book.active.append(row)
+    for contents in [timed.to_parquet(), written(book.save)]:
+        np.testing.assert_allclose(
+            sortal.predict("-", stdin=contents).p_c0, sortal.predict("train.csv").p_c0, atol=1e-6
+        )
 
 
 def test_parquet_of_every_type(sortal):
@@ -243,6 +281,8 @@ def test_a_folder_of_texts_is_a_column_of_text(sortal):
     singles = sortal.predict("data/rain/00.txt", "-", stdin=Path("data/food/00.txt").read_bytes())
     assert list(singles.id) == ["data/rain/00.txt", "-"]
     np.testing.assert_array_equal(probabilities(singles), expected[[20, 0]])
+    for text, rows in [(b"Tea, text, or rain", 1), (b"[NOTE] rain", 1), (b"Title\nid,text\n1,tea\n2,rain\n", 2)]:
+        assert len(sortal.predict("-", stdin=text)) == rows
     assert value(sortal.json("evaluate", "model.sortal", "data"), "accuracy") == 1
 
 

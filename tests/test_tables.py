@@ -31,6 +31,13 @@ FORMS = {
     "byte order mark and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old Mac lines": CLEAN.replace("\n", "\r").encode(),
     "UTF-16": written(sep="\t").encode("utf-16"),
+    "joined": (
+        CLEAN[: CLEAN.index("Gentoo")]
+        + "\ufeff"
+        + CLEAN[: CLEAN.index("\n") + 1].upper()
+        + CLEAN[CLEAN.index("Gentoo") :]
+    ).encode(),
+    "one unit": CLEAN.replace("\n", "\n,,,,,g,,\n", 1).encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     "index of pandas, twice": written(index=True).replace(",", "Unnamed: 0,", 1).encode(),
     "spreadsheet errors": CLEAN.replace(",NA,NA,NA,NA,", ",#DIV/0!,#VALUE!,-,NULL,").encode(),
@@ -64,6 +71,7 @@ def test_every_form_gives_the_clean_files_result(sortal, form):
         (b"x,y\n1,a\n2,b,3\n", "bad.csv, line 3: this row has 3 cells"),
         (b"x,y\r\n1,a\r\n\r\n2\r\n", "bad.csv, line 4: this row has 1 cell"),
         (b"x,y\n1,a\n2,caf\xe9\n", "line 3: this line is not UTF-8"),
+        (b"x,y\n1,a\ny,x\nb,2\n", "line 3: the header comes again"),
         (b"x,x,y\n1,2,a\n", 'line 1: two columns are called "x"'),
         (b"x,y\n1,a\n2,a\n", 'every label is "a"'),
         (b"x,y\n1,a\n2,b\n", "too few rows"),
@@ -88,6 +96,12 @@ def test_a_bad_table_gets_place_and_remedy(sortal, text, message):
     Path("bad.csv").write_bytes(text)
     printed = sortal.fails("train", "bad.csv", "--target", "y")
     assert message in printed and "bad.csv" in printed and "help:" in printed
+
+
+def test_a_first_row_with_words_for_numbers_is_no_row_of_units(sortal):
+    sortal("train", PENGUINS, "--target", "species", *QUICK)
+    text = CLEAN.replace("\n", "\nAdelie,Torgersen,long,deep,,,male,\n", 1)
+    assert len(sortal.predict("-", stdin=text.encode(), status=1)) == 345
 
 
 def test_a_legacy_encoding_is_settled_by_an_option(sortal):

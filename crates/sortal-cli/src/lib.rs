@@ -15,6 +15,7 @@ use clap::Parser;
 use sortal::{Context, ErrorKind, Result};
 
 use arguments::{Arguments, Command};
+pub use progress::Bars;
 
 /// How a command that ran to its end went.
 enum Done {
@@ -59,7 +60,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     common.threads.map_or(Ok(()), |threads| sortal::set_threads(threads.into()))?;
     let context = Context::default().with_seed(common.seed);
-    let context = if common.quiet { context } else { context.with_progress(progress::Bars::default()) };
+    let context = if common.quiet { context } else { context.with_progress(Bars::default()) };
     let session = Session { context, json: common.json };
     match command {
         Command::Train(arguments) => commands::train::run(*arguments, &session),

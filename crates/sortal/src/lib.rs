@@ -43,16 +43,16 @@ pub use data::Data;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
-pub use features::{FeatureChoice, Projection, Reduce, Separation};
+pub use features::{Components, FeatureChoice, Projection, Reduce, Separation};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;
 pub use pipeline::{
-    Audit, Baseline, Basis, Change, ConceptShift, Confusion, CovariateShift, Delivered, Delivery, Embedder, Embedding,
-    Evaluation, LabelShift, Mistake, Model, PolicyChange, Prediction, RowCounts, Sets, Shift, Status, Summary, Suspect,
-    Trained, Trainer, audit,
+    Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, CovariateShift, Decider, Delivered, Delivery,
+    Embedder, Embedding, Evaluation, LabelShift, Mistake, Model, PolicyChange, Prediction, RowCounts, Sets, Shift,
+    Status, Summary, Suspect, Trained, Trainer, Worker, audit,
 };
-pub use read::{Reader, read};
+pub use read::{Annotations, ArrayBytes, Labels, Memory, PictureFile, Reader, read};
 pub use report::{Fact, Figure};
 pub use select::{Standing, Tried};
 pub use sortal_core::{Context, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};

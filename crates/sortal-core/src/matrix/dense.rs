@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use rayon::prelude::*;
@@ -11,17 +13,30 @@ const BLOCK_VALUES: usize = 1 << 16;
 const MAX_PARTS: usize = 32;
 
 /// A row-major matrix.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Dense<T> {
+#[derive(Debug, PartialEq)]
+pub struct Dense<T: Real> {
     rows: usize,
     cols: usize,
-    values: Vec<T>,
+    values: Cow<'static, [T]>,
+}
+
+/// A clone always owns its values.
+impl<T: Real> Clone for Dense<T> {
+    fn clone(&self) -> Self {
+        Self::new(self.rows, self.cols, self.values.to_vec())
+    }
 }
 
 impl<T: Real> Dense<T> {
     pub fn new(rows: usize, cols: usize, values: Vec<T>) -> Self {
         assert_eq!(rows * cols, values.len());
-        Self { rows, cols, values }
+        Self { rows, cols, values: values.into() }
+    }
+
+    /// A matrix of values that are not copied unless it is changed.
+    pub fn borrowed(rows: usize, cols: usize, values: &'static [T]) -> Self {
+        assert_eq!(rows * cols, values.len());
+        Self { rows, cols, values: values.into() }
     }
 
     pub fn zeros(rows: usize, cols: usize) -> Self {
@@ -33,7 +48,7 @@ impl<T: Real> Dense<T> {
     }
 
     pub fn row_mut(&mut self, row: usize) -> &mut [T] {
-        &mut self.values[row * self.cols..][..self.cols]
+        &mut self.values.to_mut()[row * self.cols..][..self.cols]
     }
 
     pub fn iter_rows(&self) -> std::slice::ChunksExact<'_, T> {
@@ -41,18 +56,18 @@ impl<T: Real> Dense<T> {
     }
 
     pub fn iter_rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {
-        self.values.chunks_exact_mut(self.cols.max(1))
+        self.values.to_mut().chunks_exact_mut(self.cols.max(1))
     }
 
     /// Appends the rows of `other`.
     pub fn extend(&mut self, other: &Self) {
         assert_eq!(self.cols, other.cols);
-        self.values.extend_from_slice(&other.values);
+        self.values.to_mut().extend_from_slice(&other.values);
         self.rows += other.rows;
     }
 
     pub fn into_values(self) -> Vec<T> {
-        self.values
+        self.values.into_owned()
     }
 
     pub fn values(&self) -> &[T] {
@@ -60,7 +75,7 @@ impl<T: Real> Dense<T> {
     }
 
     pub fn values_mut(&mut self) -> &mut [T] {
-        &mut self.values
+        self.values.to_mut()
     }
 
     /// A copy of the given rows, in the given order.

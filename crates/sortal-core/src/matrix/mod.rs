@@ -81,11 +81,13 @@ pub trait Design: Sync {
     fn moments(&self, factors: &[Self::Value], width: usize) -> [Vec<Self::Value>; 2];
 }
 
-/// Features as the pipeline makes them.
+/// Features; the pipeline makes them in f32.
 #[derive(Clone, Debug)]
 pub enum Matrix {
     Dense(Dense<f32>),
     Sparse(Csr<f32>),
+    /// A caller's own values. Linear models and covariances use all their digits; the rest round them as they go.
+    Wide(Dense<f64>),
 }
 
 /// Evaluates an expression with the [`Design`] inside a [`Matrix`].
@@ -95,6 +97,7 @@ macro_rules! with_design {
         match $matrix {
             $crate::matrix::Matrix::Dense($design) => $body,
             $crate::matrix::Matrix::Sparse($design) => $body,
+            $crate::matrix::Matrix::Wide($design) => $body,
         }
     };
 }
@@ -111,13 +114,14 @@ impl Matrix {
     /// Calls `visit` with the column and value of each stored entry of a row.
     #[inline(always)]
     pub fn for_each_entry(&self, row: usize, mut visit: impl FnMut(usize, f32)) {
-        with_design!(self, |x| x.entries(row).for_each(|(col, value)| visit(col, value)))
+        with_design!(self, |x| x.entries(row).for_each(|(col, value)| visit(col, value.wide() as f32)))
     }
 
-    /// A copy of the given rows, in the given order.
+    /// A copy of the given rows in f32, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         match self {
             Self::Dense(x) => Self::Dense(x.select(rows)),
+            Self::Wide(_) => Self::Dense(self.dense_rows(rows.iter().copied())),
             Self::Sparse(x) => {
                 let mut chosen = Csr::new(x.cols());
                 rows.iter().for_each(|&row| chosen.push_row(x.entries(row)));

@@ -39,7 +39,11 @@ pub fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
 
 fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     fn bare(text: &str) -> &str {
-        text.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹".contains(c))
+        const CURRENCIES: &str = "USD EUR GBP JPY CHF CAD AUD CNY INR BRL SEK NOK DKK PLN CZK US$ R$ kr. kr zł Kč";
+        let is_sign = |c: char| c.is_whitespace() || "$£¥฿".contains(c) || ('₠'..='₿').contains(&c);
+        let without_name = |name: &str| text.strip_prefix(name).or(text.strip_suffix(name));
+        let has_letters = text.contains(char::is_alphabetic) && text.len() < 40;
+        CURRENCIES.split(' ').take_while(|_| has_letters).find_map(without_name).unwrap_or(text).trim_matches(is_sign)
     }
     let (decimal, thousands) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let (cell, scale) = cell.strip_suffix('%').map_or((bare(cell), 1.0), |cell| (bare(cell), 100.0));
@@ -130,6 +134,8 @@ mod tests {
             ("−$1,200.50", Some(-1200.5), None),
             ("(3,5 €)", None, Some(-3.5)),
             ("７9-", Some(-79.0), Some(-79.0)),
+            ("CHF 7'979.5", Some(7979.5), None),
+            ("-12,5 kr", None, Some(-12.5)),
             ("50 %", Some(0.5), Some(0.5)),
             ("1,2,3", None, None),
             ("31.12.2024", None, None),

@@ -28,10 +28,19 @@ enum Token {
     Month(i32),
 }
 
-/// A time with an offset is moved to UTC. A time without a date lies on the first day of 1970.
+/// A time with an offset is moved to UTC. A time without a date lies on the first day of 1970. A
+/// number of twelve or thirteen digits counts milliseconds, as pandas writes dates in JSON.
 pub fn seconds(cell: &str, order: DateOrder) -> Option<f64> {
     if cell.len() > MAX_BYTES {
         return None;
+    }
+    if let Some(usual) = in_usual_form(cell) {
+        return seconds(&usual, order);
+    }
+    if let Some(millis) =
+        cell.parse::<i64>().ok().filter(|millis| (1e11..1e13).contains(&(millis.unsigned_abs() as f64)))
+    {
+        return Some(millis.div_euclid(1000) as f64);
     }
     let (date, time) = match cell.split_once(':') {
         None => (calendar_date(cell, order)?, 0.0),
@@ -42,6 +51,26 @@ pub fn seconds(cell: &str, order: DateOrder) -> Option<f64> {
         }
     };
     Some(date.duration_since(EPOCH.date()).as_secs() as f64 + time)
+}
+
+/// Respells the forms of EXIF (`2024:03:05 14:30:00`), of ISO 8601 without separators
+/// (`20240305T143000`) and of C (`Tue Mar 5 14:30:00 2024`).
+fn in_usual_form(cell: &str) -> Option<String> {
+    match cell.as_bytes() {
+        _ if !cell.is_ascii() => None,
+        [b'1' | b'2', _, _, _, b':', _, _, b':', _, _, b' ', ..] => Some(cell.replacen(':', "-", 2)),
+        [b'1' | b'2', _, _, _, _, _, _, _, b'T', time @ ..]
+            if time.len() >= 6 && time[..6].iter().all(u8::is_ascii_digit) =>
+        {
+            Some(format!("{}:{}:{}", &cell[..11], &cell[11..13], &cell[13..]))
+        }
+        [b'A'..=b'Z', .., b':', _, _, b' ', b'1' | b'2', _, _, _] => {
+            let ((date, time), year) =
+                cell.rsplit_once(' ').and_then(|(rest, year)| Some((rest.rsplit_once(' ')?, year)))?;
+            Some(format!("{date} {year} {time}")).filter(|_| time.contains(':') && !year.contains(':'))
+        }
+        _ => None,
+    }
 }
 
 /// The date and time of some [`seconds`].
@@ -150,6 +179,9 @@ mod tests {
         }
         for time in ["T14:30:00Z", " 14:30", " 2:30:00 p.m.", " 14:30:00.000 UTC", " 09:30:00-0500", " at 16:30 +02"] {
             assert_eq!(seconds(&format!("2024-03-05{time}"), DayFirst), Some(MARCH_FIFTH + 52_200.0), "{time}");
+        }
+        for cell in ["2024:03:05 14:30:00", "20240305T143000Z", "Tue Mar  5 14:30:00 2024", "1709649000000"] {
+            assert_eq!(seconds(cell, DayFirst), Some(MARCH_FIFTH + 52_200.0), "{cell}");
         }
         assert_eq!(seconds("March 2024", DayFirst), Some(MARCH_FIFTH - 4.0 * DAY));
         assert_eq!(seconds("14:30", DayFirst), Some(52_200.0));

@@ -20,6 +20,12 @@ pub struct Frame {
     pub unreadable: BTreeMap<usize, Error>,
 }
 
+impl Frame {
+    pub fn without_columns(rows: usize) -> Self {
+        Self { rows, columns: Vec::new(), miniatures: None, unreadable: BTreeMap::new() }
+    }
+}
+
 pub enum Column {
     /// NaN is a gap.
     Numbers(Vec<f64>),

@@ -121,6 +121,11 @@ impl Data {
         Self { test: Some(Box::new(test.into_test_part())), ..self }
     }
 
+    /// Uses `validation` in place of cross-validation, to choose and calibrate on.
+    pub fn with_validation(self, validation: Data) -> Self {
+        Self { validation: Some(Box::new(validation)), ..self }
+    }
+
     /// The test part if there is one, and otherwise all of it.
     pub(crate) fn into_test_part(self) -> Self {
         let Some(mut test) = self.test else { return self };

@@ -157,11 +157,15 @@ fn mostly(cells: &Cells, is_value: impl Fn(&str) -> bool) -> bool {
     total > 0 && (others().nth(allowed).is_none() || are_gaps())
 }
 
-/// Such as 20240305. Other numbers are hardly ever all valid dates.
+/// Such as 20240305, or milliseconds of whole seconds. Other numbers are hardly ever all like that.
 fn are_dates_without_separators(numbers: &[f64]) -> bool {
     let mut filled = numbers.iter().filter(|number| !number.is_nan()).peekable();
     let is_date = |&number: &f64| {
-        number > 1e7 && number.fract() == 0.0 && date::seconds(&cell::spelled(number), DateOrder::YearFirst).is_some()
+        let is_plausible = number < 1e8 || (number < 4e12 && number % 1000.0 == 0.0);
+        number > 1e7
+            && is_plausible
+            && number.fract() == 0.0
+            && date::seconds(&cell::spelled(number), DateOrder::YearFirst).is_some()
     };
     filled.peek().is_some() && filled.all(is_date)
 }

@@ -268,7 +268,7 @@ mod tests {
 
     fn examples(labels: Vec<u32>, units: Vec<usize>) -> Examples {
         let rows = labels.len();
-        let frame = Frame { rows, columns: Vec::new(), miniatures: None, unreadable: Default::default() };
+        let frame = Frame::without_columns(rows);
         Examples {
             frame,
             rows: (0..rows).collect(),

@@ -182,8 +182,9 @@ impl Table {
     /// The index of the column called `name`.
     pub fn find(&self, name: &str) -> Result<usize> {
         cell::find_name(self.names(), name).ok_or_else(|| {
-            let remedy =
-                format!("the columns are {}; if the file has no header, pass --no-header", names(self.names()));
+            // Only CSV and sheets have a header of their own, which may be missing.
+            let advice = if self.header == self.path { "" } else { "; if the file has no header, pass --no-header" };
+            let remedy = format!("the columns are {}{advice}", names(self.names()));
             Error::input(format!("there is no column {}", quoted(name))).at(&self.path).help(remedy)
         })
     }

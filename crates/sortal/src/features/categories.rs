@@ -20,9 +20,12 @@ pub struct Levels {
 impl Levels {
     /// Gives out at most `limit` numbers.
     pub fn fit(categories: &Categories, rows: &[usize], limit: usize) -> Self {
-        let counts = categories.counts(rows.iter().copied());
-        let mut seen: Vec<(usize, &str)> =
-            counts.into_iter().zip(categories.names()).filter(|&(rows, _)| rows > 0).collect();
+        Self::from_counts(categories.counts(rows.iter().copied()).into_iter().zip(categories.names()), limit)
+    }
+
+    /// From the rows and the name of each category.
+    pub fn from_counts<'a>(counts: impl Iterator<Item = (usize, &'a str)>, limit: usize) -> Self {
+        let mut seen: Vec<(usize, &str)> = counts.filter(|&(rows, _)| rows > 0).collect();
         seen.sort_by_key(|&(rows, name)| (Reverse(rows), name));
         let common =
             seen.iter().take(limit - 1).take_while(|&&(rows, _)| rows >= MIN_ROWS || seen.len() <= FEW).count();

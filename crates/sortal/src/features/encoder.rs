@@ -30,7 +30,7 @@ pub struct Plan {
 }
 
 /// What one column of a matrix holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FeatureKind {
     Number,
     /// How often something occurs.
@@ -53,8 +53,8 @@ pub struct Unseen {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Encoder {
-    parts: Vec<Part>,
-    projection: Option<Projection>,
+    pub(super) parts: Vec<Part>,
+    pub(super) projection: Option<Projection>,
 }
 
 impl Encoder {

@@ -1,7 +1,5 @@
 //! Rows as read, to typed columns.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Error, Result, Task, Unit};
 
@@ -11,8 +9,9 @@ use super::table::{Purpose, TableMaps, unsuitable};
 use super::tokens::Tokenizer;
 use crate::data::frame::{Column, Frame};
 use crate::data::schema::{Field, Kind};
-use crate::data::{Data, Inputs};
+use crate::data::{Data, Inputs, Layout};
 use crate::notice::Notice;
+use crate::read::Reader;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -59,6 +58,14 @@ impl Extractor {
         }
     }
 
+    /// A reader for more data like that of this `layout`.
+    pub fn reader(&self, layout: &Layout) -> Reader {
+        let named = |is_meant: fn(Kind) -> bool| {
+            self.fields().iter().filter(|field| is_meant(field.kind)).map(|field| field.name.clone()).collect()
+        };
+        Reader::remembering(layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
+    }
+
     pub fn reads_pictures(&self) -> bool {
         matches!(self, Self::Pictures(_)) || self.fields().iter().any(|field| field.kind == Kind::Picture)
     }
@@ -97,7 +104,12 @@ impl Extractor {
             Self::Pictures(maps) => maps.empty_columns(0)?,
             Self::Table(maps) => maps.empty_columns()?,
         };
-        Ok(Frame { rows: 0, columns, miniatures: None, unreadable: BTreeMap::new() })
+        Ok(Frame { columns, ..Frame::without_columns(0) })
+    }
+
+    /// A frame that claims to have `rows`, and whose columns are empty.
+    pub fn unread_frame(&self, rows: usize) -> Result<Frame> {
+        Ok(Frame { rows, ..self.empty_frame()? })
     }
 
     /// The frame of the data that this extractor was chosen for.

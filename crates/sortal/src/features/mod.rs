@@ -3,8 +3,10 @@
 
 mod calendar;
 mod categories;
+mod census;
 mod choice;
 mod codebook;
+mod components;
 mod encoder;
 mod extractor;
 mod numbers;
@@ -18,7 +20,9 @@ mod table;
 mod tokens;
 mod vocabulary;
 
+pub use census::Census;
 pub use choice::FeatureChoice;
+pub use components::Components;
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
 pub use numbers::outlier_bounds;

@@ -14,7 +14,26 @@ pub struct Scaler {
     pub scale: f64,
     pub flags_gaps: bool,
     /// Values are held within these, if training had outliers.
-    bounds: Option<[f64; 2]>,
+    pub bounds: Option<[f64; 2]>,
+}
+
+/// What a [`Scaler`] is made from.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct NumberSums {
+    moments: Moments,
+    has_gaps: bool,
+}
+
+impl NumberSums {
+    pub fn new(numbers: &[f64], rows: &[usize], weights: &[f64], bounds: Option<[f64; 2]>) -> Self {
+        let values = || rows.iter().map(|&row| within(bounds, numbers[row]));
+        let moments = values().zip(weights.iter().copied()).filter(|(value, _)| !value.is_nan()).collect();
+        Self { moments, has_gaps: values().any(f64::is_nan) }
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self { moments: self.moments.merge(other.moments), has_gaps: self.has_gaps || other.has_gaps }
+    }
 }
 
 /// Bounds around the middle 98% of the values, if some lie so far out that the rest would be
@@ -41,17 +60,13 @@ fn within(bounds: Option<[f64; 2]>, value: f64) -> f64 {
 impl Scaler {
     pub fn fit(numbers: &[f64], rows: &[usize], weights: &[f64]) -> Self {
         let bounds = outlier_bounds(numbers, rows);
-        let values = rows.iter().map(|&row| within(bounds, numbers[row]));
-        let moments: Moments =
-            values.clone().zip(weights.iter().copied()).filter(|(value, _)| !value.is_nan()).collect();
+        Self::new(NumberSums::new(numbers, rows, weights, bounds), bounds)
+    }
+
+    pub fn new(NumberSums { moments, has_gaps }: NumberSums, bounds: Option<[f64; 2]>) -> Self {
         let deviation = moments.variance().sqrt();
         let varies = deviation > 1e-14 * moments.mean().abs() && deviation.recip().is_finite();
-        Self {
-            bounds,
-            mean: moments.mean(),
-            scale: if varies { deviation.recip() } else { 0.0 },
-            flags_gaps: values.clone().any(f64::is_nan),
-        }
+        Self { bounds, mean: moments.mean(), scale: if varies { deviation.recip() } else { 0.0 }, flags_gaps: has_gaps }
     }
 
     pub fn width(&self) -> usize {

@@ -15,9 +15,9 @@ use crate::data::frame::Column;
 use crate::data::split::{Rows, Training};
 use crate::stats::Moments;
 
-const MAX_ONE_HOT: usize = 10_000;
+pub const MAX_ONE_HOT: usize = 10_000;
 /// A tree's bins hold a category's number in one byte.
-const MAX_CODES: usize = 255;
+pub const MAX_CODES: usize = 255;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -2,18 +2,16 @@
 
 use std::sync::OnceLock;
 
-use faer::{Mat, Side};
-use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::kernels::{Packed, add_scaled};
-use sortal_core::matrix::{Dense, Design, Matrix};
-use sortal_core::{Context, Error, Result, Tensor, with_design};
+use sortal_core::kernels::{Packed, add_scaled, dot};
+use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::{Context, Error, Result, Tensor};
 
-use crate::stats::scatter::{ClassScatter, Weighted, mean, mean_diagonal, scatter, total, whitener};
+use super::components::{Components, with_usual_sign};
+use crate::stats::classes::{ClassMoments, Discriminants};
+use crate::stats::scatter::{Weighted, mean, mean_diagonal, total, whitener};
 
-/// With more features, the leading components are found without forming the covariance.
-const MAX_EXACT_FEATURES: usize = 1200;
 const MAX_DISCRIMINANT_FEATURES: usize = 5000;
 const MAX_WEIGHTS: usize = 1 << 26;
 
@@ -47,66 +45,21 @@ impl Reduce {
             return Err(Error::input(format!("cannot reduce {} features to {components}", x.cols()))
                 .help("ask for a few hundred components at most"));
         }
-        let centre = mean(x, &rows);
         let Self::Pca { whiten, .. } = self else {
-            return Ok(Projection::new(discriminants(x, labels, weights, &centre, count, context)?, &centre));
+            let centre = mean(x, &rows);
+            return Ok(Projection::new(&discriminants(x, labels, weights, &centre, count, context)?, &centre));
         };
-        let (mut directions, sums) = match x.cols() <= MAX_EXACT_FEATURES {
-            true => leading(&scatter(x, &rows, |_| &centre, context)?, count)?,
-            false => with_design!(x, |x| iterate(x, weights, &centre, count, context))?,
+        let (Components { mean, directions, .. }, total) = (Components::fit(x, weights, count, context)?, total(&rows));
+        let scaled = |(direction, sum): &(Vec<f64>, f64)| {
+            let scale = match whiten {
+                true if *sum > 1e-10 * directions[0].1 => ((total - 1.0).max(0.5 * total) / sum).sqrt(),
+                true => 0.0,
+                false => 1.0,
+            };
+            direction.iter().map(|value| value * scale).collect()
         };
-        for (col, sum) in sums.iter().enumerate().filter(|_| whiten) {
-            let scale =
-                if *sum > 1e-10 * sums[0] { ((total(&rows) - 1.0).max(0.5 * total(&rows)) / sum).sqrt() } else { 0.0 };
-            directions.col_as_slice_mut(col).iter_mut().for_each(|value| *value *= scale);
-        }
-        Ok(Projection::new(directions, &centre))
+        Ok(Projection::new(&directions.iter().map(scaled).collect::<Vec<_>>(), &mean))
     }
-}
-
-/// The eigenvectors with the largest eigenvalues, and those values.
-fn leading(symmetric: &Mat<f64>, count: usize) -> Result<(Mat<f64>, Vec<f64>)> {
-    let eigen = symmetric
-        .self_adjoint_eigen(Side::Lower)
-        .map_err(|_| Error::input("the features' covariance is not finite"))?;
-    let last = symmetric.nrows() - 1;
-    Ok((
-        Mat::from_fn(last + 1, count, |row, col| eigen.U()[(row, last - col)]),
-        (0..count).map(|col| eigen.S()[last - col]).collect(),
-    ))
-}
-
-/// Randomised subspace iteration (Halko, Martinsson and Tropp, 2011).
-fn iterate(
-    x: &impl Design<Value = f32>,
-    weights: &[f64],
-    centre: &[f64],
-    count: usize,
-    context: &Context,
-) -> Result<(Mat<f64>, Vec<f64>)> {
-    const ROUNDS: usize = 7;
-    let (cols, width, rng) = (x.cols(), (count + 12).min(x.cols()), &mut context.rng("pca"));
-    let (mut scores, mut product) = (vec![0.0; x.rows() * width], vec![0.0; cols * width]);
-    let mut times_scatter = |basis: &Mat<f64>| {
-        let shifts: Vec<f32> =
-            (0..width).map(|col| sortal_core::kernels::dot(basis.col_as_slice(col), centre) as f32).collect();
-        let centre_and_weigh = |first: usize, block: &mut [f32]| {
-            for (row, &weight) in block.chunks_exact_mut(width).zip(&weights[first..]) {
-                row.iter_mut().zip(&shifts).for_each(|(score, shift)| *score = (*score - shift) * weight as f32);
-            }
-            0.0
-        };
-        let flat: Vec<f32> = (0..cols * width).map(|place| basis[(place / width, place % width)] as f32).collect();
-        x.sweep(&flat, width, &mut scores, centre_and_weigh, &mut product);
-        Mat::from_fn(cols, width, |row, col| f64::from(product[row * width + col]))
-    };
-    let mut basis = Mat::from_fn(cols, width, |_, _| rng.random_range(-1.0..1.0));
-    for _ in 0..ROUNDS {
-        context.check()?;
-        basis = times_scatter(&basis).qr().compute_thin_Q();
-    }
-    let (turn, sums) = leading(&(basis.transpose() * times_scatter(&basis)), count)?;
-    Ok((basis * turn, sums))
 }
 
 fn discriminants(
@@ -116,7 +69,7 @@ fn discriminants(
     centre: &[f64],
     count: usize,
     context: &Context,
-) -> Result<Mat<f64>> {
+) -> Result<Vec<Vec<f64>>> {
     /// Enough to make a singular covariance usable, and too little to change a sound one.
     const SHRINKAGE: f64 = 1e-3;
     let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
@@ -126,33 +79,19 @@ fn discriminants(
         ))
         .help("use --pca"));
     }
-    let ClassScatter { means, within } = ClassScatter::new(x, labels, weights, classes, context)?;
-    let shrinkage = SHRINKAGE.max((2.0 * x.cols() as f64 / x.rows() as f64).powi(2).min(0.9));
-    let (whitener, _) = whitener(&within, 1.0 - shrinkage, shrinkage * mean_diagonal(&within))?;
-    let totals = crate::stats::class_totals(labels, weights, classes);
-    let between = &whitener
-        * Mat::from_fn(x.cols(), classes, |col, class| (means[class][col] - centre[col]) * totals[class].sqrt());
-    let svd = between.thin_svd().map_err(|_| Error::input("the class means are not finite"))?;
-    Ok(whitener.transpose() * svd.U().subcols(0, count.min(classes - 1)))
+    let moments = ClassMoments::new(x, labels, weights, classes, true, context)?;
+    let (within, shrinkage) =
+        (moments.covariance(0), SHRINKAGE.max((2.0 * x.cols() as f64 / x.rows() as f64).powi(2).min(0.9)));
+    let (whitener, _) = whitener(&within, 1.0 - shrinkage, shrinkage * mean_diagonal(&within), moments.rounding)?;
+    let directions = Discriminants::new(whitener, &moments.means, centre).directions(&moments.totals)?;
+    Ok(directions.iter().take(count).map(|(direction, _)| with_usual_sign(direction)).collect())
 }
 
 impl Projection {
-    fn new(directions: Mat<f64>, centre: &[f64]) -> Self {
-        let (cols, count) = directions.shape();
-        // Each direction's largest entry is made positive, as scikit-learn does.
-        let sign = |col: usize| {
-            directions
-                .col_as_slice(col)
-                .iter()
-                .fold(0.0f64, |top, &value| if value.abs() > top.abs() { value } else { top })
-                .signum()
-        };
-        let signs: Vec<f64> = (0..count).map(sign).collect();
-        let weights = (0..cols * count)
-            .map(|place| (directions[(place / count, place % count)] * signs[place % count]) as f32)
-            .collect();
-        let offsets = (0..count)
-            .map(|col| (-signs[col] * sortal_core::kernels::dot(directions.col_as_slice(col), centre)) as f32);
+    fn new(directions: &[Vec<f64>], centre: &[f64]) -> Self {
+        let (cols, count) = (centre.len(), directions.len());
+        let weights = (0..cols * count).map(|place| directions[place % count][place / count] as f32).collect();
+        let offsets = directions.iter().map(|direction| -dot(direction, centre) as f32);
         Self {
             weights: Tensor::new(&[cols, count], weights),
             offsets: offsets.collect::<Vec<_>>().into(),

@@ -141,7 +141,12 @@ impl TableMaps {
                 |&row: &usize| purpose != Purpose::Training && !field.gaps.contains(&cell::folded(&raw.text(row)));
             let problem = |row: usize| {
                 let (text, name) = (quoted(raw.text(row)), quoted(&raw.name));
-                (row, Error::input(format!("{text} in column {name} is not a {}", field.kind.noun())))
+                let remedy = if field.kind == Kind::Date {
+                    "write it like 2024-03-05, or leave it empty"
+                } else {
+                    "write a number, or leave it empty"
+                };
+                (row, Error::input(format!("{text} in column {name} is not a {}", field.kind.noun())).help(remedy))
             };
             Typed {
                 problems: strays.into_iter().filter(is_problem).map(problem).collect(),

@@ -27,6 +27,11 @@ impl Classifier {
         self.model.as_ref()
     }
 
+    /// Around a model whose rows had every class.
+    pub fn of_all(classes: usize, model: Fitted) -> Self {
+        Self { classes, present: (0..classes).collect(), model: Some(model) }
+    }
+
     pub fn fit(
         family: &Family,
         multiclass: Multiclass,

@@ -1,36 +1,39 @@
 //! A matrix column by column, and the binning of a column's values.
 
 use rayon::prelude::*;
-use sortal_core::matrix::{Design, Matrix};
+use sortal_core::matrix::{Dense, Design, Matrix, Real};
 
 /// The row and value of each entry of a column that is not zero. NaN is a gap.
 pub type Entries = [(usize, f32)];
 
 /// `describe` of each column, in parallel.
 pub fn map_columns<R: Send>(x: &Matrix, describe: impl Fn(usize, &Entries) -> R + Sync) -> Vec<R> {
-    /// Dense columns are gathered this many at a time, which is one cache line of each row.
-    const GROUP: usize = 16;
     match x {
         Matrix::Sparse(x) => {
             let columns = x.transposed();
             (0..x.cols()).into_par_iter().map(|col| describe(col, &columns.entries(col).collect::<Vec<_>>())).collect()
         }
-        Matrix::Dense(x) => {
-            let size = if x.rows() > 200_000 { 4 } else { GROUP.min(x.cols().div_ceil(4)).max(1) };
-            let group = |first: usize| {
-                let mut columns = vec![Vec::new(); size.min(x.cols() - first)];
-                for (row, values) in x.iter_rows().enumerate() {
-                    columns
-                        .iter_mut()
-                        .zip(&values[first..])
-                        .filter(|&(_, &value)| value != 0.0)
-                        .for_each(|(column, &value)| column.push((row, value)));
-                }
-                columns.iter().zip(first..).map(|(entries, col)| describe(col, entries)).collect::<Vec<_>>()
-            };
-            (0..x.cols()).into_par_iter().step_by(size).flat_map_iter(group).collect()
-        }
+        Matrix::Dense(x) => map_dense_columns(x, describe),
+        Matrix::Wide(x) => map_dense_columns(x, describe),
     }
+}
+
+fn map_dense_columns<T: Real, R: Send>(x: &Dense<T>, describe: impl Fn(usize, &Entries) -> R + Sync) -> Vec<R> {
+    /// Dense columns are gathered this many at a time, which is one cache line of each row.
+    const GROUP: usize = 16;
+    let size = if x.rows() > 100_000 { 4 } else { GROUP.min(x.cols().div_ceil(4)).max(1) };
+    let group = |first: usize| {
+        let mut columns = vec![Vec::new(); size.min(x.cols() - first)];
+        for (row, values) in x.iter_rows().enumerate() {
+            columns
+                .iter_mut()
+                .zip(&values[first..])
+                .filter(|&(_, &value)| value != T::ZERO)
+                .for_each(|(column, &value)| column.push((row, value.wide() as f32)));
+        }
+        columns.iter().zip(first..).map(|(entries, col)| describe(col, entries)).collect::<Vec<_>>()
+    };
+    (0..x.cols()).into_par_iter().step_by(size).flat_map_iter(group).collect()
 }
 
 /// The lowest and highest value of each bin: one bin per distinct value if there are at most

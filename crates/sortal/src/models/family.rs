@@ -121,7 +121,7 @@ impl Family {
         })
     }
 
-    fn with_preset(&self, params: &Params) -> Params {
+    pub fn with_preset(&self, params: &Params) -> Params {
         self.preset.map(|(key, value)| (key.into(), value.into())).into_iter().chain(params.clone()).collect()
     }
 
@@ -143,7 +143,7 @@ impl Family {
     }
 }
 
-fn settings<L: Learner>(params: &Params) -> Result<L> {
+pub(super) fn settings<L: Learner>(params: &Params) -> Result<L> {
     let parse = |params: Params| serde_json::from_value::<L>(Value::Object(params));
     let settings = parse(params.clone()).map_err(|cause| {
         let culprit =

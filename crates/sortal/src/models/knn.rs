@@ -157,23 +157,59 @@ fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
     found
 }
 
-impl Scorer for KnnModel {
-    fn scores(&self, x: &Matrix) -> Dense<f64> {
+impl KnnModel {
+    /// `convert` turns each row's number and its `wanted` nearest into `width` numbers.
+    fn map_nearest(
+        &self,
+        x: &Matrix,
+        wanted: usize,
+        width: usize,
+        convert: impl Fn(usize, &[(f32, usize)], &mut [f64]) + Sync,
+    ) -> Dense<f64> {
         /// Distances held at a time by one thread.
         const MAX_DISTANCES: usize = 1 << 23;
         let len = self.rows.rows();
-        let lightest = self.weights.iter().copied().fold(f64::INFINITY, f64::min);
-        let wanted = ((self.settings.n_neighbors as f64 / lightest).ceil() as usize).clamp(1, len);
         let step = (MAX_DISTANCES / len).max(6);
-        score_blocks(x, self.classes, |rows, scores| {
+        score_blocks(x, width, |rows, out| {
             let mut distances = Vec::new();
-            for (rows, scores) in rows.collect::<Vec<_>>().chunks(step).zip(scores.chunks_mut(step * self.classes)) {
+            for (rows, out) in rows.collect::<Vec<_>>().chunks(step).zip(out.chunks_mut(step * width)) {
                 self.distances(x, rows, &mut distances);
-                for (distances, votes) in distances.chunks_exact(len).zip(scores.chunks_exact_mut(self.classes)) {
-                    self.vote(&smallest(distances, wanted), votes);
-                    log_votes(votes);
+                for ((distances, out), &row) in distances.chunks_exact(len).zip(out.chunks_exact_mut(width)).zip(rows) {
+                    convert(row, &smallest(distances, wanted.clamp(1, len)), out);
                 }
             }
+        })
+    }
+
+    /// For each row, `count` pairs of a distance and a training row's number, nearest first.
+    pub fn neighbours(&self, x: &Matrix, count: usize) -> Dense<f64> {
+        /// Products round off short distances, so a few more rows than wanted are measured directly.
+        const SPARE: usize = 4;
+        self.map_nearest(x, count + SPARE, 2 * count, |row, nearest, out| {
+            let query = self.rows.row(0).1.is_none().then(|| x.dense_rows(row..row + 1));
+            let measure = |&(rough, other): &(f32, usize)| match (self.settings.metric, &query) {
+                (Metric::Euclidean, Some(query)) => {
+                    let steps =
+                        query.values().iter().zip(self.rows.row(other).0).map(|(&a, &b)| f64::from(a) - f64::from(b));
+                    [steps.map(|step| step * step).sum::<f64>().sqrt(), other as f64]
+                }
+                (Metric::Euclidean, None) => [f64::from(rough).max(0.0).sqrt(), other as f64],
+                _ => [f64::from(rough).max(0.0), other as f64],
+            };
+            let mut measured: Vec<[f64; 2]> = nearest.iter().map(measure).collect();
+            measured.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+            out.iter_mut().zip(measured.as_flattened()).for_each(|(out, &value)| *out = value);
+        })
+    }
+}
+
+impl Scorer for KnnModel {
+    fn scores(&self, x: &Matrix) -> Dense<f64> {
+        let lightest = self.weights.iter().copied().fold(f64::INFINITY, f64::min);
+        let wanted = (self.settings.n_neighbors as f64 / lightest).ceil() as usize;
+        self.map_nearest(x, wanted, self.classes, |_, nearest, votes| {
+            self.vote(nearest, votes);
+            log_votes(votes);
         })
     }
 

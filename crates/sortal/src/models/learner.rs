@@ -12,6 +12,7 @@ use sortal_core::{Context, Error, Result};
 use super::Fitted;
 use crate::features::FeatureKind;
 use crate::optim::lbfgs::Convergence;
+use crate::stats::classes::ClassMoments;
 
 /// Hyperparameters by name.
 pub type Params = serde_json::Map<String, Value>;
@@ -34,6 +35,21 @@ impl<'a> Problem<'a> {
         Ok(Self { x, labels, weights, classes: count_classes(x.rows(), labels, weights)?, kinds: &[] })
     }
 
+    /// The same where some of the `classes` may have no rows, as in one batch of many.
+    pub fn among(x: &'a Matrix, labels: &'a [u32], weights: &'a [f64], classes: usize) -> Result<Self> {
+        check_rows(x.rows(), labels, weights, classes).map(|()| Self { x, labels, weights, classes, kinds: &[] })
+    }
+
+    /// Says what each column holds, for trees and naive Bayes.
+    pub fn with_kinds(self, kinds: &'a [FeatureKind]) -> Self {
+        Self { kinds, ..self }
+    }
+
+    /// With `is_pooled`, all classes share one covariance.
+    pub fn moments(&self, is_pooled: bool, context: &Context) -> Result<ClassMoments> {
+        ClassMoments::new(self.x, self.labels, self.weights, self.classes, is_pooled, context)
+    }
+
     pub(crate) fn class_totals(&self) -> Vec<f64> {
         crate::stats::class_totals(self.labels, self.weights, self.classes)
     }
@@ -49,18 +65,6 @@ impl<'a> Problem<'a> {
             .filter(|&row| self.weights[row] > 0.0)
             .for_each(|row| rows[self.labels[row] as usize].push(row));
         rows
-    }
-
-    /// The logarithm of each class's share: as given, or else as in the rows.
-    pub(crate) fn log_priors(&self, given: &Option<Vec<f64>>) -> Result<Vec<f64>> {
-        let shares = given.clone().unwrap_or_else(|| self.class_totals());
-        let is_sound = shares.len() == self.classes && shares.iter().all(|&share| share > 0.0);
-        require(
-            is_sound,
-            "priors needs one number above 0 for each class, in their sorted order, and does not go with --multiclass",
-        )?;
-        let total: f64 = shares.iter().sum();
-        Ok(shares.iter().map(|share| (share / total).ln()).collect())
     }
 
     /// The sum of the columns' variances, from an even sample of the rows.
@@ -79,13 +83,29 @@ impl<'a> Problem<'a> {
     }
 }
 
-pub(super) fn count_classes(rows: usize, labels: &[u32], weights: &[f64]) -> Result<usize> {
+/// The logarithm of each class's share: as given, or else of the `totals`. A class without any is all but ruled out.
+pub(super) fn log_priors(given: &Option<Vec<f64>>, totals: &[f64]) -> Result<Vec<f64>> {
+    let shares = given.as_deref().unwrap_or(totals);
+    let total: f64 = shares.iter().sum();
+    require(
+        shares.len() == totals.len() && total > 0.0 && shares.iter().all(|&share| share >= 0.0),
+        "priors needs one number from 0 up for each class, in their sorted order, and does not go with --multiclass",
+    )?;
+    Ok(shares.iter().map(|share| (share / total).max(1e-300).ln()).collect())
+}
+
+pub(crate) fn check_rows(rows: usize, labels: &[u32], weights: &[f64], classes: usize) -> Result<()> {
     require(labels.len() == rows && weights.len() == rows, "there must be one label and one weight per row")?;
+    require(labels.iter().all(|&label| (label as usize) < classes), "a label is not the number of a class")?;
     require(
         weights.iter().all(|weight| (0.0..f64::INFINITY).contains(weight)),
         "weights must be finite and not negative",
-    )?;
+    )
+}
+
+pub(super) fn count_classes(rows: usize, labels: &[u32], weights: &[f64]) -> Result<usize> {
     let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
+    check_rows(rows, labels, weights, classes)?;
     let is_full = (2..=rows).contains(&classes) && !crate::stats::class_totals(labels, weights, classes).contains(&0.0);
     require(is_full, "labels must number two or more classes from 0, and each class needs a row with weight")
         .map(|()| classes)

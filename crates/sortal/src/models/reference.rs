@@ -25,6 +25,7 @@ pub fn squared_length(x: &Matrix, row: usize) -> f32 {
     match x {
         Matrix::Dense(x) => sortal_core::kernels::dot(x.row(row), x.row(row)) as f32,
         Matrix::Sparse(x) => x.entries(row).map(|(_, value)| f64::from(value).powi(2)).sum::<f64>() as f32,
+        Matrix::Wide(_) => squared_length(&x.select(&[row]), 0),
     }
 }
 
@@ -33,6 +34,7 @@ impl Reference {
         let layout = match x {
             Matrix::Dense(x) => Layout::Dense(Packed::from_columns(x.values(), x.cols())),
             Matrix::Sparse(x) => Layout::Sparse(x.transposed().clone()),
+            Matrix::Wide(_) => return Self::new(&x.select(&Vec::from_iter(0..x.rows()))),
         };
         Self { layout, squares: (0..x.rows()).map(|row| squared_length(x, row)).collect() }
     }
@@ -83,6 +85,7 @@ impl StoredRows {
         let (rows, cols) = (x.rows(), x.cols());
         let (values, sparse) = match x {
             Matrix::Dense(x) => (Tensor::new(&[rows, cols], x.into_values()), None),
+            Matrix::Wide(_) => return Self::new(x.select(&Vec::from_iter(0..rows))),
             Matrix::Sparse(x) => {
                 let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
                 for row in 0..rows {
@@ -98,6 +101,11 @@ impl StoredRows {
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub fn mapped(&self, map: impl Fn(f32) -> f32) -> Self {
+        let values = Tensor::new(self.values.shape(), self.values.iter().map(|&value| map(value)).collect());
+        Self { values, sparse: self.sparse.clone(), reference: OnceLock::new(), ..*self }
     }
 
     pub fn fits(&self, features: usize) -> bool {

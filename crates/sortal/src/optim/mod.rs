@@ -3,3 +3,4 @@
 pub mod kmeans;
 pub mod lbfgs;
 pub mod newton;
+pub mod polish;

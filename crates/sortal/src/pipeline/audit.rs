@@ -56,7 +56,7 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
     if decisions.unfamiliar_rate.is_some() {
         return Err(Error::input("--unfamiliar-rate needs the inputs, and these are only scores").help("leave it out"));
     }
-    let frame = Frame { rows: table.rows(), columns: Vec::new(), miniatures: None, unreadable: Default::default() };
+    let frame = Frame::without_columns(table.rows());
     let parts = examples::gather(vec![(&data, frame)], &given.classes, is_multi_label, context, &mut notices)?;
     let rows = parts[0].all_for_validation();
     let scores = rows.scored(given.scores(table, rows.rows(), is_multi_label)?);

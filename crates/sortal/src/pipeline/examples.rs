@@ -131,10 +131,24 @@ fn label(
     }
     let truth = Truth {
         labels: rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect(),
-        weights: rows.iter().map(|&row| data.weights.as_ref().map_or(1.0, |weights| weights[row])).collect(),
+        weights: weights(data, &rows),
         units: Vec::new(),
     };
     Ok(Examples { frame, rows, truth, classes: classes.len() + usize::from(is_multi_label), tags })
+}
+
+/// The examples of one block of a larger whole, which may have none.
+pub fn labelled(data: &Data, frame: Frame, classes: &[String]) -> Result<Examples> {
+    let labels = data.labels()?;
+    let class_of: Vec<Option<usize>> = labels.names().map(|name| find_class(classes, name)).collect();
+    let known = usable(data, &frame).filter_map(|row| Some((row, class_of[labels.code(row)]? as u32)));
+    let (rows, labels): (Vec<usize>, Vec<u32>) = known.unzip();
+    let truth = Truth { labels, weights: weights(data, &rows), units: rows.clone() };
+    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new() })
+}
+
+fn weights(data: &Data, rows: &[usize]) -> Vec<f64> {
+    rows.iter().map(|&row| data.weights.as_ref().map_or(1.0, |weights| weights[row])).collect()
 }
 
 fn unreadable(data: &Data, frame: &Frame) -> Option<Notice> {

@@ -3,7 +3,9 @@
 mod audit;
 mod checks;
 mod contest;
+mod decider;
 mod delivery;
+mod distributed;
 mod embed;
 mod evaluation;
 mod examples;
@@ -19,7 +21,9 @@ mod train;
 mod trainer;
 
 pub use audit::{Audit, audit};
+pub use decider::Decider;
 pub use delivery::{Delivered, Delivery, Sets};
+pub use distributed::{Cluster, Worker};
 pub use embed::{Embedder, Embedding};
 pub use evaluation::{Baseline, Basis, Confusion, Evaluation, RowCounts};
 pub use mistakes::Mistake;

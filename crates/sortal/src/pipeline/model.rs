@@ -3,11 +3,10 @@ use sortal_core::matrix::Dense;
 use sortal_core::{Error, Result, Tensor};
 
 use super::judge::Judge;
-use super::{Evaluation, Summary};
+use super::{Evaluation, RowCounts, Summary};
 use crate::calibrate::Calibrator;
 use crate::data::Layout;
 use crate::data::frame::Frame;
-use crate::data::schema::Kind;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::decide::novelty::{Detector, Frontier, Remoteness};
 use crate::decide::{Goal, Policy};
@@ -77,15 +76,7 @@ impl Model {
 
     /// A reader that knows the training table's target, columns and header.
     pub fn reader(&self) -> Reader {
-        let named = |is_meant: fn(Kind) -> bool| {
-            self.extractor
-                .fields()
-                .iter()
-                .filter(|field| is_meant(field.kind))
-                .map(|field| field.name.clone())
-                .collect()
-        };
-        Reader::remembering(self.layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
+        self.extractor.reader(&self.layout)
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {
@@ -118,6 +109,11 @@ impl Model {
     pub(crate) fn check(&self) -> Result<()> {
         let (heads, classes) = if self.is_multi_label() { (self.classes.len(), 2) } else { (1, self.classes.len()) };
         Error::unless_sound(classes >= 2 && heads >= 1 && self.heads.len() == heads, "the classes")?;
+        let RowCounts { train, reserved, validation, test, skipped } = self.summary.rows;
+        Error::unless_sound(
+            [train, reserved, validation, test, skipped].iter().all(|&rows| rows < usize::MAX / 8),
+            "the rows",
+        )?;
         let frame = self.extractor.empty_frame()?;
         self.ensemble.check(&frame, heads, classes)?;
         self.detector.check(&frame)?;

@@ -4,6 +4,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 use sortal_core::{Result, Unit};
 
+use super::distributed::{self, Cluster, Refit};
 use super::evaluation::Basis;
 use super::judge::{Ruled, Rules, Source};
 use super::model::Head;
@@ -52,18 +53,35 @@ impl Split<'_> {
 impl Trainer {
     /// Fits, calibrates and tests a model.
     pub fn train(&self, data: Data) -> Result<Trained> {
+        self.run(data, None, true)
+    }
+
+    /// Fits and calibrates a model on all rows, for a caller who tests it. The model has no figures.
+    pub fn fit(&self, data: Data) -> Result<(Model, Vec<Notice>)> {
+        let Trained { model, evaluation } = Self { test_size: Some(0.0), ..self.clone() }.run(data, None, false)?;
+        Ok((Model { evaluation: None, ..model }, evaluation.notices))
+    }
+
+    /// Trains on the rows of a cluster. `sample` has some of them, with every class, and has a
+    /// validation part and a test part that are not among them.
+    pub fn train_on(&self, cluster: &dyn Cluster, sample: Data) -> Result<Trained> {
+        self.run(sample, Some(cluster), true)
+    }
+
+    fn run(&self, data: Data, cluster: Option<&dyn Cluster>, needs_figures: bool) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
         let (mut request, mut notices) = (self.request(&data)?, Vec::new());
+        cluster.map_or(Ok(()), |_| distributed::check(&request, &data))?;
         let (extractor, classes, parts) = self.prepare(&data, &request, &mut notices)?;
         if extractor.reads_pictures() {
             started = Instant::now();
         }
         request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(SEARCH_SHARE)));
-        let split = self.split(&data, &parts, &classes)?;
-        let counts = split.counts(parts.iter().map(|part| part.frame.rows).sum());
+        let split = self.split(&data, &parts, &classes, cluster.is_none())?;
+        let mut counts = split.counts(parts.iter().map(|part| part.frame.rows).sum());
         let Split { training, validation, reserved, test } = split;
-        request.scores_all_rows = test.is_none();
-        let rules = self.rules(&training, &classes)?;
+        request.scores_all_rows = test.is_none() && needs_figures;
+        let mut rules = self.rules(&training, &classes)?;
         if data.groups.is_some() {
             checks::of_groups(&training, &classes).map_err(|error| error.at(&data.path))?;
         }
@@ -79,8 +97,20 @@ impl Trainer {
         let separation = separations(&extractor, &training, context).map_err(in_data)?;
         let detector = Detector::fit(&training, context).map_err(in_data)?;
         let profile = Profile::fit(&training, &detector.space, context);
-        let Selection { ensemble, held_out, folds, leaderboard } =
-            select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?;
+        let mut selection = select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?;
+        if let Some(cluster) = cluster {
+            let refit =
+                Refit { data: &data, classes: &classes, extractor: &extractor, sample: &training, request: &request };
+            let survey = refit.run(cluster, &mut selection, context)?;
+            (counts.train, counts.skipped) = (survey.rows, survey.skipped);
+            rules = self.rules_for(vec![survey.totals], false, &classes)?;
+        }
+        // The final model never saw a validation part, so it can be calibrated on its own scores.
+        if data.validation.is_some() && selection.ensemble.members.len() == 1 {
+            let held = &selection.folds[0].validation;
+            selection.held_out = held.scored(selection.ensemble.scores(held.frame(), held.rows()));
+        }
+        let Selection { ensemble, held_out, folds, leaderboard, .. } = selection;
         notices.extend(checks::of_solvers(&ensemble));
 
         let _task = context.task("Calibrating and testing", 0, Unit::Items);
@@ -132,13 +162,13 @@ impl Trainer {
         let evaluation = match &test {
             Some(test) => model.test(data.test.as_deref().unwrap_or(&data), test, counts, notices, context),
             None => {
-                let (evidence, rows) = match self.nested(&training, &request) {
+                let (evidence, rows) = match needs_figures.then(|| self.nested(&training, &request)).flatten() {
                     Some((held_out, rows)) => {
                         (model.evidence(held_out, &in_order(&remoteness, &held_out_rows, &rows)), rows)
                     }
                     None => (evidence, held_out_rows),
                 };
-                if rows.len() < counts.train {
+                if rows.len() < counts.train && needs_figures {
                     let message = format!(
                         "The figures rest on {} of the {} rows. The others belong with all of some class, and can never be held out.",
                         rows.len(),
@@ -186,8 +216,9 @@ impl Trainer {
         let mut parts = examples::gather(frames, &classes, data.layout.tagging.is_some(), context, notices)?;
         let Some(designed) = designed else { return Ok((chosen, classes, parts)) };
 
-        let mut sample = contest::backbone_wins(&chosen, data, &self.split(data, &parts, &classes)?.training, context)
-            .map_err(|error| error.at(&data.path))?;
+        let mut sample =
+            contest::backbone_wins(&chosen, data, &self.split(data, &parts, &classes, true)?.training, context)
+                .map_err(|error| error.at(&data.path))?;
         if sample.is_none() {
             return Ok((designed, classes, parts));
         }
@@ -198,7 +229,13 @@ impl Trainer {
     }
 
     /// With too few rows to spare any, there is no test part.
-    fn split<'a>(&self, data: &Data, parts: &'a [Examples], classes: &[String]) -> Result<Split<'a>> {
+    fn split<'a>(
+        &self,
+        data: &Data,
+        parts: &'a [Examples],
+        classes: &[String],
+        may_reserve: bool,
+    ) -> Result<Split<'a>> {
         let rng = |purpose: &str| self.context.rng(purpose);
         let (training, test) = match (&data.test, self.test_size.unwrap_or(0.2)) {
             (Some(_), _) => (parts[0].all_for_training(), Some(parts[parts.len() - 1].all_for_testing())),
@@ -212,21 +249,30 @@ impl Trainer {
         };
         let validation = data.validation.as_ref().map(|_| parts[1].all_for_validation());
         let rules = self.rules(&training, classes)?;
-        Ok(match test.as_ref().and_then(|_| reserve(&training, &rules, &mut rng("reserved rows"))) {
-            Some(fold) => Split { training: fold.training, validation, reserved: Some(fold.validation), test },
-            None => Split { training, validation, reserved: None, test },
-        })
+        Ok(
+            match test
+                .as_ref()
+                .filter(|_| may_reserve)
+                .and_then(|_| reserve(&training, &rules, &mut rng("reserved rows")))
+            {
+                Some(fold) => Split { training: fold.training, validation, reserved: Some(fold.validation), test },
+                None => Split { training, validation, reserved: None, test },
+            },
+        )
     }
 
     fn rules(&self, training: &Rows<Training>, classes: &[String]) -> Result<Rules> {
-        let mut rules = Rules {
-            policies: Vec::new(),
-            goals: Vec::new(),
-            aims_at_f1: training.is_multi_label() && !self.balances_classes,
-        };
-        for truth in training.heads() {
-            let mut policy = Policy::new(&truth.class_totals(training.classes()));
-            policy.positive = if training.is_multi_label() { Some(1) } else { policy.positive };
+        let totals = training.heads().iter().map(|truth| truth.class_totals(training.classes())).collect();
+        self.rules_for(totals, training.is_multi_label(), classes)
+    }
+
+    /// From the weight of each class, for each head.
+    fn rules_for(&self, totals: Vec<Vec<f64>>, is_multi_label: bool, classes: &[String]) -> Result<Rules> {
+        let mut rules =
+            Rules { policies: Vec::new(), goals: Vec::new(), aims_at_f1: is_multi_label && !self.balances_classes };
+        for totals in totals {
+            let mut policy = Policy::new(&totals);
+            policy.positive = if is_multi_label { Some(1) } else { policy.positive };
             if self.balances_classes && !self.decisions.choose_labels() {
                 policy.balance();
             }

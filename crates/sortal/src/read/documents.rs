@@ -8,7 +8,7 @@ use sortal_core::{Error, Result};
 
 use super::limits::{MAX_ROW_BYTES, too_long};
 use super::source::{Source, not_utf8};
-use super::table::Expected;
+use super::table::{Expected, json};
 use super::{image, walk};
 use crate::data::table::{Cells, Convention, Places, RawColumn, Table, Use, Values};
 use crate::data::{Data, Inputs, cell};
@@ -28,10 +28,14 @@ fn column_name(expected: &Expected) -> &str {
 
 /// Whether a text begins as a table with the model's column does.
 pub fn has_header(text: &Source, expected: &Expected) -> bool {
+    const TITLE_LINES: usize = 5;
     let head = String::from_utf8_lossy(&text.head);
-    let line = head.trim_start().lines().next().unwrap_or_default();
-    let cells = line.split([',', ';', '\t', '|']).map(|cell| cell.trim().trim_matches('"'));
-    line.starts_with(['{', '[']) || cell::find_name(cells, column_name(expected)).is_some()
+    let lines: Vec<&str> = head.lines().filter(|line| !line.trim().is_empty()).take(TITLE_LINES + 2).collect();
+    let is_header = |line: &&str| {
+        let cells = line.split([',', ';', '\t', '|']).map(|cell| cell.trim_matches('"'));
+        !line.contains(", ") && cell::find_name(cells, column_name(expected)).is_some()
+    };
+    json::recognises(&text.head) || lines.iter().rev().skip(1).any(is_header)
 }
 
 fn contents(text: Source) -> Result<String> {
@@ -50,25 +54,25 @@ pub fn read(name: &Path, root: &Path, paths: &[PathBuf], expected: &Expected) ->
             .map_err(Error::without_place)
     };
     let texts = paths.chunks(BATCH_FILES).flat_map(|paths| paths.par_iter().map(load).collect::<Vec<_>>());
-    table(&shown(name), paths.iter().map(|path| [shown(path), walk::within(root, path)]).collect(), texts, expected)
+    table(
+        &shown(name),
+        Places::Files(paths.iter().map(|path| [shown(path), walk::within(root, path)]).collect()),
+        texts,
+        expected,
+    )
 }
 
 /// For a source that is UTF-8 already.
 pub fn single(text: Source, expected: &Expected) -> Data {
     let (name, files) = (text.name.clone(), vec![[shown(&text.path), walk::name_of(&text.path)]]);
-    table(&name, files, [contents(text)].into_iter(), expected)
+    table(&name, Places::Files(files), [contents(text)].into_iter(), expected)
 }
 
-fn table(
-    name: &str,
-    files: Vec<[String; 2]>,
-    texts: impl Iterator<Item = Result<String>>,
-    expected: &Expected,
-) -> Data {
-    let (mut table, mut cells) =
-        (Table { row_count: files.len(), places: Places::Files(files), ..Table::new(name) }, Cells::default());
+pub fn table(name: &str, places: Places, texts: impl Iterator<Item = Result<String>>, expected: &Expected) -> Data {
+    let (mut table, mut cells) = (Table { places, ..Table::new(name) }, Cells::default());
     for (row, text) in texts.enumerate() {
         cells.push(text.as_deref().unwrap_or_default().trim());
+        table.row_count += 1;
         table.broken.extend(text.err().map(|error| (row, error)));
     }
     let values = Values::Text(cells, Convention::default());

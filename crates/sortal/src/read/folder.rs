@@ -44,7 +44,10 @@ impl Listing {
     }
 
     fn filled(folder: &Path, expected: &Expected) -> Result<Self> {
-        let empty = || nothing_here(folder).help("name a picture, a folder of pictures or .txt files, or a table");
+        let empty = || {
+            nothing_here(folder)
+                .help("name a picture, a folder of pictures or .txt files, or one file that holds a table")
+        };
         Some(Self::of(folder, expected)?).filter(|listing| !listing.examples.is_empty()).ok_or_else(empty)
     }
 

@@ -1,7 +1,7 @@
 //! The one picture decoder.
 
 use std::fs::File;
-use std::io::{Cursor, Read};
+use std::io::{BufRead, Cursor, Read, Seek};
 use std::path::Path;
 
 use image::metadata::Orientation;
@@ -38,18 +38,11 @@ pub fn is_picture_file(path: &Path) -> bool {
         && recognises(path, &head)
 }
 
-pub fn has_sixteen_bits(path: &Path) -> bool {
-    let colour = || {
-        ImageReader::open(path)
-            .ok()?
-            .with_guessed_format()
-            .ok()
-            .filter(|reader| reader.format() != Some(ImageFormat::Jpeg))?
-            .into_decoder()
-            .ok()
-            .map(|decoder| decoder.color_type())
-    };
-    path.is_file() && matches!(decoding(|| Ok(colour())), Ok(Some(ColorType::L16 | ColorType::Rgb16)))
+pub fn has_sixteen_bits(file: impl BufRead + Seek) -> bool {
+    let reader = ImageReader::new(file).with_guessed_format().ok();
+    let reader = reader.filter(|reader| matches!(reader.format(), Some(ImageFormat::Png | ImageFormat::Tiff)));
+    let colour = decoding(|| Ok(reader.and_then(|reader| Some(reader.into_decoder().ok()?.color_type()))));
+    matches!(colour, Ok(Some(ColorType::L16 | ColorType::Rgb16)))
 }
 
 pub fn check_size(width: usize, height: usize) -> Result<()> {

@@ -6,6 +6,7 @@ mod folder;
 mod guard;
 mod image;
 mod limits;
+mod memory;
 mod pictures;
 mod roles;
 mod source;
@@ -27,7 +28,9 @@ use crate::data::{Data, Layout};
 use crate::words::{quoted, shown};
 pub(crate) use documents::is_document;
 pub(crate) use image::is_picture_file;
+pub use memory::{Annotations, ArrayBytes, Labels, Memory};
 pub(crate) use pictures::Files;
+pub use pictures::PictureFile;
 use source::{Form, Source, is_standard_input};
 use table::{Expected, Spelling, TableFile};
 
@@ -153,6 +156,11 @@ impl Reader {
         Self { reads_columns: true, ..self }
     }
 
+    /// Labels are read if the data has them, and are not missed otherwise.
+    pub fn optional_labels(self) -> Self {
+        Self { labels_are_optional: true, ..self }
+    }
+
     /// A reader for the test rows that go with `training`.
     pub fn for_test_of(&self, training: &Data) -> Self {
         let named = |is_meant: fn(Use) -> bool| {
@@ -180,7 +188,7 @@ impl Reader {
 
     /// Reads all of `path`, with its labels if it has them.
     pub fn read_with_optional_labels(&self, path: impl AsRef<Path>) -> Result<Data> {
-        let (path, reader) = (path.as_ref(), Self { labels_are_optional: true, ..self.clone() });
+        let (path, reader) = (path.as_ref(), self.clone().optional_labels());
         match self.is_folder(path)? && !folder::has_loose_examples(path, &self.expected())? {
             true => reader.read(path),
             false => reader.unlabelled(path),

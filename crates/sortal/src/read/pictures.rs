@@ -1,6 +1,7 @@
 //! Picture files as a source of pictures.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -14,18 +15,55 @@ use crate::data::table::Table;
 use crate::data::{Data, Inputs};
 use crate::words::shown;
 
+/// A picture in any format that Sortal reads.
+pub enum PictureFile {
+    Path(PathBuf),
+    Bytes(Vec<u8>),
+}
+
+impl PictureFile {
+    fn decode(&self) -> Result<Picture> {
+        match self {
+            Self::Path(path) if path.as_os_str().is_empty() => Err(Error::input("the cell names no picture")),
+            Self::Path(path) => image::decode(path),
+            Self::Bytes(bytes) => image::decode_bytes(bytes, Path::new("")),
+        }
+    }
+
+    fn has_sixteen_bits(&self) -> bool {
+        match self {
+            Self::Path(path) => {
+                path.is_file() && File::open(path).is_ok_and(|file| image::has_sixteen_bits(BufReader::new(file)))
+            }
+            Self::Bytes(bytes) => image::has_sixteen_bits(Cursor::new(bytes)),
+        }
+    }
+}
+
 pub struct Files {
     /// The folder that the user named.
     root: PathBuf,
-    paths: Vec<PathBuf>,
-    /// Empty, unless a table names the rows.
+    files: Vec<PictureFile>,
+    /// Empty, unless something other than their paths names the rows.
     ids: Vec<String>,
     white: OnceLock<Option<f32>>,
 }
 
 impl Files {
+    pub fn of(root: &Path, files: Vec<PictureFile>) -> Self {
+        Self { root: root.into(), files, ids: Vec::new(), white: OnceLock::new() }
+    }
+
     pub fn new(root: &Path, paths: Vec<PathBuf>) -> Self {
-        Self { root: root.into(), paths, ids: Vec::new(), white: OnceLock::new() }
+        Self::of(root, paths.into_iter().map(PictureFile::Path).collect())
+    }
+
+    fn path(&self, index: usize) -> Option<&PathBuf> {
+        if let PictureFile::Path(path) = &self.files[index] {
+            Some(path).filter(|path| !path.as_os_str().is_empty())
+        } else {
+            None
+        }
     }
 
     /// The pictures whose paths, relative to the table, are in a column.
@@ -42,7 +80,7 @@ impl Files {
     }
 
     pub fn exists(&self, index: usize) -> bool {
-        self.paths[index].is_file()
+        self.path(index).is_some_and(|path| path.is_file())
     }
 
     pub fn into_data(self, name: &Path) -> Data {
@@ -53,26 +91,22 @@ impl Files {
     fn find_white(&self) -> Option<f32> {
         const SAMPLE: usize = 64;
         let white_among = |step: usize| {
-            let fine = self.paths.par_iter().step_by(step).filter(|path| image::has_sixteen_bits(path));
-            let brightest =
-                fine.filter_map(|path| Some(image::decode(path).ok()?.brightest())).reduce_with(f32::max)?;
+            let fine = self.files.par_iter().step_by(step).filter(|file| file.has_sixteen_bits());
+            let brightest = fine.filter_map(|file| Some(file.decode().ok()?.brightest())).reduce_with(f32::max)?;
             let mut whites = [8, 10, 12, 14].into_iter().map(|bits| ((1 << bits) - 1) as f32 / 65535.0);
             whites.find(|&white| brightest <= white * 1.0001)
         };
-        white_among(self.paths.len().div_ceil(SAMPLE).max(1)).and_then(|_| white_among(1))
+        white_among(self.files.len().div_ceil(SAMPLE).max(1)).and_then(|_| white_among(1))
     }
 }
 
 impl PictureSource for Files {
     fn count(&self) -> usize {
-        self.paths.len()
+        self.files.len()
     }
 
     fn load(&self, index: usize, _: Option<ValueRange>) -> Result<Picture> {
-        match &self.paths[index] {
-            path if path.as_os_str().is_empty() => Err(Error::input("the cell names no picture")),
-            path => image::decode(path),
-        }
+        self.files[index].decode()
     }
 
     fn white(&self) -> Option<f32> {
@@ -80,50 +114,25 @@ impl PictureSource for Files {
     }
 
     fn id(&self, index: usize) -> String {
-        self.ids.get(index).cloned().unwrap_or_else(|| shown(&self.paths[index]))
+        self.ids.get(index).cloned().or_else(|| self.path(index).map(shown)).unwrap_or_else(|| (index + 1).to_string())
     }
 
     fn place(&self, index: usize) -> String {
-        Some(shown(&self.paths[index]))
-            .filter(|path| !path.is_empty())
-            .unwrap_or_else(|| format!("row {}", self.id(index)))
+        self.path(index).map_or_else(|| self.locate(index), shown)
     }
 
     fn locate(&self, index: usize) -> String {
-        Some(walk::within(&self.root, &self.paths[index])).filter(|path| !path.is_empty()).unwrap_or(self.place(index))
+        self.path(index).map_or_else(|| format!("picture {}", index + 1), |path| walk::within(&self.root, path))
     }
 }
 
 /// One picture from a pipe, which can be read only once.
-struct Piped {
-    path: PathBuf,
-    bytes: Vec<u8>,
-}
-
 pub fn single(source: Source) -> Result<Data> {
-    let (path, name, mut bytes) = (source.path.clone(), source.name.clone(), Vec::new());
+    let (id, name, mut bytes) = (shown(&source.path), source.name.clone(), Vec::new());
     source
         .into_reader()
         .take(image::MAX_BYTES)
         .read_to_end(&mut bytes)
         .map_err(|cause| Error::from(cause).at(&name))?;
-    Ok(Data::new(name, Inputs::Pictures(Box::new(Piped { path, bytes }))))
-}
-
-impl PictureSource for Piped {
-    fn count(&self) -> usize {
-        1
-    }
-
-    fn load(&self, _: usize, _: Option<ValueRange>) -> Result<Picture> {
-        image::decode_bytes(&self.bytes, &self.path)
-    }
-
-    fn id(&self, _: usize) -> String {
-        shown(&self.path)
-    }
-
-    fn locate(&self, _: usize) -> String {
-        walk::name_of(&self.path)
-    }
+    Ok(Files { ids: vec![id], ..Files::of(Path::new(""), vec![PictureFile::Bytes(bytes)]) }.into_data(Path::new(&name)))
 }

@@ -8,7 +8,7 @@ use super::pictures::Files;
 use super::{Reader, image, tags};
 use crate::data::classes::TAG_SEPARATOR;
 use crate::data::picture::PictureSource;
-use crate::data::table::{Places, Table, Use, Values};
+use crate::data::table::{Table, Use, Values};
 use crate::data::{Data, Inputs, Layout, Tagging, schema};
 use crate::notice::Notice;
 use crate::words::{count, quoted};
@@ -33,7 +33,7 @@ impl Reader {
         self.check_width(data)?;
         // Some formats have lists of labels, and say how they joined them.
         let own = data.layout.tagging.take_if(|tagging| matches!(tagging, Tagging::Separator(_)));
-        if data.table().is_some_and(|table| !matches!(table.places, Places::Files(_))) {
+        if !data.has_pictures() && !data.layout.has_documents {
             self.assign_columns(data)?;
         } else {
             let options = [
@@ -149,7 +149,7 @@ impl Reader {
             }
         }
         data.groups = group.map(names_in).or(data.groups.take());
-        data.weights = weight.map(|column| weights(table, column)).transpose()?;
+        data.weights = weight.map(|column| weights(table, column)).transpose()?.or(data.weights.take());
         Ok(())
     }
 
@@ -232,7 +232,7 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
 }
 
 fn no_columns(path: &str, option: &str) -> Error {
-    Error::input(format!("{option} names a column, and pictures and text files have none"))
+    Error::input(format!("{option} names a column, and pictures and texts have none"))
         .at(path)
         .help(format!("leave out {option}"))
 }

@@ -83,6 +83,9 @@ impl Source {
             _ if sortal_core::archive::is_archive(head) => {
                 return refuse("this is a model, not data", "name the model first, then the data");
             }
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
+                return refuse("Sortal cannot read Feather files", "save it as Parquet");
+            }
             [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 return refuse("this is an old .xls workbook, or one with a password", "save it as .xlsx or CSV");
             }

@@ -23,11 +23,18 @@ pub struct Weighting {
     pub balances_classes: bool,
 }
 
-/// The weight that makes each class count as much as any other.
-fn balancing_weights(truth: &Truth, classes: usize) -> Vec<f64> {
-    let totals = truth.class_totals(classes);
-    let mean = totals.iter().sum::<f64>() / classes as f64;
-    totals.iter().map(|&total| if total > 0.0 { mean / total } else { 1.0 }).collect()
+impl Weighting {
+    /// Most settings count rows, which is right only for weights of about 1. A given C is exact for any.
+    pub fn new(mean_weight: f64, request: &super::Request) -> Self {
+        let is_kept = (0.5..=10.0).contains(&mean_weight) || request.fixed.contains_key("C");
+        Self { factor: if is_kept { 1.0 } else { mean_weight.recip() }, balances_classes: request.balances_classes }
+    }
+
+    /// For classes of these total weights: 1, or the weight that makes each count as much as any other.
+    pub fn by_class(&self, totals: &[f64]) -> Vec<f64> {
+        let mean = totals.iter().sum::<f64>() / totals.len() as f64;
+        totals.iter().map(|&total| if self.balances_classes && total > 0.0 { mean / total } else { 1.0 }).collect()
+    }
 }
 
 /// Training rows, encoded.
@@ -45,8 +52,7 @@ impl Fitting {
         let (encoder, x) = Encoder::fit(training, plan, context)?;
         let (classes, mut heads) = (training.classes(), training.heads());
         let reweigh = |truth: &mut Truth| {
-            let by_class =
-                if weighting.balances_classes { balancing_weights(truth, classes) } else { vec![1.0; classes] };
+            let by_class = weighting.by_class(&truth.class_totals(classes));
             truth
                 .weights
                 .iter_mut()
@@ -88,7 +94,7 @@ pub struct Member {
     pub encoder: Arc<Encoder>,
     pub heads: Vec<Classifier>,
     /// Class weights shift the log odds by their logarithm, which scoring takes off again.
-    pub(super) log_class_weights: Vec<Vec<f64>>,
+    pub log_class_weights: Vec<Vec<f64>>,
 }
 
 impl Member {

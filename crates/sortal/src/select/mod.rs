@@ -59,6 +59,8 @@ pub struct Selection<'a> {
     /// The folds whose validation rows, end to end, the held-out scores are of.
     pub folds: Vec<Fold<'a>>,
     pub leaderboard: Vec<Standing>,
+    /// How the first member's features were made.
+    pub plan: Plan,
 }
 
 /// What a round of the competition is called, and how it spends a time limit.
@@ -132,11 +134,7 @@ pub fn select<'a>(
         Some(validation) => vec![Fold { training: training.clone(), validation }],
         None => cross_validation(training, request, context)?,
     };
-    // Most settings count rows, which is right only for weights of about 1. A given C is exact for any.
-    let mean_weight = training.truth().weights.iter().sum::<f64>() / training.count() as f64;
-    let factor =
-        if (0.5..=10.0).contains(&mean_weight) || request.fixed.contains_key("C") { 1.0 } else { mean_weight.recip() };
-    let weighting = Weighting { factor, balances_classes: request.balances_classes };
+    let weighting = Weighting::new(training.truth().weights.iter().sum::<f64>() / training.count() as f64, request);
     let share =
         folds.iter().map(|fold| fold.training.count()).sum::<usize>() as f64 / (folds.len() * training.count()) as f64;
     let mut selector = Selector { training, request, weighting, share, context, hurried: Vec::new() };
@@ -276,6 +274,7 @@ impl<'a> Selector<'a> {
             held_out: choice.held_out,
             folds,
             leaderboard,
+            plan: entrants[choice.members[0].0].0.plan,
         })
     }
 

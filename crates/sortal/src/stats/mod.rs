@@ -1,5 +1,6 @@
 //! Summaries, intervals and the few functions that turn scores into probabilities.
 
+pub mod classes;
 mod interval;
 mod moments;
 pub mod scatter;

@@ -1,5 +1,7 @@
+use serde::{Deserialize, Serialize};
+
 /// A running weighted mean and variance (West, 1979), exact for constant values.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
     weight: f64,
     mean: f64,

@@ -3,18 +3,14 @@
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
-use sortal_core::matrix::Matrix;
-use sortal_core::{Context, Result};
+use sortal_core::matrix::{Design, Matrix, Real};
+use sortal_core::{Context, Result, with_design};
 
-/// Rows multiplied in f32 before their sum goes into f64.
+/// Rows multiplied in their own precision before their sum goes into f64.
 const BLOCK_ROWS: usize = 1024;
 
 /// A row of a matrix, and its weight.
 pub type Weighted = (usize, f64);
-
-pub fn weighted(rows: &[usize], weights: &[f64]) -> Vec<Weighted> {
-    rows.iter().map(|&row| (row, weights[row])).collect()
-}
 
 pub fn total(rows: &[Weighted]) -> f64 {
     rows.iter().map(|&(_, weight)| weight).sum()
@@ -23,7 +19,9 @@ pub fn total(rows: &[Weighted]) -> f64 {
 /// The weighted mean of `map` of each column's values; `map` must keep 0 at 0.
 fn mean_of(x: &Matrix, rows: &[Weighted], map: impl Fn(f64) -> f64) -> Vec<f64> {
     let (mut sums, total) = (vec![0.0; x.cols()], total(rows).max(f64::MIN_POSITIVE));
-    rows.iter().for_each(|&(row, weight)| x.for_each_entry(row, |col, value| sums[col] += weight * map(value.into())));
+    for &(row, weight) in rows {
+        with_design!(x, |x| x.entries(row).for_each(|(col, value)| sums[col] += weight * map(value.wide())));
+    }
     sums.iter().map(|sum| sum / total).collect()
 }
 
@@ -47,21 +45,30 @@ pub fn scatter<'a>(
     centre: impl Fn(usize) -> &'a [f64] + Sync,
     context: &Context,
 ) -> Result<Mat<f64>> {
+    with_design!(x, |x| scatter_of(x, rows, &centre, context))
+}
+
+fn scatter_of<'a, T: Real>(
+    x: &impl Design<Value = T>,
+    rows: &[Weighted],
+    centre: &(impl Fn(usize) -> &'a [f64] + Sync),
+    context: &Context,
+) -> Result<Mat<f64>> {
     let cols = x.cols();
     let part = |rows: &[Weighted]| {
-        let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), Mat::<f32>::zeros(cols, cols));
+        let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), Mat::<T>::zeros(cols, cols));
         for rows in rows.chunks(BLOCK_ROWS) {
             context.check()?;
-            let mut block = x.dense_rows(rows.iter().map(|&(row, _)| row));
-            for (values, &(row, weight)) in block.iter_rows_mut().zip(rows) {
+            let mut block = vec![T::ZERO; rows.len() * cols];
+            for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(rows) {
                 let root = weight.sqrt();
+                x.entries(row).for_each(|(col, value)| values[col] = value);
                 values
                     .iter_mut()
                     .zip(centre(row))
-                    .for_each(|(value, centre)| *value = ((f64::from(*value) - centre) * root) as f32);
+                    .for_each(|(value, centre)| *value = T::narrow((value.wide() - centre) * root));
             }
-            let (block, full) =
-                (MatRef::from_row_major_slice(block.values(), rows.len(), cols), BlockStructure::Rectangular);
+            let (block, full) = (MatRef::from_row_major_slice(&block, rows.len(), cols), BlockStructure::Rectangular);
             matmul(
                 &mut product,
                 BlockStructure::TriangularLower,
@@ -70,14 +77,14 @@ pub fn scatter<'a>(
                 full,
                 block,
                 full,
-                1.0,
+                T::ONE,
                 Par::Seq,
             );
             for col in 0..cols {
                 sum.col_as_slice_mut(col)[col..]
                     .iter_mut()
                     .zip(&product.col_as_slice(col)[col..])
-                    .for_each(|(sum, &value)| *sum += f64::from(value));
+                    .for_each(|(sum, &value)| *sum += value.wide());
             }
         }
         Ok(sum)
@@ -93,18 +100,20 @@ pub fn mean_diagonal(matrix: &Mat<f64>) -> f64 {
 }
 
 /// The inverse Cholesky factor of `keep · covariance + ridge · I`, which turns rows of that
-/// covariance white, and the log of its determinant. A singular matrix gets just enough more ridge.
-pub fn whitener(covariance: &Mat<f64>, keep: f64, ridge: f64) -> Result<(Mat<f64>, f64)> {
+/// covariance white, and the log of its determinant. A singular matrix gets just enough more ridge,
+/// beginning with the covariance's relative `rounding`.
+pub fn whitener(covariance: &Mat<f64>, keep: f64, ridge: f64, rounding: f64) -> Result<(Mat<f64>, f64)> {
     let (len, typical) = (covariance.nrows(), keep * mean_diagonal(covariance) + ridge);
     let floor = if typical > 0.0 { 1e-9 * typical } else { 1.0 };
     let factor = |jitter: &f64| {
-        let entry = |i: usize, j: usize| {
-            keep * covariance[(i, j)] * if i == j { 1.0 + jitter } else { 1.0 }
-                + if i == j { ridge + floor } else { 0.0 }
+        let entry = |i: usize, j: usize| match keep * covariance[(i, j)] {
+            entry if i != j => entry,
+            constant if constant <= 1e-18 * typical => ridge + floor,
+            variance => variance * (1.0 + jitter) + ridge,
         };
         Mat::from_fn(len, len, entry).llt(faer::Side::Lower).ok()
     };
-    let factor = [1e-6, 1e-4, 1e-2]
+    let factor = [rounding, 1e-6, 1e-4, 1e-2]
         .iter()
         .find_map(factor)
         .ok_or_else(|| sortal_core::Error::input("the features' covariance is not finite"))?;
@@ -112,21 +121,4 @@ pub fn whitener(covariance: &Mat<f64>, keep: f64, ridge: f64) -> Result<(Mat<f64
     faer::linalg::triangular_inverse::invert_lower_triangular(inverse.as_mut(), factor.L(), Par::Seq);
     let log_determinant = (0..len).map(|i| inverse[(i, i)].ln()).sum();
     Ok((inverse, log_determinant))
-}
-
-/// Each class's mean, and the covariance around those means.
-pub struct ClassScatter {
-    pub means: Vec<Vec<f64>>,
-    pub within: Mat<f64>,
-}
-
-impl ClassScatter {
-    pub fn new(x: &Matrix, labels: &[u32], weights: &[f64], classes: usize, context: &Context) -> Result<Self> {
-        let all: Vec<Weighted> = weights.iter().copied().enumerate().collect();
-        let mut by_class = vec![Vec::new(); classes];
-        all.iter().for_each(|&row| by_class[labels[row.0] as usize].push(row));
-        let means: Vec<Vec<f64>> = by_class.par_iter().map(|rows| mean(x, rows)).collect();
-        let within = scatter(x, &all, |row| &means[labels[row] as usize], context)? * faer::Scale(total(&all).recip());
-        Ok(Self { means, within })
-    }
 }

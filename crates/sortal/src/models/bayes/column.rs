@@ -1,5 +1,8 @@
 //! What naive Bayes needs to know of one column, class by class.
 
+use serde::{Deserialize, Serialize};
+use sortal_core::kernels::add_scaled;
+
 use crate::features::FeatureKind;
 use crate::models::columns::{Entries, between, bin_of, bin_ranges};
 use crate::models::learner::Problem;
@@ -10,18 +13,52 @@ const MAX_LEVELS: usize = 256;
 /// More go into this many bins.
 const BINS: usize = 16;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Summary {
     Normal {
         classes: Vec<Moments>,
         overall: Moments,
     },
-    /// Each class's sum of the values less `lowest`.
+    /// The lowest value or 0, and each class's sum of the values and of their weights.
     Counts {
         lowest: f32,
-        sums: Vec<f64>,
+        sums: Vec<[f64; 2]>,
     },
     /// For each level, the highest value in it and each class's weight; no weights for a gap.
     Levels(Vec<(f32, Vec<f64>)>),
+}
+
+impl Summary {
+    /// Adds other rows of the same column, which may have more levels.
+    pub fn merge(&mut self, other: &Self) {
+        match (self, other) {
+            (Self::Normal { classes, overall }, Self::Normal { classes: more, overall: all }) => classes
+                .iter_mut()
+                .chain([overall])
+                .zip(more.iter().chain([all]))
+                .for_each(|(own, more)| *own = own.merge(*more)),
+            (Self::Counts { lowest, sums }, Self::Counts { lowest: low, sums: more }) => {
+                *lowest = lowest.min(*low);
+                add_scaled(sums.as_flattened_mut(), 1.0, more.as_flattened());
+            }
+            (Self::Levels(levels), Self::Levels(more)) => {
+                levels.iter_mut().zip(more).for_each(|(own, more)| add_scaled(&mut own.1, 1.0, &more.1));
+                levels.extend(more.iter().skip(levels.len()).cloned());
+            }
+            _ => {}
+        }
+    }
+
+    /// Rows of one number per class: means and variances, sums, or the weight at each level.
+    pub fn table(&self) -> Vec<f64> {
+        match self {
+            Self::Normal { classes, .. } => {
+                classes.iter().map(Moments::mean).chain(classes.iter().map(Moments::variance)).collect()
+            }
+            Self::Counts { sums, .. } => sums.iter().map(|[sum, _]| *sum).collect(),
+            Self::Levels(levels) => levels.iter().flat_map(|(_, weights)| weights).copied().collect(),
+        }
+    }
 }
 
 pub struct Tallies<'a> {
@@ -64,9 +101,11 @@ impl<'a> Tallies<'a> {
     }
 
     pub fn counts(&self, entries: &Entries) -> Summary {
-        let (mut lowest, mut sums) = (0.0f32, vec![0.0; self.totals.len()]);
-        self.visit(entries, |_, value, _| lowest = lowest.min(value));
-        self.visit(entries, |class, value, weight| sums[class] += weight * (f64::from(value) - f64::from(lowest)));
+        let (mut lowest, mut sums) = (0.0f32, vec![[0.0; 2]; self.totals.len()]);
+        self.visit(entries, |class, value, weight| {
+            lowest = lowest.min(value);
+            sums[class] = [sums[class][0] + weight * f64::from(value), sums[class][1] + weight];
+        });
         Summary::Counts { lowest, sums }
     }
 
@@ -90,6 +129,19 @@ impl<'a> Tallies<'a> {
             Some(ranges(MAX_LEVELS)).filter(|ranges| ranges.iter().all(is_category)).unwrap_or_else(|| ranges(BINS));
         let edges: Vec<f32> = ranges.windows(2).map(|pair| between(pair[0][1], pair[1][0])).chain([f32::MAX]).collect();
         self.tally(entries, &edges, |value| bin_of(&ranges, value), None)
+    }
+
+    /// A summary of the same kind as `other`, and with its levels.
+    pub fn like(&self, entries: &Entries, other: &Summary) -> Summary {
+        match other {
+            Summary::Normal { .. } => self.normal(entries),
+            Summary::Counts { .. } => self.counts(entries),
+            Summary::Levels(levels) => {
+                let edges: Vec<f32> = levels.iter().map(|(edge, _)| *edge).collect();
+                let level_of = |value: f32| edges[..edges.len() - 1].partition_point(|&edge| edge < value);
+                self.tally(entries, &edges, level_of, levels.iter().position(|(_, weights)| weights.is_empty()))
+            }
+        }
     }
 
     fn tally(&self, entries: &Entries, edges: &[f32], level_of: impl Fn(f32) -> usize, gap: Option<usize>) -> Summary {

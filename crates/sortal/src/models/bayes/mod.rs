@@ -4,11 +4,11 @@
 mod column;
 mod model;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
 use super::columns::map_columns;
-use super::learner::{Axis, Learner, Memo, Params, Problem, Walk, require};
+use super::learner::{Axis, Learner, Memo, Params, Problem, Walk, log_priors, require};
 use crate::features::FeatureKind;
 use column::{Summary, Tallies};
 pub use model::BayesModel;
@@ -99,14 +99,52 @@ impl Learner for NaiveBayes {
 
     fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<BayesModel> {
         context.check()?;
+        self.fit_counts(&self.count(problem))
+    }
+}
+
+impl NaiveBayes {
+    pub fn count(&self, problem: &Problem) -> BayesCounts {
         let tallies = Tallies::new(problem);
-        let summaries: Vec<Summary> =
-            map_columns(problem.x, |col, entries| match self.distribution_of(problem.kind(col)) {
-                Distribution::Mixed | Distribution::Gaussian => tallies.normal(entries),
-                Distribution::Multinomial => tallies.counts(entries),
-                Distribution::Bernoulli => tallies.above(entries, self.binarize),
-                Distribution::Categorical => tallies.levels(entries, problem.kind(col)),
-            });
-        Ok(BayesModel::new(self, problem.log_priors(&self.priors)?, &summaries))
+        let columns = map_columns(problem.x, |col, entries| match self.distribution_of(problem.kind(col)) {
+            Distribution::Mixed | Distribution::Gaussian => tallies.normal(entries),
+            Distribution::Multinomial => tallies.counts(entries),
+            Distribution::Bernoulli => tallies.above(entries, self.binarize),
+            Distribution::Categorical => tallies.levels(entries, problem.kind(col)),
+        });
+        BayesCounts { totals: problem.class_totals(), columns }
+    }
+
+    pub fn fit_counts(&self, counts: &BayesCounts) -> Result<BayesModel> {
+        Ok(BayesModel::new(self, log_priors(&self.priors, &counts.totals)?, &counts.columns))
+    }
+}
+
+/// All that naive Bayes needs of some rows. Those of two sets of rows merge exactly.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BayesCounts {
+    /// The weight of each class.
+    pub totals: Vec<f64>,
+    columns: Vec<Summary>,
+}
+
+impl BayesCounts {
+    /// The counts of other rows, by the same levels.
+    pub(crate) fn of_other(&self, problem: &Problem) -> Self {
+        let tallies = Tallies::new(problem);
+        let columns = map_columns(problem.x, |col, entries| tallies.like(entries, &self.columns[col]));
+        Self { totals: problem.class_totals(), columns }
+    }
+
+    pub fn merge(mut self, other: &Self) -> Self {
+        sortal_core::kernels::add_scaled(&mut self.totals, 1.0, &other.totals);
+        self.columns.iter_mut().zip(&other.columns).for_each(|(own, more)| own.merge(more));
+        self
+    }
+
+    /// For each column in turn, rows of one number per class: the means and the variances, the
+    /// sums, or the weight at each level.
+    pub fn table(&self) -> Vec<f64> {
+        self.columns.iter().flat_map(Summary::table).collect()
     }
 }

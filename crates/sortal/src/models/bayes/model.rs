@@ -33,11 +33,12 @@ impl BayesModel {
     pub(super) fn new(settings: &NaiveBayes, log_priors: Vec<f64>, summaries: &[Summary]) -> Self {
         let (classes, alpha) = (log_priors.len(), settings.alpha.max(1e-10));
         let (mut largest_variance, mut count_totals) = (0.0f64, vec![0.0; classes]);
+        let smoothed = |[sum, weight]: [f64; 2], lowest: f32| (sum - f64::from(lowest) * weight).max(0.0) + alpha;
         for summary in summaries {
             match summary {
                 Summary::Normal { overall, .. } => largest_variance = largest_variance.max(overall.variance()),
-                Summary::Counts { sums, .. } => {
-                    count_totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum + alpha)
+                Summary::Counts { lowest, sums } => {
+                    count_totals.iter_mut().zip(sums).for_each(|(total, &sums)| *total += smoothed(sums, *lowest))
                 }
                 Summary::Levels(_) => {}
             }
@@ -61,7 +62,7 @@ impl BayesModel {
                     NORMAL
                 }
                 Summary::Counts { lowest, sums } => {
-                    add_row(*lowest, &|class| ((sums[class] + alpha) / count_totals[class]).ln());
+                    add_row(*lowest, &|class| (smoothed(sums[class], *lowest) / count_totals[class]).ln());
                     COUNTS
                 }
                 Summary::Levels(levels) => {
@@ -86,6 +87,11 @@ impl BayesModel {
             table: Tensor::new(&[knots.len(), classes], table),
             knots: knots.into(),
         }
+    }
+
+    /// For columns of counts or levels: one log probability per class, for each column or level in turn.
+    pub fn log_probabilities(&self) -> &[f64] {
+        &self.table
     }
 
     /// Adds `sign` times the log likelihood of one value to each class's score.
@@ -123,6 +129,11 @@ impl Scorer for BayesModel {
                         Matrix::Dense(x) => {
                             for (col, value) in x.entries(row) {
                                 self.add(col, value, 1.0, scores);
+                            }
+                        }
+                        Matrix::Wide(x) => {
+                            for (col, value) in x.entries(row) {
+                                self.add(col, value as f32, 1.0, scores);
                             }
                         }
                         Matrix::Sparse(x) => {

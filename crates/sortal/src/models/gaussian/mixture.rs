@@ -8,9 +8,9 @@ use sortal_core::{Context, Result};
 
 use super::check_size;
 use super::model::{Component, GaussianModel};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, require, two_digits};
+use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, log_priors, require, two_digits};
 use crate::optim::kmeans::{self, Centres};
-use crate::stats::scatter::{Weighted, mean, scatter, total, variances};
+use crate::stats::scatter::{Weighted, mean, scatter, total, variances, whitener};
 use crate::stats::softmax;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -79,14 +79,11 @@ impl Mixture {
                         &variances(&rows, members, &mean),
                         self.reg_covar,
                     )),
-                    Covariance::Full => Component::full(
-                        class,
-                        log_share,
-                        &mean,
-                        &scatter(&rows, members, |_| &mean, context)?,
-                        total(members).recip(),
-                        self.reg_covar,
-                    ),
+                    Covariance::Full => {
+                        let scatter = scatter(&rows, members, |_| &mean, context)?;
+                        let whitener = whitener(&scatter, total(members).recip(), self.reg_covar, 1e-6)?;
+                        Ok(Component::full(class, log_share, &mean, whitener))
+                    }
                 }
             };
             components = members.iter().filter(|members| !members.is_empty()).map(estimate).collect::<Result<_>>()?;
@@ -144,7 +141,7 @@ impl Learner for Mixture {
             if self.covariance_type == Covariance::Full { problem.classes * self.n_components } else { 0 },
             problem.x.cols(),
         )?;
-        let log_priors = problem.log_priors(&self.priors)?;
+        let log_priors = log_priors(&self.priors, &problem.class_totals())?;
         let fit_class = |(class, rows): (usize, Vec<usize>)| {
             let weights: Vec<f64> = rows.iter().map(|&row| problem.weights[row]).collect();
             self.fit_class(problem.x.dense_rows(rows.into_iter()), &weights, class, log_priors[class], context)

@@ -8,7 +8,6 @@ use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Error, Result, Tensor};
 
 use crate::models::learner::{Names, Scorer, score_blocks};
-use crate::stats::scatter::whitener;
 use crate::words::{count, quoted};
 
 /// One normal distribution.
@@ -35,18 +34,11 @@ impl Component {
         }
     }
 
-    /// With the covariance `keep · covariance + ridge · I`.
-    pub fn full(
-        class: usize,
-        log_share: f64,
-        mean: &[f64],
-        covariance: &Mat<f64>,
-        keep: f64,
-        ridge: f64,
-    ) -> Result<Self> {
-        let ((whitener, log_determinant), len) = (whitener(covariance, keep, ridge)?, mean.len());
+    /// From its covariance's whitener, and the log of that one's determinant.
+    pub fn full(class: usize, log_share: f64, mean: &[f64], (whitener, log_determinant): (Mat<f64>, f64)) -> Self {
+        let len = mean.len();
         let values = (0..len * len).map(|place| whitener[(place / len, place % len)] as f32).collect();
-        Ok(Self::new(class, log_share + log_determinant, mean, Tensor::new(&[len, len], values)))
+        Self::new(class, log_share + log_determinant, mean, Tensor::new(&[len, len], values))
     }
 
     pub fn diagonal(class: usize, log_share: f64, mean: &[f64], variances: &[f64], ridge: f64) -> Self {

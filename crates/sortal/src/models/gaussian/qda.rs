@@ -1,15 +1,15 @@
 //! Quadratic discriminant analysis: each class is normal with its own covariance Σ. `shrinkage`
 //! draws Σ towards its mean variance times I, and `reg_param` towards I (Friedman, 1989).
 
-use faer::Mat;
 use rayon::prelude::*;
 use serde::Deserialize;
 use sortal_core::{Context, Result};
 
 use super::model::{Component, GaussianModel};
 use super::{check_size, shrinkage_path};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, require};
-use crate::stats::scatter::{mean, mean_diagonal, scatter, total, weighted};
+use crate::models::learner::{Axis, Learner, Memo, Params, Problem, log_priors, require};
+use crate::stats::classes::ClassMoments;
+use crate::stats::scatter::{mean_diagonal, whitener};
 
 /// The settings of quadratic discriminant analysis.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -38,19 +38,19 @@ impl Learner for Qda {
 
     fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<GaussianModel> {
         check_size(problem.classes, problem.x.cols())?;
-        let log_priors = problem.log_priors(&self.priors)?;
-        let summarise = |rows: &Vec<usize>| {
-            let rows = weighted(rows, problem.weights);
-            let mean = mean(problem.x, &rows);
-            Ok((scatter(problem.x, &rows, |_| &mean, context)? * faer::Scale(total(&rows).recip()), mean))
-        };
-        let summaries: &Vec<(Mat<f64>, Vec<f64>)> =
-            memo.get_or_try_insert(|| problem.rows_by_class().par_iter().map(summarise).collect())?;
-        let variances: Vec<f64> = summaries.iter().map(|(covariance, _)| mean_diagonal(covariance)).collect();
+        self.fit_moments(memo.get_or_try_insert(|| problem.moments(false, context))?, context)
+    }
+}
+
+impl Qda {
+    /// From moments with a covariance for each class.
+    pub fn fit_moments(&self, moments: &ClassMoments, context: &Context) -> Result<GaussianModel> {
+        let (log_priors, classes) = (log_priors(&self.priors, &moments.totals)?, moments.totals.len());
+        let variances: Vec<f64> = (0..classes).map(|class| mean_diagonal(&moments.covariance(class))).collect();
         let typical = Some(variances.iter().sum::<f64>() / variances.len() as f64)
             .filter(|&typical| typical > 1e-20)
             .unwrap_or(1.0);
-        let component = |(class, (covariance, mean)): (usize, &(Mat<f64>, Vec<f64>))| {
+        let component = |class: usize| {
             context.check()?;
             // A class of one row has no spread of its own, and borrows that of the others.
             let (shrinkage, variance) = if variances[class] > 1e-12 * typical {
@@ -59,15 +59,10 @@ impl Learner for Qda {
                 (1.0, typical)
             };
             let kept = 1.0 - self.reg_param;
-            Component::full(
-                class,
-                log_priors[class],
-                mean,
-                covariance,
-                kept * (1.0 - shrinkage),
-                kept * shrinkage * variance + self.reg_param,
-            )
+            let (keep, ridge) = (kept * (1.0 - shrinkage), kept * shrinkage * variance + self.reg_param);
+            let whitener = whitener(&moments.covariance(class), keep, ridge, moments.rounding)?;
+            Ok(Component::full(class, log_priors[class], &moments.means[class], whitener))
         };
-        Ok(GaussianModel::new(problem.classes, summaries.par_iter().enumerate().map(component).collect::<Result<_>>()?))
+        Ok(GaussianModel::new(classes, (0..classes).into_par_iter().map(component).collect::<Result<_>>()?))
     }
 }

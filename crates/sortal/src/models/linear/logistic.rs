@@ -16,6 +16,7 @@ use super::loss::Loss;
 use super::smooth::SmoothFit;
 use super::{LinearModel, Penalty, standard_errors};
 use crate::models::learner::{Axis, Learner, Memo, Params, Problem, count_classes, require};
+use crate::optim::lbfgs::Convergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,6 +77,24 @@ impl Logistic {
         self.solve(x, labels, weights, classes, &mut Memo::default(), context)
     }
 
+    /// The fitted numbers in f64, from a `start` of the same layout if one is given: for each feature
+    /// and then for the intercept, one per class; for two classes, the second's alone.
+    pub fn coefficients(
+        &self,
+        problem: &Problem,
+        start: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(Vec<f64>, Convergence)> {
+        self.validate()?;
+        with_design!(problem.x, |x| self.smooth_fit().coefficients(x, problem, start, context))
+    }
+
+    pub(super) fn smooth_fit(&self) -> SmoothFit {
+        let loss = if self.loss == LogisticLoss::Focal { Loss::Focal(self.gamma) } else { Loss::Log };
+        let Self { c, fit_intercept, tol, max_iter, .. } = *self;
+        SmoothFit { loss, c, l1_ratio: self.l1_share(), fit_intercept, tol, max_iter }
+    }
+
     fn l1_share(&self) -> f64 {
         match self.penalty {
             Some(Penalty::L1) => 1.0,
@@ -94,12 +113,10 @@ impl Logistic {
         memo: &mut Memo,
         context: &Context,
     ) -> Result<LinearModel> {
-        let loss = if self.loss == LogisticLoss::Focal { Loss::Focal(self.gamma) } else { Loss::Log };
-        let Self { c, fit_intercept, tol, max_iter, .. } = *self;
-        let mut model = SmoothFit { loss, c, l1_ratio: self.l1_share(), fit_intercept, tol, max_iter }
-            .solve(x, labels, weights, classes, memo, context)?;
-        if self.standard_errors && loss == Loss::Log && self.l1_share() == 0.0 && fit_intercept {
-            model.standard_errors = standard_errors::of(&model, x, weights, c);
+        let fit = self.smooth_fit();
+        let mut model = fit.solve(x, labels, weights, classes, memo, context)?;
+        if self.standard_errors && fit.loss == Loss::Log && fit.l1_ratio == 0.0 && fit.fit_intercept {
+            model.standard_errors = standard_errors::of(&model, x, weights, fit.c);
         }
         Ok(model)
     }

@@ -10,6 +10,7 @@ mod perceptron;
 mod preconditioner;
 mod smooth;
 mod standard_errors;
+mod summed;
 #[cfg(test)]
 mod tests;
 

@@ -23,6 +23,13 @@ pub struct LinearObjective<'a, D: Design> {
 }
 
 impl<D: Design> LinearObjective<'_, D> {
+    /// Adds the gradient of the L2 penalty, and returns its value.
+    pub fn add_penalty(&self, point: &[D::Value], gradient: &mut [D::Value]) -> f64 {
+        let penalised = &point[..point.len() - if self.loss.penalises_intercept() { 0 } else { self.width }];
+        par_add_scaled(&mut gradient[..penalised.len()], self.l2, penalised);
+        0.5 * self.l2 * par_dot(penalised, penalised)
+    }
+
     /// The second derivative of each row's loss in each of its scores.
     fn curvatures(&self) -> Vec<D::Value> {
         let mut curvatures = self.residuals.clone();
@@ -66,9 +73,7 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
                 add_scaled(intercept_gradient, T::ONE, &sums);
             }
         }
-        let penalised = &point[..if self.loss.penalises_intercept() { point.len() } else { weights.len() }];
-        par_add_scaled(&mut gradient[..penalised.len()], self.l2, penalised);
-        loss + 0.5 * self.l2 * par_dot(penalised, penalised)
+        loss + self.add_penalty(point, gradient)
     }
 
     fn prepare(&mut self, _: &[T], iteration: usize) -> bool {

@@ -17,6 +17,9 @@ pub struct Perceptron {
     pub average: bool,
     /// Passes over the rows; the plain form stops at one without a mistake.
     pub max_iter: usize,
+    /// If given, it also stops once `n_iter_no_change` passes in a row lower the mean loss by less.
+    pub tol: Option<f64>,
+    pub n_iter_no_change: usize,
     pub eta0: f64,
     pub shuffle: bool,
     pub fit_intercept: bool,
@@ -24,25 +27,62 @@ pub struct Perceptron {
 
 impl Default for Perceptron {
     fn default() -> Self {
-        Self { average: false, max_iter: 20, eta0: 1.0, shuffle: true, fit_intercept: true }
+        Self {
+            average: false,
+            max_iter: 20,
+            tol: None,
+            n_iter_no_change: 5,
+            eta0: 1.0,
+            shuffle: true,
+            fit_intercept: true,
+        }
     }
 }
 
 impl Perceptron {
-    fn fit_class(&self, x: &impl Design, problem: &Problem, class: u32, context: &Context) -> Result<Vec<f64>> {
+    /// Each class's weights with the intercept last, from a `start` of that layout if one is given; of
+    /// two classes, the second's alone. With them, the most passes that a class took.
+    pub fn coefficients(
+        &self,
+        problem: &Problem,
+        start: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(Vec<Vec<f64>>, usize)> {
+        let len = problem.x.cols() + 1;
+        let fit = |(place, class): (usize, u32)| {
+            let start = start.and_then(|all| all.chunks_exact(len).nth(place)).map_or(vec![0.0; len], <[f64]>::to_vec);
+            with_design!(problem.x, |x| self.fit_class(x, problem, class, start, context))
+        };
+        let fitted: Vec<(Vec<f64>, usize)> =
+            against_the_rest(problem.classes).into_par_iter().enumerate().map(fit).collect::<Result<_>>()?;
+        let passes = fitted.iter().map(|&(_, passes)| passes).max().unwrap_or(0);
+        Ok((fitted.into_iter().map(|(weights, _)| weights).collect(), passes))
+    }
+
+    fn fit_class(
+        &self,
+        x: &impl Design,
+        problem: &Problem,
+        class: u32,
+        mut weights: Vec<f64>,
+        context: &Context,
+    ) -> Result<(Vec<f64>, usize)> {
         let (rng, intercept) = (&mut context.rng("perceptron order"), f64::from(self.fit_intercept));
         let mut order: Vec<usize> = (0..x.rows()).filter(|&row| problem.weights[row] > 0.0).collect();
         // The mean of the weights is the last weights less each change times how late it came.
-        let (mut weights, mut lateness, mut steps) = (vec![0.0; x.cols() + 1], vec![0.0; x.cols() + 1], 0.0);
-        for _ in 0..self.max_iter {
+        let (mut lateness, mut steps) = (vec![0.0; x.cols() + 1], 0.0f64);
+        let (mut passes, mut lowest_loss, mut idle) = (0, f64::INFINITY, 0);
+        while passes < self.max_iter && idle < self.n_iter_no_change {
             context.check()?;
             if self.shuffle {
                 order.shuffle(rng);
             }
-            let mut mistakes = 0;
+            let (mut mistakes, mut loss) = (0, 0.0);
             for &row in &order {
                 let sign = if problem.labels[row] == class { 1.0 } else { -1.0 };
-                if sign * score(x, row, &weights) <= 0.0 {
+                let margin = sign * score(x, row, &weights);
+                if margin <= 0.0 {
+                    loss -= margin / order.len() as f64;
                     let step = self.eta0 * sign * problem.weights[row];
                     add_row(&mut weights, step, x, row, intercept);
                     if self.average {
@@ -52,11 +92,16 @@ impl Perceptron {
                 }
                 steps += 1.0;
             }
+            idle = if self.tol.is_some_and(|tol| loss > lowest_loss - tol) { idle + 1 } else { 0 };
+            (passes, lowest_loss) = (passes + 1, lowest_loss.min(loss));
             if mistakes == 0 && !self.average {
                 break;
             }
         }
-        Ok(weights.iter().zip(lateness).map(|(weight, lateness)| weight - lateness / steps).collect())
+        Ok((
+            weights.iter().zip(lateness).map(|(weight, lateness)| weight - lateness / steps.max(1.0)).collect(),
+            passes,
+        ))
     }
 }
 
@@ -65,8 +110,8 @@ impl Learner for Perceptron {
 
     fn validate(&self) -> Result<()> {
         require(
-            self.max_iter > 0 && self.eta0 > 0.0 && self.eta0 <= 1e6,
-            "max_iter must be above 0, and eta0 between 0 and 1e6",
+            self.max_iter > 0 && self.n_iter_no_change > 0 && self.eta0 > 0.0 && self.eta0 <= 1e6,
+            "max_iter and n_iter_no_change must be above 0, and eta0 between 0 and 1e6",
         )
     }
 
@@ -75,10 +120,6 @@ impl Learner for Perceptron {
     }
 
     fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<LinearModel> {
-        let fit = |class: u32| with_design!(problem.x, |x| self.fit_class(x, problem, class, context));
-        Ok(LinearModel::from_classes(
-            &against_the_rest(problem.classes).into_par_iter().map(fit).collect::<Result<Vec<_>>>()?,
-            None,
-        ))
+        Ok(LinearModel::from_classes(&self.coefficients(problem, None, context)?.0, None))
     }
 }

@@ -7,8 +7,9 @@ use super::LinearModel;
 use super::loss::Loss;
 use super::objective::LinearObjective;
 use super::preconditioner::Preconditioner;
-use crate::models::learner::Memo;
-use crate::optim::lbfgs::Lbfgs;
+use crate::models::learner::{Memo, Problem};
+use crate::optim::lbfgs::{Convergence, Lbfgs, Stop};
+use crate::optim::polish::polish;
 use crate::stats::class_totals;
 
 pub struct SmoothFit {
@@ -38,9 +39,61 @@ impl SmoothFit {
             Loss::SquaredHinge => T::narrow(2.0 * totals[class] / sum - 1.0),
             Loss::Log | Loss::Focal(_) => T::narrow(logs[class] - origin),
         }));
-        Warm {
-            point,
-            preconditioner: Preconditioner::new(x, width, self.loss, self.fit_intercept, self.l1_ratio == 0.0),
+        Warm { point, preconditioner: self.preconditioner(x, width) }
+    }
+
+    pub fn preconditioner<T: Real>(&self, x: &impl Design<Value = T>, width: usize) -> Preconditioner<T> {
+        Preconditioner::new(x, width, self.loss, self.fit_intercept, self.l1_ratio == 0.0)
+    }
+
+    fn strength(&self, weights: &[f64]) -> f64 {
+        (self.c * weights.iter().sum::<f64>()).recip()
+    }
+
+    pub fn objective<'a, D: Design>(
+        &self,
+        x: &'a D,
+        labels: &'a [u32],
+        weights: &[f64],
+        width: usize,
+        preconditioner: &'a mut Preconditioner<D::Value>,
+    ) -> LinearObjective<'a, D> {
+        let total: f64 = weights.iter().sum();
+        LinearObjective {
+            x,
+            loss: self.loss,
+            labels,
+            shares: weights.iter().map(|weight| weight / total).collect(),
+            width,
+            l2: self.strength(weights) * (1.0 - self.l1_ratio),
+            fit_intercept: self.fit_intercept,
+            residuals: vec![D::Value::ZERO; x.rows() * width],
+            preconditioner,
+        }
+    }
+
+    pub fn solver(&self, cols: usize, width: usize, weights: &[f64]) -> Lbfgs {
+        let penalised = (cols + usize::from(self.loss.penalises_intercept())) * width;
+        Lbfgs {
+            tolerance: self.tol,
+            max_iterations: self.max_iter,
+            l1: self.strength(weights) * self.l1_ratio,
+            penalised,
+        }
+    }
+
+    fn minimize<D: Design>(
+        &self,
+        objective: &mut LinearObjective<D>,
+        weights: &[f64],
+        point: &mut Vec<D::Value>,
+        context: &Context,
+    ) -> Result<Convergence> {
+        let convergence =
+            self.solver(objective.x.cols(), objective.width, weights).minimize(objective, point, context)?;
+        match convergence.objective.is_finite() {
+            true => Ok(convergence),
+            false => Err(Error::input("the features hold numbers that are not finite, or are too large")),
         }
     }
 
@@ -53,28 +106,32 @@ impl SmoothFit {
         memo: &mut Memo,
         context: &Context,
     ) -> Result<LinearModel> {
-        let (total, width) = (weights.iter().sum::<f64>(), LinearModel::width(classes));
+        let width = LinearModel::width(classes);
         let Warm { point, preconditioner } =
             memo.get_or_insert(|| self.cold_start(x, &class_totals(labels, weights, classes)));
-        let strength = (self.c * total).recip();
-        let mut objective = LinearObjective {
-            x,
-            loss: self.loss,
-            labels,
-            shares: weights.iter().map(|weight| weight / total).collect(),
-            width,
-            l2: strength * (1.0 - self.l1_ratio),
-            fit_intercept: self.fit_intercept,
-            residuals: vec![D::Value::ZERO; x.rows() * width],
-            preconditioner,
-        };
-        let penalised = (x.cols() + usize::from(self.loss.penalises_intercept())) * width;
-        let solver =
-            Lbfgs { tolerance: self.tol, max_iterations: self.max_iter, l1: strength * self.l1_ratio, penalised };
-        let convergence = solver.minimize(&mut objective, point, context)?;
-        if !convergence.objective.is_finite() {
-            return Err(Error::input("the features hold numbers that are not finite, or are too large"));
-        }
+        let convergence =
+            self.minimize(&mut self.objective(x, labels, weights, width, preconditioner), weights, point, context)?;
         Ok(LinearModel::new(point, width, Some(convergence)))
+    }
+
+    /// The minimum with all its digits. A small problem in f64 is solved to rounding error, which costs next to nothing.
+    pub fn coefficients<T: Real>(
+        &self,
+        x: &impl Design<Value = T>,
+        problem: &Problem,
+        start: Option<&[f64]>,
+        context: &Context,
+    ) -> Result<(Vec<f64>, Convergence)> {
+        const SMALL: usize = 10_000;
+        let (Warm { mut point, mut preconditioner }, width) =
+            (self.cold_start(x, &problem.class_totals()), LinearModel::width(problem.classes));
+        point.iter_mut().zip(start.unwrap_or_default()).for_each(|(value, &start)| *value = T::narrow(start));
+        let mut objective = self.objective(x, problem.labels, problem.weights, width, &mut preconditioner);
+        let convergence = self.minimize(&mut objective, problem.weights, &mut point, context)?;
+        let is_curved = self.l1_ratio == 0.0 && self.c <= 1e4 && convergence.stop == Stop::Converged;
+        if is_curved && T::PRECISION < 1e-10 && x.rows() * point.len() <= SMALL {
+            polish(&mut objective, &mut point, context)?;
+        }
+        Ok((point.iter().map(|value| value.wide()).collect(), convergence))
     }
 }

@@ -40,11 +40,13 @@ pub struct Svm {
     pub degree: u8,
     pub coef0: f64,
     pub tol: f64,
+    /// About the most steps for one pair of classes; by default, more than a sound problem needs.
+    pub max_iter: Option<usize>,
 }
 
 impl Default for Svm {
     fn default() -> Self {
-        Self { c: 1.0, kernel: KernelKind::Rbf, gamma: Gamma::Scale, degree: 3, coef0: 0.0, tol: 1e-3 }
+        Self { c: 1.0, kernel: KernelKind::Rbf, gamma: Gamma::Scale, degree: 3, coef0: 0.0, tol: 1e-3, max_iter: None }
     }
 }
 
@@ -124,8 +126,7 @@ impl Learner for Svm {
                 &problem.x.select(&rows),
                 &rows.iter().map(signed).collect::<Vec<_>>(),
                 kernel,
-                self.c,
-                self.tol,
+                self,
                 context,
             );
             task.advance(1);

@@ -95,11 +95,32 @@ impl SvmModel {
     }
 }
 
-impl Scorer for SvmModel {
-    fn scores(&self, x: &Matrix) -> Dense<f64> {
+impl SvmModel {
+    /// How many support vectors each class has.
+    pub fn per_class(&self) -> &[usize] {
+        &self.per_class
+    }
+
+    /// For each support vector, its signed multiplier against each other class.
+    pub fn multipliers(&self) -> &[f32] {
+        &self.multipliers
+    }
+
+    /// For each pair of classes.
+    pub fn intercepts(&self) -> &[f64] {
+        &self.intercepts
+    }
+
+    /// For each row and pair of classes; positive speaks for the first.
+    pub fn margins(&self, x: &Matrix) -> Dense<f64> {
+        self.map_margins(x, self.intercepts.len(), |margins, out| out.copy_from_slice(margins))
+    }
+
+    /// `convert` turns each row's margins into `width` numbers.
+    fn map_margins(&self, x: &Matrix, width: usize, convert: impl Fn(&[f64], &mut [f64]) + Sync) -> Dense<f64> {
         let (classes, reference, packed) = (self.per_class.len(), self.vectors.reference(), self.packed());
         let (rivals, stride) = (classes - 1, reference.rows());
-        score_blocks(x, classes, |rows, scores| {
+        score_blocks(x, width, |rows, out| {
             let (mut kernel, mut sums, mut first) = (Vec::new(), vec![0.0; rows.len() * classes * rivals], 0);
             self.kernel.rows(reference, x, &rows.clone().collect::<Vec<_>>(), &mut kernel);
             for (class, packed) in packed.iter().enumerate() {
@@ -111,16 +132,21 @@ impl Scorer for SvmModel {
                 );
                 first += self.per_class[class];
             }
-            for (sums, scores) in sums.chunks_exact(classes * rivals).zip(scores.chunks_exact_mut(classes)) {
+            for (sums, out) in sums.chunks_exact(classes * rivals).zip(out.chunks_exact_mut(width)) {
                 let margin = |((a, b), intercept): ((usize, usize), &f64)| {
                     f64::from(sums[a * rivals + b - 1]) + f64::from(sums[b * rivals + a]) + intercept
                 };
-                let mut margins = pairs(classes).zip(self.intercepts.iter()).map(margin);
-                match classes {
-                    2 => scores[1] = -margins.next().unwrap_or_default(),
-                    _ => couple(margins.map(|margin| margin * LOG_ODDS_PER_MARGIN), scores),
-                }
+                convert(&pairs(classes).zip(self.intercepts.iter()).map(margin).collect::<Vec<_>>(), out);
             }
+        })
+    }
+}
+
+impl Scorer for SvmModel {
+    fn scores(&self, x: &Matrix) -> Dense<f64> {
+        self.map_margins(x, self.per_class.len(), |margins, scores| match margins {
+            [margin] => scores[1] = -margin,
+            _ => couple(margins.iter().map(|margin| margin * LOG_ODDS_PER_MARGIN), scores),
         })
     }
 

@@ -11,6 +11,7 @@ use sortal_core::kernels::vectorized;
 use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Error, Result};
 
+use super::Svm;
 use super::cache::KernelRows;
 use super::kernel::Kernel;
 use crate::models::reference::Reference;
@@ -125,8 +126,7 @@ pub fn solve(
     x: &Matrix,
     signed_weights: &[f64],
     kernel: Kernel,
-    c: f64,
-    tolerance: f64,
+    &Svm { c, tol: tolerance, max_iter, .. }: &Svm,
     context: &Context,
 ) -> Result<Solution> {
     let signs: Vec<f64> = signed_weights.iter().map(|weight| weight.signum()).collect();
@@ -143,7 +143,7 @@ pub fn solve(
         let (_, highest, lowest) = all.extremes();
         if highest - lowest < tolerance {
             break (Stop::Converged, highest, lowest);
-        } else if iterations > 300_000 + 200 * x.rows() {
+        } else if iterations >= max_iter.unwrap_or(300_000 + 200 * x.rows()) {
             break (Stop::IterationLimit, highest, lowest);
         }
         set = all.working_set(&set);

@@ -3,6 +3,7 @@
 
 use rayon::prelude::*;
 use serde::Deserialize;
+use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Result};
 
@@ -12,7 +13,7 @@ use super::criterion::Gradients;
 use super::model::{Grove, TreeModel};
 use super::tree::rows_with_weight;
 use crate::models::LinearModel;
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, require};
+use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Scorer, Walk, log_priors, require};
 use crate::stats::softmax;
 
 /// The settings of gradient boosting.
@@ -26,7 +27,11 @@ pub struct Boosting {
     pub max_depth: Option<usize>,
     pub min_samples_leaf: usize,
     pub l2_regularization: f64,
+    /// The share of the columns that a split may choose from.
+    pub max_features: f64,
     pub max_bins: usize,
+    /// Whether `min_samples_leaf` counts rows, as scikit-learn does, and not their weights.
+    pub counts_rows: bool,
 }
 
 impl Default for Boosting {
@@ -38,7 +43,9 @@ impl Default for Boosting {
             max_depth: None,
             min_samples_leaf: 20,
             l2_regularization: 0.0,
+            max_features: 1.0,
             max_bins: 256,
+            counts_rows: false,
         }
     }
 }
@@ -51,8 +58,51 @@ struct Progress {
     rounds: usize,
 }
 
+/// The mean log loss before the first round and after each, of the training rows and of the watched rows.
+pub type Losses = Vec<[f64; 2]>;
+
+fn mean_loss(scores: &Dense<f64>, problem: &Problem) -> f64 {
+    let loss = |((scores, &label), weight): ((&[f64], &u32), &f64)| {
+        weight * (softmax(&mut scores.to_vec()) - scores[label as usize])
+    };
+    scores.iter_rows().zip(problem.labels).zip(problem.weights).map(loss).sum::<f64>()
+        / problem.weights.iter().sum::<f64>()
+}
+
 impl Boosting {
-    fn add_round(&self, problem: &Problem, progress: &mut Progress, context: &Context) -> Result<()> {
+    /// Stops early once `patience` rounds have not lowered the loss of the `watched` rows by `tol`.
+    pub fn fit_watching(
+        &self,
+        problem: &Problem,
+        watched: &Problem,
+        patience: usize,
+        tol: f64,
+        context: &Context,
+    ) -> Result<(TreeModel, Losses)> {
+        self.validate()?;
+        let (start, classes, rows) = (log_priors(&None, &problem.class_totals())?, problem.classes, watched.x.rows());
+        let (mut progress, mut scores) = (self.begin(problem, &start), Dense::new(rows, classes, start.repeat(rows)));
+        let mut losses = Losses::new();
+        loop {
+            losses.push([mean_loss(&progress.scores, problem), mean_loss(&scores, watched)]);
+            let recent = losses.len().checked_sub(patience + 1).map(|first| &losses[first..]);
+            if progress.rounds == self.max_iter
+                || recent.is_some_and(|recent| recent.iter().all(|loss| loss[1] >= recent[0][1] - tol))
+            {
+                return Ok((progress.grove.finish(classes, Some(start)), losses));
+            }
+            let round = self.add_round(problem, &mut progress, context)?.finish(classes, Some(vec![0.0; classes]));
+            add_scaled(scores.values_mut(), 1.0, round.scores(watched.x).values());
+        }
+    }
+
+    fn begin(&self, problem: &Problem, start: &[f64]) -> Progress {
+        let scores = Dense::new(problem.x.rows(), problem.classes, start.repeat(problem.x.rows()));
+        Progress { columns: bin(problem, self.max_bins), scores, grove: Grove::default(), rounds: 0 }
+    }
+
+    /// Returns the round's own trees.
+    fn add_round(&self, problem: &Problem, progress: &mut Progress, context: &Context) -> Result<Grove> {
         /// Where the loss is nearly flat, Newton's step has no bound of its own.
         const MAX_STEP: f64 = 10.0;
         let classes = problem.classes;
@@ -62,13 +112,20 @@ impl Boosting {
             max_depth: self.max_depth,
             max_leaves: self.max_leaf_nodes,
             min_leaf: self.min_samples_leaf as f64,
+            features_per_split: (self.max_features < 1.0)
+                .then(|| (self.max_features * problem.x.cols() as f64).ceil() as usize),
             ..Limits::default()
         };
         let grow_tree = |class: usize| {
             let sample = |((row, &label), &weight): ((&[f64], &u32), &f64)| {
                 let p = row[class].max(1e-20);
-                [weight, weight * (p - f64::from(label as usize == class)), weight * p * (1.0 - p), 0.0]
-                    .map(|value| value as f32)
+                [
+                    if self.counts_rows { 1.0 } else { weight },
+                    weight * (p - f64::from(label as usize == class)),
+                    weight * p * (1.0 - p),
+                    0.0,
+                ]
+                .map(|value| value as f32)
             };
             let samples = probabilities.iter_rows().zip(problem.labels).zip(problem.weights).map(sample).collect();
             let mut gradients = Gradients { samples, l2: self.l2_regularization };
@@ -77,7 +134,7 @@ impl Boosting {
                 &gradients,
                 rows_with_weight(problem.weights),
                 limits,
-                context.rng("tree"),
+                context.rng(&format!("round {}, class {class}", progress.rounds)),
                 context,
             )?;
             gradients.samples = Vec::new();
@@ -88,19 +145,27 @@ impl Boosting {
             .into_par_iter()
             .map(grow_tree)
             .collect::<Result<Vec<_>>>()?;
+        let mut round = Grove::default();
         for (class, tree, gradients) in grown {
-            let value =
-                |sums: &[f64]| f64::from((self.learning_rate * gradients.step(sums)).clamp(-MAX_STEP, MAX_STEP) as f32);
+            // Without a split, what is left of the gradient is only rounding.
+            let rate = if tree.nodes.len() == 1 && tree.nodes[0].sums[1].abs() < 1e-6 * tree.nodes[0].sums[2] {
+                0.0
+            } else {
+                self.learning_rate
+            };
+            let value = |sums: &[f64]| f64::from((rate * gradients.step(sums)).clamp(-MAX_STEP, MAX_STEP) as f32);
             for leaf in tree.nodes.iter().filter(|node| node.split.is_none()) {
                 let value = value(&leaf.sums);
                 tree.rows[leaf.rows.clone()]
                     .iter()
                     .for_each(|&row| progress.scores.row_mut(row as usize)[class] += value);
             }
-            progress.grove.add(&tree, |sums| std::iter::once((class, value(sums))));
+            for grove in [&mut progress.grove, &mut round] {
+                grove.add(&tree, |sums| std::iter::once((class, value(sums))));
+            }
         }
         progress.rounds += 1;
-        Ok(())
+        Ok(round)
     }
 }
 
@@ -116,6 +181,7 @@ impl Learner for Boosting {
             self.max_depth != Some(0) && self.max_leaf_nodes.is_none_or(|leaves| leaves > 1),
             "max_depth must be above 0, and max_leaf_nodes above 1",
         )?;
+        require(self.max_features > 0.0 && self.max_features <= 1.0, "max_features must be a share above 0")?;
         check_bins(self.max_bins)
     }
 
@@ -137,13 +203,8 @@ impl Learner for Boosting {
     }
 
     fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<TreeModel> {
-        let (start, rows) = (problem.log_priors(&None)?, problem.x.rows());
-        let progress = memo.get_or_insert(|| Progress {
-            columns: bin(problem, self.max_bins),
-            scores: Dense::new(rows, problem.classes, start.repeat(rows)),
-            grove: Grove::default(),
-            rounds: 0,
-        });
+        let start = log_priors(&None, &problem.class_totals())?;
+        let progress = memo.get_or_insert(|| self.begin(problem, &start));
         while progress.rounds < self.max_iter {
             self.add_round(problem, progress, context)?;
         }

@@ -147,6 +147,12 @@ impl TreeModel {
         }
     }
 
+    /// Of boosted trees, the model of some alone, without the scores that come before any tree.
+    pub fn part(&self, trees: std::ops::Range<usize>) -> Self {
+        let roots: Vec<u32> = self.roots.iter().copied().take(trees.end).skip(trees.start).collect();
+        Self { roots: roots.into(), start: Some(vec![0.0; self.classes]), ..self.clone() }
+    }
+
     pub fn leaves(&self) -> usize {
         self.packed().iter().filter(|node| node[0] == LEAF).count()
     }
@@ -201,7 +207,11 @@ impl Scorer for TreeModel {
             && self.leaf_classes.iter().all(|&class| (class as usize) < classes);
         let roots_fit = !self.roots.is_empty() && self.roots.iter().all(|&root| (root as usize) < nodes.len());
         Error::unless_sound(
-            self.classes == classes && leaves_fit && roots_fit && nodes.iter().enumerate().all(fits),
+            self.classes == classes
+                && self.start.as_ref().is_none_or(|start| start.len() == classes)
+                && leaves_fit
+                && roots_fit
+                && nodes.iter().enumerate().all(fits),
             "the trees' nodes",
         )
     }

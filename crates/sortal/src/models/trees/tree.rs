@@ -50,17 +50,15 @@ impl Tree {
             ..Limits::default()
         }
     }
+}
 
-    /// Cuts off every branch that gains less than `ccp_alpha` for each leaf that it adds.
-    fn prune(&self, tree: &mut Grown) {
-        let price = self.ccp_alpha * tree.nodes[0].sums[0];
-        let mut profits = vec![0.0; tree.nodes.len()];
-        for (place, node) in tree.nodes.iter_mut().enumerate().rev().filter(|_| price > 0.0) {
-            profits[place] = node
-                .split
-                .map_or(0.0, |(split, left)| (split.gain - price + profits[left] + profits[left + 1]).max(0.0));
-            node.split = node.split.filter(|_| profits[place] > 0.0);
-        }
+/// Cuts off every branch that gains less than `price` for each leaf that it adds.
+pub(super) fn prune(tree: &mut Grown, price: f64) {
+    let mut profits = vec![0.0; tree.nodes.len()];
+    for (place, node) in tree.nodes.iter_mut().enumerate().rev().filter(|_| price > 0.0) {
+        profits[place] =
+            node.split.map_or(0.0, |(split, left)| (split.gain - price + profits[left] + profits[left + 1]).max(0.0));
+        node.split = node.split.filter(|_| profits[place] > 0.0);
     }
 }
 
@@ -125,7 +123,7 @@ impl Learner for Tree {
             context.rng("tree"),
             context,
         )?;
-        self.prune(&mut tree);
+        prune(&mut tree, self.ccp_alpha * problem.weights.iter().sum::<f64>());
         let mut grove = Grove::default();
         grove.add(&tree, class_shares);
         Ok(grove.finish(problem.classes, None))

@@ -10,6 +10,7 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use sortal_core::{Error, Result};
 
 use super::element::{Element, Kind};
+use crate::read::ArrayBytes;
 use crate::read::guard::decoding;
 use crate::read::limits::MAX_UNPACKED_BYTES;
 use crate::read::source::{GZIP_MAGIC, Source};
@@ -22,8 +23,13 @@ pub struct ArrayFile {
     /// At least one dimension, and none of length 0.
     pub shape: Vec<usize>,
     pub element: Element,
-    file: Mutex<File>,
-    start: u64,
+    storage: Storage,
+}
+
+enum Storage {
+    /// With the place of the first value.
+    File(Mutex<File>, u64),
+    Memory(Box<dyn AsRef<[u8]> + Send + Sync>),
 }
 
 struct Header {
@@ -62,7 +68,23 @@ impl ArrayFile {
         if column_major {
             (file, start) = (row_major_copy(file, &shape, element.size)?, 0);
         }
-        Ok(Self { path, shape, element, file: Mutex::new(file), start })
+        Ok(Self { path, shape, element, storage: Storage::File(Mutex::new(file), start) })
+    }
+
+    pub fn from_memory(name: &str, ArrayBytes { bytes, dtype, shape }: ArrayBytes) -> Result<Self> {
+        let element = element(&DType::Plain(
+            dtype.parse().map_err(|_| Error::input(format!("{dtype} is not a type of array")))?,
+        ))?;
+        let size = (*bytes).as_ref().len();
+        if size == 0
+            || shape.is_empty()
+            || shape.iter().try_fold(element.size, |size, &len| size.checked_mul(len)) != Some(size)
+        {
+            return Err(
+                Error::input("the array is empty, or not of its shape").help("give an array with one row per example")
+            );
+        }
+        Ok(Self { path: name.into(), shape, element, storage: Storage::Memory(bytes) })
     }
 
     pub fn rows(&self) -> usize {
@@ -75,10 +97,16 @@ impl ArrayFile {
 
     pub fn bytes(&self, rows: Range<usize>) -> Result<Vec<u8>> {
         let row_bytes = self.row_len() * self.element.size;
-        let mut bytes = vec![0; rows.len() * row_bytes];
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let (file, start) = match &self.storage {
+            Storage::Memory(bytes) => {
+                return Ok((**bytes).as_ref()[rows.start * row_bytes..rows.end * row_bytes].into());
+            }
+            Storage::File(file, start) => (file, start),
+        };
+        let (mut file, mut bytes) =
+            (file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; rows.len() * row_bytes]);
         let read = file
-            .seek(SeekFrom::Start(self.start + (rows.start * row_bytes) as u64))
+            .seek(SeekFrom::Start(start + (rows.start * row_bytes) as u64))
             .and_then(|_| file.read_exact(&mut bytes));
         read.map(|()| bytes).map_err(|cause| Error::from(cause).at(&self.path))
     }
@@ -137,11 +165,19 @@ fn read_header(source: &mut impl Read) -> Result<Header> {
 }
 
 fn npy_header(header: &NpyHeader) -> Result<Header> {
+    Ok(Header {
+        shape: header.shape().to_vec(),
+        element: element(&header.dtype())?,
+        column_major: header.order() == Order::Fortran,
+    })
+}
+
+fn element(dtype: &DType) -> Result<Element> {
     let unsupported = || {
-        Error::input(format!("Sortal cannot read arrays of the type {}", header.dtype().descr()))
+        Error::input(format!("Sortal cannot read arrays of the type {}", dtype.descr()))
             .help("save numbers with array.astype(float), and labels with labels.astype(str)")
     };
-    let DType::Plain(dtype) = header.dtype() else { return Err(unsupported()) };
+    let DType::Plain(dtype) = dtype else { return Err(unsupported()) };
     let (kind, size) = match (dtype.type_char(), dtype.size_field() as usize) {
         (TypeChar::Bool, 1) => (Kind::Bool, 1),
         (TypeChar::Uint, size @ 1..=8) => (Kind::Unsigned, size),
@@ -151,6 +187,5 @@ fn npy_header(header: &NpyHeader) -> Result<Header> {
         (TypeChar::UnicodeStr, chars) => (Kind::Utf32, chars.saturating_mul(4)),
         _ => return Err(unsupported()),
     };
-    let element = Element { kind, size, big_endian: dtype.endianness() == Endianness::Big };
-    Ok(Header { shape: header.shape().to_vec(), element, column_major: header.order() == Order::Fortran })
+    Ok(Element { kind, size, big_endian: dtype.endianness() == Endianness::Big })
 }

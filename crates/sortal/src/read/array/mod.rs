@@ -10,7 +10,7 @@ use sortal_core::{Error, Result};
 
 use super::source::{Form, Source};
 use super::table::{Expected, Spelling, TableFile};
-use super::{Batches, image, limits};
+use super::{ArrayBytes, Batches, image, limits};
 use crate::data::categories::Categories;
 use crate::data::classes::TAG_SEPARATOR;
 use crate::data::picture::{Picture, PictureSource, Samples, ValueRange};
@@ -25,12 +25,12 @@ pub use file::recognises;
 const BLOCK_VALUES: usize = 1 << 20;
 
 pub fn read(source: Source, labels: Option<&Path>, spelling: &Spelling) -> Result<Data> {
-    let array = open_numbers(source)?;
+    let array = of_numbers(ArrayFile::open(source)?)?;
     let rows = array.rows();
     let labels = labels
         .map(|labels| read_labels(labels, rows, spelling).map_err(|error| error.at(labels.display())))
         .transpose()?;
-    let mut data = if array.shape.len() > 2 { pictures(array)? } else { table(&array, 0..rows)? };
+    let mut data = whole(array)?;
     if let Some((labels, tagging)) = labels {
         (data.labels, data.layout.tagging) = (Some(labels), tagging);
     }
@@ -38,15 +38,14 @@ pub fn read(source: Source, labels: Option<&Path>, spelling: &Spelling) -> Resul
 }
 
 pub fn batches(source: Source) -> Result<Batches> {
-    let array = open_numbers(source)?;
+    let array = of_numbers(ArrayFile::open(source)?)?;
     Ok(match array.shape.len() > 2 {
         true => Box::new([pictures(array)].into_iter()),
         false => Box::new(blocks(&array, 0..array.rows()).map(move |rows| table(&array, rows))),
     })
 }
 
-fn open_numbers(source: Source) -> Result<ArrayFile> {
-    let array = ArrayFile::open(source)?;
+fn of_numbers(array: ArrayFile) -> Result<ArrayFile> {
     match array.element.kind {
         Kind::Utf32 | Kind::Ascii => Err(Error::input("the array holds text").at(&array.path).help("save text as CSV")),
         _ => Ok(array),
@@ -84,37 +83,51 @@ fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
     Ok(data)
 }
 
-fn read_labels(path: &Path, rows: usize, spelling: &Spelling) -> Result<(Categories, Option<Tagging>)> {
-    let (source, mut tagging) = (Source::open(path)?, None);
-    let labels: Vec<String> = if source.form()? == Form::Array {
-        let array = ArrayFile::open(source)?;
-        if array.rows() != rows {
-            return Err(mismatch(array.rows(), rows));
-        }
-        limits::check_columns(array.row_len())?;
-        if array.row_len() == 1 {
-            array
-                .bytes(0..array.rows())?
-                .chunks_exact(array.element.size)
-                .map(|bytes| array.element.text(bytes))
-                .collect()
-        } else {
-            tagging = Some(Tagging::Array(array.row_len()));
-            tags(&array)?
-        }
-    } else {
-        let spelling = Spelling { no_header: true, ..spelling.clone() };
-        let table = TableFile::open(source, &Expected { spelling, ..Expected::default() })?.whole_table()?;
-        let [column] = &table.columns[..] else {
-            return Err(Error::input("the labels have several columns").help("write one label per line"));
-        };
-        // One line too many is a header.
-        (usize::from(table.rows() == rows + 1)..table.rows()).map(|row| column.text(row).into()).collect()
-    };
-    if labels.len() != rows {
-        return Err(mismatch(labels.len(), rows));
+pub fn from_memory(name: &str, values: ArrayBytes) -> Result<Data> {
+    whole(of_numbers(ArrayFile::from_memory(name, values)?)?)
+}
+
+fn whole(array: ArrayFile) -> Result<Data> {
+    if array.shape.len() > 2 { pictures(array) } else { table(&array, 0..array.rows()) }
+}
+
+type Labelled = (Categories, Option<Tagging>);
+
+pub fn labels_from_memory(values: ArrayBytes, rows: usize) -> Result<Labelled> {
+    array_labels(&ArrayFile::from_memory("labels", values)?, rows)
+}
+
+fn array_labels(array: &ArrayFile, rows: usize) -> Result<Labelled> {
+    if array.rows() != rows {
+        return Err(mismatch(array.rows(), rows));
     }
-    Ok((super::labels(labels.iter()), tagging))
+    limits::check_columns(array.row_len())?;
+    Ok(match array.row_len() {
+        1 => (
+            super::labels(
+                array.bytes(0..rows)?.chunks_exact(array.element.size).map(|bytes| array.element.text(bytes)),
+            ),
+            None,
+        ),
+        columns => (super::labels(tags(array)?.iter()), Some(Tagging::Array(columns))),
+    })
+}
+
+fn read_labels(path: &Path, rows: usize, spelling: &Spelling) -> Result<Labelled> {
+    let source = Source::open(path)?;
+    if source.form()? == Form::Array {
+        return array_labels(&ArrayFile::open(source)?, rows);
+    }
+    let spelling = Spelling { no_header: true, ..spelling.clone() };
+    let table = TableFile::open(source, &Expected { spelling, ..Expected::default() })?.whole_table()?;
+    let [column] = &table.columns[..] else {
+        return Err(Error::input("the labels have several columns").help("write one label per line"));
+    };
+    // One line too many is a header.
+    match table.rows().checked_sub(rows) {
+        Some(first @ 0..=1) => Ok((super::labels((first..table.rows()).map(|row| column.text(row))), None)),
+        _ => Err(mismatch(table.rows(), rows)),
+    }
 }
 
 fn mismatch(labels: usize, rows: usize) -> Error {

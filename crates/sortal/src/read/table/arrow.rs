@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, LargeListArray, RecordBatch};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
@@ -74,7 +74,12 @@ impl ArrowRows {
             DataType::Timestamp(unit, Some(_)) => self.put(name, &converted(&DataType::Timestamp(*unit, None))?, row),
             DataType::Duration(_) => {
                 let millis = converted(&DataType::Duration(arrow_schema::TimeUnit::Millisecond))?;
-                self.put(name, &cast(&millis, &DataType::Int64).map_err(failed)?, row)
+                let millis = cast(&millis, &DataType::Int64).map_err(failed)?;
+                self.put(
+                    name,
+                    &millis.as_primitive::<Int64Type>().unary::<_, Float64Type>(|millis| millis as f64 / 1000.0),
+                    row,
+                )
             }
             DataType::Struct(_) => {
                 let (fields, children) = array.as_struct().flatten();
@@ -133,6 +138,9 @@ impl ArrowRows {
         let len = |index: usize| if lists.is_null(index) { 0 } else { lists.value_length(index) as usize };
         let width = (0..lists.len()).map(len).max().unwrap_or(0);
         check_columns(width)?;
+        if width == 0 {
+            self.column(name, row, 0)?;
+        }
         check_size(((row + lists.len()) * width) as u64 * CELL_BYTES)?;
         for place in 0..width {
             let column = self.column(&format!("{name}.{}", place + 1), row, lists.len() * CELL_BYTES as usize)?;
@@ -169,7 +177,7 @@ impl Rows for ArrowRows {
             }
             (0..batch.num_rows()).for_each(|_| table.push_row((table.rows_before + table.rows() + 1) as u64));
         }
-        table.columns = self.columns.take(table.rows(), self.expected.spelling.convention.mark);
+        table.columns = self.columns.take(table.rows(), &self.expected);
         table.columns.retain(|column| !self.left_out.contains(&column.name));
         let mut data = Data::new(table.path.clone(), Inputs::Table(table));
         data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));

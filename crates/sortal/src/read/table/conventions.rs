@@ -11,8 +11,8 @@ use super::Expected;
 use crate::data::Habit;
 use crate::data::cell::DecimalMark::{Comma, Point};
 use crate::data::cell::{self, folded};
-use crate::data::date::DateOrder::{DayFirst, MonthFirst};
-use crate::data::date::seconds;
+use crate::data::date::DateOrder::{DayFirst, MonthFirst, YearFirst};
+use crate::data::date::{moment, seconds};
 use crate::data::table::{Cells, Convention, MARK_HELP, ORDER_HELP, Table, Values};
 use crate::words::quoted;
 
@@ -81,6 +81,16 @@ fn votes(cells: &Cells, convention: Convention) -> [Votes; 2] {
     ]
 }
 
+/// If the dates could all be like `24-03-05`, with the year first: how many different years and days they would have.
+fn year_first_days(cells: &Cells, dates: &Votes) -> Option<[usize; 2]> {
+    let is_open = |text: &&str| seconds(text, DayFirst) != seconds(text, MonthFirst);
+    let sample = cells.iter().filter(|_| !dates.signs.is_empty()).filter(is_open).take(ENOUGH_CELLS);
+    let moments: Vec<_> = sample.map(|text| seconds(text, YearFirst).map(moment)).collect::<Option<_>>()?;
+    let years: HashSet<i16> = moments.iter().map(|moment| moment.year()).collect();
+    let days: HashSet<i8> = moments.iter().map(|moment| moment.day()).collect();
+    Some([years.len(), days.len()]).filter(|_| !moments.is_empty())
+}
+
 /// A convention that earlier rows were read by, and whether their own cells showed it.
 type Settled<T> = Option<(T, bool)>;
 
@@ -127,7 +137,7 @@ impl Conventions {
         let overall = [0, 1].map(|kind| all.iter().map(|votes| &votes[kind]).fold(Votes::default(), Votes::add));
         let (mut habits, place) = (BTreeMap::new(), format!("{}, from {}", table.path, table.line(0)));
         for (column, [numbers, dates]) in table.columns.iter_mut().zip(&all) {
-            let Values::Text(_, convention) = &mut column.values else { continue };
+            let Values::Text(cells, convention) = &mut column.values else { continue };
             let name = folded(&column.name);
             let earlier = |votes: &Votes| self.earlier.get(&name).filter(|habit| votes.has_signs_of(habit));
             let usual_mark = (self.favours_points && !numbers.signs.contains(',')).then_some(Point);
@@ -140,10 +150,25 @@ impl Conventions {
                 usual_order.or(overall[1].winner(orders)).or(earlier(dates).and_then(|habit| habit.convention.order))
             });
 
+            let was_year_first = earlier(dates).is_some_and(|habit| habit.convention.order == Some(YearFirst));
+            let given_order = match (self.given.order, year_first_days(cells, dates)) {
+                (None, Some(_)) if was_year_first => Some(YearFirst),
+                (None, Some([years, days]))
+                    if days > 2 * years + 5 && (self.needed.is_empty() || self.needed.contains(&name)) =>
+                {
+                    let message =
+                        format!("the dates in column {} may have the year first or last", quoted(&column.name));
+                    return Err(Error::input(message)
+                        .at(place)
+                        .help("name the order: --dates year-first, day-first or month-first"));
+                }
+                (given, _) => given,
+            };
+
             let (settled_mark, settled_order) = self.settled.entry(column.name.clone()).or_default();
             let changes = [
                 (self.given.mark.is_none() && keep(settled_mark, numbers, marks, mark).is_none(), MARK_HELP),
-                (self.given.order.is_none() && keep(settled_order, dates, orders, order).is_none(), ORDER_HELP),
+                (given_order.is_none() && keep(settled_order, dates, orders, order).is_none(), ORDER_HELP),
             ];
             if let Some((_, remedy)) = changes.iter().find(|(changed, _)| *changed && self.needed.contains(&name)) {
                 let message =
@@ -152,7 +177,7 @@ impl Conventions {
             }
             *convention = Convention {
                 mark: convention.mark.or(self.given.mark).or(settled_mark.map(|(mark, _)| mark)).or(mark),
-                order: self.given.order.or(settled_order.map(|(order, _)| order)).or(order),
+                order: given_order.or(settled_order.map(|(order, _)| order)).or(order),
             };
             let signs = [&*numbers.signs, &*dates.signs].concat();
             let learned = Convention {

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use sortal_core::Result;
 
+use super::Expected;
 use crate::data::cell::{self, DecimalMark};
 use crate::data::table::{Cells, Convention, RawColumn, Use, Values};
 use crate::read::limits::check_columns;
@@ -89,28 +90,49 @@ impl Gathered {
 
 /// Columns that appear by name, and that not every row fills.
 #[derive(Default)]
-pub struct NamedColumns(IndexMap<String, Gathered, foldhash::fast::RandomState>);
+pub struct NamedColumns {
+    columns: IndexMap<String, Gathered, foldhash::fast::RandomState>,
+    /// The first column of each folded name.
+    places: foldhash::HashMap<String, usize>,
+}
 
 impl NamedColumns {
     pub fn count(&self) -> usize {
-        self.0.len()
+        self.columns.len()
     }
 
-    /// The column, with gaps up to `row`; `None` if it has that row already.
+    /// The column, with gaps up to `row`; `None` if it has that row already. A name in another
+    /// letter case is the same column, unless one row has both.
     pub fn at(&mut self, name: &str, row: usize) -> Result<Option<&mut Gathered>> {
-        let index = self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.into(), Gathered::default()).0);
-        check_columns(self.0.len())?;
-        self.0[index].pad(row);
-        Ok(Some(&mut self.0[index]).filter(|column| column.rows() == row))
+        let index = self.columns.get_index_of(name).unwrap_or_else(|| {
+            let like = *self.places.entry(cell::folded(name)).or_insert(self.columns.len());
+            match self.columns.get_index(like) {
+                Some((_, column)) if column.rows() <= row => like,
+                _ => self.columns.insert_full(name.into(), Gathered::default()).0,
+            }
+        });
+        check_columns(self.count())?;
+        self.columns[index].pad(row);
+        Ok(Some(&mut self.columns[index]).filter(|column| column.rows() == row))
     }
 
     /// Takes the cells out. The names stay, so that every later batch has these columns too.
-    pub fn take(&mut self, rows: usize, mark: Option<DecimalMark>) -> Vec<RawColumn> {
+    pub fn take(&mut self, rows: usize, expected: &Expected) -> Vec<RawColumn> {
+        // Where `outer` is null or empty, `outer.inner` is a gap.
+        let is_inner = |field: &&String| {
+            let field = cell::folded(field);
+            !self.places.contains_key(&field)
+                && field.match_indices('.').any(|(end, _)| self.places.contains_key(&field[..end]))
+        };
+        for field in expected.fields.iter().filter(is_inner).collect::<Vec<_>>() {
+            self.columns.entry(field.clone()).or_default();
+        }
         let column = |(name, gathered): (&String, &mut Gathered)| {
             gathered.pad(rows);
-            RawColumn { name: name.clone(), values: std::mem::take(gathered).into_values(mark), usage: usage(name) }
+            let values = std::mem::take(gathered).into_values(expected.spelling.convention.mark);
+            RawColumn { name: name.clone(), values, usage: usage(name) }
         };
-        self.0.iter_mut().map(column).collect()
+        self.columns.iter_mut().map(column).collect()
     }
 }
 

@@ -7,13 +7,16 @@ use sortal_core::{Error, Result};
 use super::gathered::{self, Gathered};
 use super::header::Header;
 use super::{Amount, Expected, Rows};
-use crate::data::cell::DecimalMark;
+use crate::data::cell::{self, DecimalMark};
 use crate::data::table::{Places, RawColumn, Table, Use};
 use crate::data::{Data, Inputs};
 use crate::notice::Notice;
 use crate::read::limits::check_columns;
 use crate::read::source::not_utf8;
 use crate::words::{count, quoted};
+
+/// Stands for a formula that has no result. XML cannot hold this character, so no cell is like it.
+pub const UNCALCULATED: &str = "\0";
 
 #[derive(Clone, Default)]
 pub struct Record {
@@ -43,6 +46,7 @@ pub struct Grid {
     /// `None` on a sheet.
     delimiter: Option<u8>,
     columns: Vec<(String, Use)>,
+    folded_names: HashSet<String>,
     mark: Option<DecimalMark>,
     pub notices: Vec<Notice>,
 }
@@ -56,19 +60,35 @@ impl Grid {
     ) -> Result<Self> {
         check_columns(header.width)?;
         let (columns, mark) = (name_columns(&header, expected), expected.spelling.convention.mark);
-        Ok(Self { records: Box::new(records), header, delimiter, columns, mark, notices: Vec::new() })
+        let folded_names = header.names.iter().flatten().map(|name| cell::folded(name)).collect();
+        let units =
+            |line: u64| Notice::new("units-row", format!("Line {line} was taken for a row of units, and passed over."));
+        let notices = Vec::from_iter(header.units_line.map(units));
+        Ok(Self { records: Box::new(records), header, delimiter, columns, folded_names, mark, notices })
     }
 
     fn is_row(&self, record: &Record) -> bool {
         let Header { names, first_line, units_line, width } = &self.header;
         let is_above_rows = record.line < first_line + u64::from(names.is_some());
-        // Files that were joined end to end repeat their header.
-        let repeats_header = names.as_ref().is_some_and(|names| {
-            names.len() > 1 && record.cells.iter().map(<[u8]>::trim_ascii).eq(names.iter().map(String::as_bytes))
-        });
         // In a table of one column, `""` is how a gap is written.
         let is_gap = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
-        !is_above_rows && Some(record.line) != *units_line && !repeats_header && (record.filled() > 0 || is_gap)
+        !is_above_rows && Some(record.line) != *units_line && (record.filled() > 0 || is_gap)
+    }
+
+    /// Files that were joined end to end repeat their header. Fails if its columns are in another order.
+    fn repeats_header(&self, cells: &[&str]) -> Result<bool> {
+        let Some(names) = self.header.names.as_ref().filter(|names| names.len() > 1) else { return Ok(false) };
+        let folded = |cell: &&str| cell::folded(cell.trim_start_matches('\u{feff}').trim_matches('"'));
+        if !cells.iter().all(|cell| self.folded_names.contains(&folded(cell)))
+            || cells.iter().map(folded).collect::<HashSet<_>>() != self.folded_names
+        {
+            return Ok(false);
+        }
+        match cells.iter().map(folded).eq(names.iter().map(|name| cell::folded(name))) {
+            true => Ok(true),
+            false => Err(Error::input("the header comes again here, with its columns in another order")
+                .help("give all rows the same order of columns")),
+        }
     }
 
     fn cells<'a>(&self, record: &'a Record) -> Result<Vec<&'a str>> {
@@ -118,6 +138,14 @@ impl Rows for Grid {
                 table.broken.push((table.rows(), error));
                 vec![""; columns.len()]
             });
+            let place = |error: Error| error.at(format!("{}, {} {}", table.path, table.places.noun(), record.line));
+            if self.repeats_header(&cells).map_err(place)? {
+                continue;
+            }
+            if self.delimiter.is_none() && cells.contains(&UNCALCULATED) {
+                let error = Error::input("a formula here was saved without its result");
+                return Err(place(error.help("open the workbook in a spreadsheet program, and save it again")));
+            }
             let mut numbers = record.numbers.iter().peekable();
             for ((column, cell), place) in columns.iter_mut().zip(cells).zip(0..) {
                 match numbers.next_if_eq(&&place).and_then(|_| cell.parse().ok()) {

@@ -63,6 +63,14 @@ pub fn find(rows: &[&Record], expected: &Expected) -> Option<(Fit, Header)> {
     let top = || rows.iter().take(MAX_TITLE_ROWS).enumerate();
     let first = top().filter(|(_, row)| !is_title(row)).min_by_key(|(_, row)| std::cmp::Reverse(known(row)));
     let (first, row) = first.or(top().next())?;
+    // Of a header in two rows, with a name merged down both, the lower has all the names.
+    let is_lower = |next: &&&Record| {
+        known(row) > 0
+            && known(next) == known(row)
+            && texts(next).zip(texts(row)).any(|(own, above)| own == above && names.contains(&cell::folded(&own)))
+            && next.filled() > row.filled()
+    };
+    let (first, row) = rows.get(first + 1).filter(is_lower).map_or((first, row), |next| (first + 1, next));
 
     let width = if has_header { reach(row) } else { usual_rows().map(|row| reach(row)).max()? };
     let agreeing = rows[first..].iter().filter(|row| reach(row) <= width && row.cells.len() >= width).count();
@@ -82,20 +90,27 @@ pub fn find(rows: &[&Record], expected: &Expected) -> Option<(Fit, Header)> {
     Some((Fit { known: known(row), is_plausible: plausible, agreement }, header))
 }
 
-/// The first row holds units if it has a word, and never a number, in the columns that are otherwise numbers.
+/// The first row holds units if it has words in the columns that are otherwise numbers, and nothing
+/// that an ordinary row would have.
 fn units_line(rows: &[&Record]) -> Option<u64> {
     const MIN_ROWS: usize = 10;
+    const MAX_CHARACTERS: usize = 20;
     let (first, rest) = rows.split_first().filter(|(_, rest)| rest.len() >= MIN_ROWS)?;
     let is_number =
         |text: &str| [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| cell::number(text, mark).is_some());
     let rest: Vec<Vec<String>> = rest.iter().take(5 * MIN_ROWS).map(|row| texts(row).collect()).collect();
-    let is_numeric = |column: usize| {
-        rest.iter().filter(|row| row.get(column).is_some_and(|text| is_number(text))).count() * 5 >= 4 * rest.len()
+    let below = |column: usize| rest.iter().filter_map(move |row| row.get(column));
+    let is_numeric = |column: usize| below(column).filter(|text| is_number(text)).count() * 5 >= 4 * rest.len();
+    let filled: Vec<(usize, String)> =
+        texts(first).enumerate().filter(|(_, text)| !cell::is_gap_among_numbers(text)).collect();
+    let is_ordinary = |(column, text): &(usize, String)| {
+        text.starts_with(|c: char| c.is_ascii_digit())
+            || is_number(text)
+            || text.chars().count() > MAX_CHARACTERS
+            || below(*column).any(|other| other == text)
     };
-    let cells: Vec<String> =
-        texts(first).enumerate().filter(|&(column, _)| is_numeric(column)).map(|(_, text)| text).collect();
-    let is_new_word =
-        |text: &&String| !cell::is_gap_among_numbers(text) && !rest.iter().flatten().any(|other| other == *text);
-    let words: HashSet<&String> = cells.iter().filter(is_new_word).collect();
-    (!cells.iter().any(|text| is_number(text)) && words.len() >= 2).then_some(first.line)
+    let units: HashSet<&String> =
+        filled.iter().filter(|(column, _)| is_numeric(*column)).map(|(_, text)| text).collect();
+    let is_sign = |unit: &&String| unit.chars().count() <= 3 && first.cells.len() > 2;
+    ((units.len() >= 2 || units.iter().any(is_sign)) && !filled.iter().any(is_ordinary)).then_some(first.line)
 }

@@ -31,20 +31,33 @@ pub fn recognises(head: &[u8]) -> bool {
 }
 
 pub fn open(text: Source, expected: &Expected) -> Result<JsonRows> {
-    let is_array = text.head.trim_ascii_start().starts_with(b"[");
-    let items: Box<dyn Iterator<Item = Result<Item>>> = if is_array {
+    // JSON Lines have a whole object on their first line; in other JSON that line is `{`, or opens an array.
+    let first_line = text.head.trim_ascii().split(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii();
+    let is_whole = first_line.starts_with(b"[") || first_line.ends_with(b"{") || first_line.ends_with(b"[");
+    let items: Box<dyn Iterator<Item = Result<Item>>> = if is_whole {
         let mut bytes = Vec::new();
         text.into_reader().read_to_end(&mut bytes)?;
-        let Value::Array(rows) = parse(&bytes, "file")? else { unreachable!("it begins with a bracket") };
+        let rows: Vec<Value> = parse(&bytes, "file")?.into_iter().flat_map(rows_in).collect();
         let len = bytes.len() / rows.len().max(1);
         Box::new((1..).zip(rows).map(move |(number, row)| Ok((number, len, Ok(row)))))
     } else {
         let lines = limits::lines(text.into_reader()).filter(|line| !line.as_ref().is_ok_and(|line| line.1.is_empty()));
-        Box::new(lines.map(|line| line.map(|(number, line)| (number, line.len(), parse(&line, "line")))))
+        Box::new(lines.flat_map(|line| match line.map(|(number, line)| (number, line.len(), parse(&line, "line"))) {
+            Ok((number, len, Ok(values))) => {
+                let rows: Vec<Value> = values
+                    .into_iter()
+                    .flat_map(|value| if value.is_object() { rows_in(value) } else { vec![value] })
+                    .collect();
+                let len = len / rows.len().max(1);
+                rows.into_iter().map(|row| Ok((number, len, Ok(row)))).collect()
+            }
+            Ok((number, len, Err(error))) => vec![Ok((number, len, Err(error)))],
+            Err(error) => vec![Err(error)],
+        }))
     };
     Ok(JsonRows {
         items,
-        noun: if is_array { "row" } else { "line" },
+        noun: if is_whole { "row" } else { "line" },
         columns: NamedColumns::default(),
         expected: expected.clone(),
         has_label_lists: false,
@@ -52,9 +65,23 @@ pub fn open(text: Source, expected: &Expected) -> Result<JsonRows> {
     })
 }
 
-fn parse(bytes: &[u8], what: &str) -> Result<Value> {
+/// An array's items, also from within `{"data": [...]}`; or else the value itself.
+fn rows_in(value: Value) -> Vec<Value> {
+    let holds_rows = |inner: &Value| inner.as_array().is_some_and(|rows| rows.first().is_some_and(Value::is_object));
+    match value {
+        Value::Array(rows) => rows,
+        Value::Object(fields) if fields.len() == 1 && fields.values().all(holds_rows) => {
+            fields.into_values().flat_map(rows_in).collect()
+        }
+        row => vec![row],
+    }
+}
+
+/// The values that stand one after the other.
+fn parse(bytes: &[u8], what: &str) -> Result<Vec<Value>> {
     let text = str::from_utf8(bytes).map_err(|_| not_utf8(what))?;
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&with_null_for_nan(text))).map_err(|cause| {
+    let values = |text: &str| serde_json::Deserializer::from_str(text).into_iter().collect::<serde_json::Result<_>>();
+    values(text).or_else(|_| values(&with_null_for_nan(text))).map_err(|cause| {
         let cause = cause.to_string().replace("recursion limit exceeded", "it is nested deeper than the limit of 127");
         let cause = if what == "line" { cause.replace("line 1 ", "") } else { cause };
         Error::input(format!("this is not valid JSON: {cause}"))
@@ -138,7 +165,7 @@ impl Rows for JsonRows {
             table.push_row(number);
         }
         Allowance::for_bytes(bytes as u64).check((table.rows() * self.columns.count()) as u64 * CELL_BYTES)?;
-        table.columns = self.columns.take(table.rows(), self.expected.spelling.convention.mark);
+        table.columns = self.columns.take(table.rows(), &self.expected);
         let mut data = Data::new(table.path.clone(), Inputs::Table(table));
         data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));
         Ok(data)

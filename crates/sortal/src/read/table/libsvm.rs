@@ -62,7 +62,9 @@ pub fn recognises(head: &[u8], expected: &Expected) -> bool {
     let is_numbers = |label: &str| label.split_terminator(',').all(|number| number.parse::<f64>().is_ok());
     let has_entries = lines.iter().flatten().any(|line| !line.entries.is_empty());
     match &lines[..] {
-        _ if expected.spelling.no_header || expected.earlier.headerless.is_some() => false,
+        _ if expected.spelling.no_header || (expected.earlier.headerless.is_some() && !expected.earlier.is_indexed) => {
+            false
+        }
         [Some(first), ..] if is_numbers(first.label) => {
             has_entries || (expected.earlier.is_indexed && !first.label.contains(','))
         }

@@ -1,16 +1,17 @@
 //! Tables in any format, whole or in batches.
 
-pub mod arrow;
+mod arrow;
 mod conventions;
 mod delimited;
 mod gathered;
 mod grid;
 mod header;
-mod json;
+pub mod json;
 pub mod libsvm;
 mod parquet;
 mod workbook;
 
+use arrow_array::RecordBatch;
 use encoding_rs::Encoding;
 use sortal_core::{Error, Result};
 
@@ -20,7 +21,7 @@ use crate::data::{Data, Inputs, Layout, cell};
 use conventions::Conventions;
 
 /// What stands between the items of a list of labels.
-const LIST_SEPARATOR: &str = "|";
+pub const LIST_SEPARATOR: &str = "|";
 
 /// What the user has said about a file's spelling.
 #[derive(Clone, Debug, Default)]
@@ -110,6 +111,12 @@ impl TableFile {
     pub fn open_text(text: Source, expected: &Expected) -> Result<Self> {
         let name = text.name.clone();
         Ok(Self::new(text_rows(text, expected).map_err(|error| error.at(&name))?, name, expected))
+    }
+
+    /// Every row of a table in memory, which may have none.
+    pub fn read_batches(name: &str, batches: Vec<RecordBatch>, expected: &Expected) -> Result<Data> {
+        Self::new(Box::new(arrow::ArrowRows::new(batches.into_iter().map(Ok), 0, expected)), name.into(), expected)
+            .take_rows(Amount::All)
     }
 
     fn new(rows: Box<dyn Rows>, name: String, expected: &Expected) -> Self {

@@ -11,7 +11,7 @@ use sortal_core::{Error, Result};
 use zip::ZipArchive;
 
 use super::Expected;
-use super::grid::{Grid, Record};
+use super::grid::{Grid, Record, UNCALCULATED};
 use super::header::{self, Fit, Header, SAMPLE_ROWS};
 use crate::data::cell;
 use crate::data::date::DAY;
@@ -130,8 +130,10 @@ fn records(workbook: &mut Workbook, sheet: &str, allowance: Allowance, size: &mu
     };
     let mut rows: BTreeMap<u32, Vec<(u32, (String, bool))>> = BTreeMap::new();
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let ((row, column), value) = (cell.get_position(), text(cell.get_value()));
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        let is_uncalculated = cell.formula.is_some() && cell.value == DataRef::Empty;
+        let ((row, column), value) =
+            (cell.pos, if is_uncalculated { (UNCALCULATED.into(), false) } else { text(&cell.value) });
         if !value.0.is_empty() {
             charge(value.0.len())?;
             rows.entry(row).or_default().push((column, value));
@@ -168,5 +170,18 @@ fn find_header(records: &[Record], expected: &Expected) -> Option<(Fit, Header)>
     let mut top: Vec<Record> = records.iter().filter(|record| record.filled() > 0).take(SAMPLE_ROWS).cloned().collect();
     let width = top.iter().map(|record| record.cells.len()).max()?;
     top.iter_mut().for_each(|record| (record.cells.len()..width).for_each(|_| record.cells.push_field(b"")));
-    header::find(&top.iter().collect::<Vec<_>>(), expected)
+    let (fit, mut header) = header::find(&top.iter().collect::<Vec<_>>(), expected)?;
+    // A short block past an empty column is a summary beside the table.
+    let rows: Vec<&Record> = top.iter().filter(|record| record.line >= header.first_line).collect();
+    let last_row_in = |column: usize| rows.iter().rposition(|record| !record.cells[column].is_empty());
+    let short =
+        (0..header.width).rev().take_while(|&column| last_row_in(column).is_none_or(|last| 5 * last < rows.len()));
+    if let Some(gap) = short.filter(|&column| column > 0 && last_row_in(column).is_none()).last()
+        && let Some(names) = &mut header.names
+        && !expected.names().any(|name| cell::find_name(names[gap..].iter(), name).is_some())
+    {
+        names.truncate(gap);
+        header.width = gap;
+    }
+    Some((fit, header))
 }

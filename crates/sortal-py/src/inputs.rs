@@ -1,0 +1,143 @@
+//! Data as `sortal/_inputs.py` describes it: a pair of a kind and its contents.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch, RecordBatchReader};
+use numpy::{PyArrayMethods, PyReadonlyArray1};
+use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::PyCapsule;
+use sortal::{Annotations, ArrayBytes, Data, Labels, Memory, PictureFile, Reader, Result};
+
+use crate::matrix::{SparseParts, csr};
+
+pub enum Rows {
+    /// With the file of an array's labels, if there is one.
+    Paths(Vec<PathBuf>, Option<PathBuf>),
+    Memory(&'static str, Memory, Annotations),
+}
+
+#[derive(FromPyObject)]
+pub struct Source<'py> {
+    kind: String,
+    contents: Bound<'py, PyAny>,
+    /// A kind and its contents too.
+    labels: Option<(String, Bound<'py, PyAny>)>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    groups: Option<Vec<String>>,
+}
+
+#[derive(FromPyObject)]
+enum Column<'py> {
+    Floats(PyReadonlyArray1<'py, f64>),
+    Integers(PyReadonlyArray1<'py, i64>),
+    Texts(Vec<PyBackedStr>),
+}
+
+/// An array's bytes, which stay where they are for as long as the buffer is held.
+struct Lent(PyBuffer<u8>);
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: `array` saw that the buffer is contiguous and not empty, and it is held until this is dropped.
+        unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), self.0.len_bytes()) }
+    }
+}
+
+fn failed(cause: impl ToString) -> PyErr {
+    PyValueError::new_err(cause.to_string())
+}
+
+fn array(contents: &Bound<PyAny>) -> PyResult<ArrayBytes> {
+    let (buffer, dtype, shape): (PyBuffer<u8>, String, Vec<usize>) = contents.extract()?;
+    match buffer.is_c_contiguous() && buffer.len_bytes() > 0 {
+        true => Ok(ArrayBytes { bytes: Box::new(Lent(buffer)), dtype, shape }),
+        false => Err(failed("the array is empty; give one row per example")),
+    }
+}
+
+fn arrow_batches(table: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
+    let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<FFI_ArrowArrayStream>();
+    // SAFETY: by Arrow's PyCapsule interface a capsule of this name holds a stream, which its consumer may move out.
+    let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr()) }.map_err(failed)?;
+    let columns = RecordBatch::new_empty(reader.schema());
+    let batches: Vec<RecordBatch> = reader.collect::<std::result::Result<_, _>>().map_err(failed)?;
+    Ok(if batches.is_empty() { vec![columns] } else { batches })
+}
+
+fn columns(contents: &Bound<PyAny>) -> PyResult<RecordBatch> {
+    let column = |(name, column): (String, Column)| -> PyResult<(String, ArrayRef)> {
+        Ok((
+            name,
+            match column {
+                Column::Floats(values) => Arc::new(Float64Array::from(values.to_vec()?)),
+                Column::Integers(values) => Arc::new(Int64Array::from(values.to_vec()?)),
+                Column::Texts(texts) => Arc::new(LargeStringArray::from_iter_values(texts.iter().map(|text| &**text))),
+            },
+        ))
+    };
+    let columns = contents.extract::<Vec<(String, Column)>>()?.into_iter().map(column).collect::<PyResult<Vec<_>>>()?;
+    RecordBatch::try_from_iter(columns).map_err(failed)
+}
+
+fn picture(item: Bound<PyAny>) -> PyResult<PictureFile> {
+    item.extract::<PyBackedBytes>()
+        .map(|bytes| PictureFile::Bytes(bytes.to_vec()))
+        .or_else(|_| item.extract().map(PictureFile::Path))
+}
+
+impl Source<'_> {
+    pub fn rows(&self) -> PyResult<Rows> {
+        let contents = &self.contents;
+        let (name, memory) = match &*self.kind {
+            "paths" => {
+                return Ok(Rows::Paths(
+                    contents.extract()?,
+                    self.labels.as_ref().map(|(_, path)| path.extract()).transpose()?,
+                ));
+            }
+            "arrow" => ("table", Memory::Table(arrow_batches(contents)?)),
+            "columns" => ("table", Memory::Table(vec![columns(contents)?])),
+            "array" => ("array", Memory::Array(array(contents)?)),
+            "sparse" => ("matrix", Memory::Sparse(csr(&contents.extract::<SparseParts<f64>>()?)?)),
+            "texts" => ("texts", Memory::Texts(contents.extract()?)),
+            _ => (
+                "pictures",
+                Memory::Pictures(contents.try_iter()?.map(|item| picture(item?)).collect::<PyResult<_>>()?),
+            ),
+        };
+        let labels = |(kind, contents): &(String, Bound<PyAny>)| match &**kind {
+            "one" => contents.extract().map(Labels::One),
+            "several" => contents.extract().map(Labels::Several),
+            _ => array(contents).map(Labels::Matrix),
+        };
+        let annotations = Annotations {
+            labels: self.labels.as_ref().map(labels).transpose()?,
+            weights: self.weights.as_ref().map(|weights| weights.to_vec()).transpose()?,
+            groups: self.groups.clone(),
+        };
+        Ok(Rows::Memory(name, memory, annotations))
+    }
+}
+
+impl Rows {
+    /// `from_path` is the reader's way to read a file or folder.
+    pub fn read_with(self, reader: &Reader, from_path: impl Fn(&Reader, &PathBuf) -> Result<Data>) -> Result<Data> {
+        match self {
+            Self::Memory(name, memory, annotations) => reader.read_memory(name, memory, annotations),
+            Self::Paths(paths, labels) => match &paths[..] {
+                [path] => from_path(&labels.into_iter().fold(reader.clone(), Reader::labels), path),
+                _ => Err(sortal::Error::input("only predict takes several tables or folders").help("name one")),
+            },
+        }
+    }
+
+    pub fn read(self, reader: &Reader) -> Result<Data> {
+        self.read_with(reader, |reader, path| reader.read(path))
+    }
+}

@@ -1,0 +1,101 @@
+//! Runs work without the GIL, on threads that a fork does not strand, and stops it at Ctrl-C.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use pyo3::exceptions::{PyConnectionError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::de::DeserializeOwned;
+use sortal::{Context, Error, ErrorKind};
+
+/// By process and size. A forked child has its parent's pools without their threads, and leaves
+/// them alone. The lock is taken only with the GIL, which a fork holds too.
+static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
+
+fn pool(_: Python, threads: Option<NonZeroUsize>) -> PyResult<Arc<ThreadPool>> {
+    // joblib and Ray tell their workers how many cores are theirs by this variable.
+    let threads = threads.or_else(|| std::env::var("OMP_NUM_THREADS").ok()?.parse().ok());
+    let key = (std::process::id(), threads.map_or(0, |threads| threads.get().min(1024)));
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(pool) = pools.get(&key) {
+        return Ok(pool.clone());
+    }
+    let built = ThreadPoolBuilder::new().num_threads(key.1).build();
+    let pool = Arc::new(built.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?);
+    Ok(pools.entry(key).or_insert(pool).clone())
+}
+
+#[derive(Default)]
+pub struct Job {
+    pub context: Context,
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Job {
+    pub fn seeded(seed: u64) -> Self {
+        Self { context: Context::default().with_seed(seed), threads: None }
+    }
+
+    pub fn run<T: Send>(&self, py: Python, work: impl FnOnce(&Context) -> sortal::Result<T> + Send) -> PyResult<T> {
+        let (pool, context) = (pool(py, self.threads)?, &self.context);
+        let wait = || {
+            pool.in_place_scope(|scope| {
+                let (sender, receiver) = mpsc::channel();
+                scope.spawn(move |_| drop(sender.send(work(context))));
+                loop {
+                    match receiver.recv_timeout(Duration::from_millis(50)) {
+                        Ok(outcome) => return outcome.map_err(exception),
+                        // The scope goes on to raise the panic.
+                        Err(RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("the work failed")),
+                        Err(RecvTimeoutError::Timeout) => {
+                            Python::attach(|py| py.check_signals()).inspect_err(|_| context.cancel())?
+                        }
+                    }
+                }
+            })
+        };
+        py.detach(wait)
+    }
+}
+
+/// The library names options as the command spells them: `--test-size` becomes `test_size`.
+pub fn in_python_terms(text: &str) -> String {
+    let word =
+        |word: &str| match word.strip_prefix("--").filter(|name| name.starts_with(|c: char| c.is_ascii_lowercase())) {
+            Some(name) => {
+                let (name, rest) =
+                    name.split_at(name.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(name.len()));
+                format!("`{}`{rest}", name.replace('-', "_"))
+            }
+            None => word.into(),
+        };
+    // What stands in quotes is the user's own text.
+    let part = |(part, place): (&str, usize)| match place % 2 {
+        0 => part.split(' ').map(word).collect::<Vec<_>>().join(" "),
+        _ => part.into(),
+    };
+    text.split('"').zip(0..).map(part).collect::<Vec<_>>().join("\"")
+}
+
+pub fn message(error: &Error) -> String {
+    in_python_terms(&error.remedy().map_or(error.to_string(), |remedy| format!("{error}; {remedy}")))
+}
+
+pub fn exception(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::Io(kind) => io::Error::new(kind, message(&error)).into(),
+        ErrorKind::Download => PyConnectionError::new_err(message(&error)),
+        _ => PyValueError::new_err(message(&error)),
+    }
+}
+
+pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
+    let value: serde_json::Value =
+        serde_json::from_str(text).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
+    serde_json::from_value(value).map_err(|cause| PyValueError::new_err(cause.to_string()))
+}

@@ -1,0 +1,38 @@
+//! `sortal._native`: thin bindings, which `python/sortal` makes pleasant.
+
+mod cluster;
+mod estimators;
+mod inputs;
+mod job;
+mod matrix;
+mod model;
+mod options;
+mod results;
+
+use pyo3::prelude::*;
+
+/// Runs the `sortal` command, and returns its exit status.
+#[pyfunction]
+fn run_command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| sortal_cli::run(arguments))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::cluster::{Worker, answer, merge, train_on};
+    #[pymodule_export]
+    use super::estimators::{
+        Counts, Decider, Fitted, Grower, boost, class_moments, discriminants, fit, logistic, perceptron,
+        principal_components, quadratic,
+    };
+    #[pymodule_export]
+    use super::model::{Model, audit, embed, train};
+    #[pymodule_export]
+    use super::results::Outcome;
+    #[pymodule_export]
+    use super::run_command;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

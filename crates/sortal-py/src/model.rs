@@ -1,0 +1,186 @@
+//! The whole job: train, predict, evaluate, and the rest of the commands.
+
+use std::path::PathBuf;
+
+use numpy::PyArray2;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use serde_json::json;
+use sortal::matrix::Dense;
+use sortal::{Data, Embedder, Fact, Reader, Result, Trained};
+
+use crate::inputs::{Rows, Source};
+use crate::job::{Job, exception, from_json, in_python_terms, message};
+use crate::matrix::to_numpy;
+use crate::options::Options;
+use crate::results::{Outcome, messages, predictions};
+
+type Notices = Vec<(String, String)>;
+type Facts = Vec<(&'static str, String)>;
+
+#[pyclass(frozen, module = "sortal._native")]
+pub struct Model(sortal::Model);
+
+impl Model {
+    pub fn with_outcome(Trained { model, evaluation, .. }: Trained) -> (Self, Outcome) {
+        let outcome = Outcome::of_model(&model, evaluation);
+        (Self(model), outcome)
+    }
+}
+
+/// Training rows, and those to calibrate and to test on if they are given.
+pub struct Parts(Rows, Option<Rows>, Option<Rows>);
+
+pub type Sources<'py> = (Source<'py>, Option<Source<'py>>, Option<Source<'py>>);
+
+impl Parts {
+    pub fn new((training, validation, test): Sources) -> PyResult<Self> {
+        let rows = |source: Option<Source>| source.map(|source| source.rows()).transpose();
+        Ok(Self(training.rows()?, rows(validation)?, rows(test)?))
+    }
+
+    pub fn read(self, options: &Options) -> Result<Data> {
+        let reader = options.reader(Reader::default())?;
+        let data = self.0.read(&reader)?;
+        let reader = reader.for_test_of(&data);
+        let validation = self.1.map(|rows| rows.read(&reader)).transpose()?;
+        let test = self.2.map(|rows| rows.read(&options.test_sheet.iter().fold(reader, Reader::sheet))).transpose()?;
+        Ok(test.into_iter().fold(validation.into_iter().fold(data, Data::with_validation), Data::with_test))
+    }
+}
+
+fn facts(facts: Vec<Fact>) -> Facts {
+    facts.into_iter().map(|fact| (fact.topic, in_python_terms(&fact.text))).collect()
+}
+
+#[pyfunction]
+pub fn train(py: Python, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
+    let (parts, options) = (Parts::new(sources)?, from_json::<Options>(options)?);
+    options.job().run(py, |context| options.trainer(context)?.train(parts.read(&options)?)).map(Model::with_outcome)
+}
+
+/// The vectors, the names of their rows and columns, and what to warn of.
+type Embedded<'py> = (Bound<'py, PyArray2<f32>>, Vec<String>, Vec<String>, Notices);
+
+#[pyfunction]
+pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Embedded<'py>> {
+    let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+    let (vectors, ids, names, notices) = options.job().run(py, |context| {
+        let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
+        let embedder = Embedder::new(&data, &options.features()?, context)?;
+        let (mut vectors, mut ids) = (Dense::zeros(0, embedder.names().len()), Vec::new());
+        let mut notices = messages(embedder.notices());
+        for batch in embedder.batches(context) {
+            let batch = batch?;
+            vectors.extend(&batch.vectors);
+            ids.extend(batch.ids);
+            notices.extend(batch.problems.iter().map(|problem| ("unreadable".into(), message(problem))));
+        }
+        Ok((vectors, ids, embedder.names().to_vec(), notices))
+    })?;
+    Ok((to_numpy(py, vectors)?, ids, names, notices))
+}
+
+#[pyfunction]
+pub fn audit(py: Python, source: Source, options: &str) -> PyResult<Outcome> {
+    let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+    options.job().run(py, |context| {
+        let data = rows.read(&options.reader(Reader::default().columns_only())?)?;
+        sortal::audit(data, options.calibration, &options.decisions()?, context).map(Outcome::of_audit)
+    })
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        sortal::Model::from_bytes(bytes.into()).map(Self).map_err(exception)
+    }
+
+    fn __getnewargs__(&self) -> PyResult<(Vec<u8>,)> {
+        Ok((self.0.to_bytes().map_err(exception)?,))
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        Job::default().run(py, |_| sortal::Model::load(path).map(Self))
+    }
+
+    /// On all rows, and without figures.
+    #[staticmethod]
+    fn fit(py: Python, source: Source, options: &str) -> PyResult<(Self, Notices)> {
+        let (parts, options) = (Parts::new((source, None, None))?, from_json::<Options>(options)?);
+        let (model, notices) = options.job().run(py, |context| options.trainer(context)?.fit(parts.read(&options)?))?;
+        Ok((Self(model), messages(&notices)))
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        Job::default().run(py, |_| self.0.save(path))
+    }
+
+    fn classes(&self) -> &[String] {
+        self.0.classes()
+    }
+
+    fn takes_pictures(&self) -> bool {
+        self.0.takes_pictures()
+    }
+
+    fn facts(&self) -> Facts {
+        facts(self.0.facts())
+    }
+
+    fn describe(&self, details: bool) -> String {
+        self.0.describe(details).to_string()
+    }
+
+    fn stored_outcome(&self) -> Option<Outcome> {
+        self.0.evaluation().map(|evaluation| Outcome::of_model(&self.0, evaluation.clone()))
+    }
+
+    fn predict<'py>(&self, py: Python<'py>, source: Source, options: &str) -> PyResult<(Bound<'py, PyDict>, Notices)> {
+        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (mut predicted, mut notices) = (Vec::new(), Vec::new());
+        options.job().run(py, |context| {
+            let reader = options.reader(self.0.reader())?;
+            let mut add = |data: Result<Data>| {
+                let data = data?;
+                notices.extend(messages(data.notices()));
+                self.0.predict(&data, context).map(|more| predicted.extend(more))
+            };
+            match rows {
+                Rows::Paths(paths, _) => reader.batches(&paths)?.try_for_each(add),
+                Rows::Memory(name, memory, _) => add(reader.read_memory_inputs(name, memory)),
+            }
+        })?;
+        Ok((predictions(py, &predicted, self.0.classes().len())?, notices))
+    }
+
+    fn evaluate(&self, py: Python, source: Source, options: &str) -> PyResult<Outcome> {
+        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let evaluation =
+            options.job().run(py, |context| self.0.evaluate(rows.read(&options.reader(self.0.reader())?)?, context))?;
+        Ok(Outcome::of_model(&self.0, evaluation))
+    }
+
+    /// The command's JSON, the sentences to show, and the notices.
+    fn shift(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Notices)> {
+        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let shift = options.job().run(py, |context| {
+            let reader = options.reader(self.0.reader())?.optional_labels();
+            self.0.shift(rows.read_with(&reader, |reader, path| reader.read_with_optional_labels(path))?, context)
+        })?;
+        Ok((json!(shift).to_string(), facts(shift.facts()), messages(&shift.notices)))
+    }
+
+    /// The new model, the effect as the command's JSON, and the notices.
+    fn with_policy(&self, py: Python, options: &str) -> PyResult<(Self, String, Notices)> {
+        let options = from_json::<Options>(options)?;
+        options.job().run(py, |_| {
+            let model = if options.reset { self.0.without_policy() } else { self.0.clone() }
+                .with_policy(&options.decisions()?)?;
+            let change = model.change_from(&self.0);
+            Ok((Self(model), json!(change).to_string(), messages(&change.notices)))
+        })
+    }
+}

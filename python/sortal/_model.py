@@ -1,0 +1,140 @@
+"""The whole job: each function and method does what the command of its name does."""
+
+import json
+import os
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from . import _native
+from . import _options as takes
+from ._inputs import Data, Source, rows, source
+from ._options import checked, encoded
+from ._results import Audit, Estimate, Evaluation, Notice, Shift, facts_html, facts_text, prediction_frame, warn
+
+__all__ = ["Audit", "Estimate", "Evaluation", "Model", "Notice", "Shift", "audit", "embed", "load", "train"]
+
+
+class Model:
+    """A trained model, from `train` or `load`. It never changes, and can be pickled."""
+
+    def __init__(self, native: _native.Model, outcome: _native.Outcome | None = None) -> None:
+        self._native, outcome = native, outcome or native.stored_outcome()
+        self.classes = native.classes()
+        """The labels, as text, in the order of the probabilities."""
+        self.evaluation = outcome and Evaluation(outcome)
+        """Its figures on rows that it never saw; None once its decision rules have been changed."""
+        self.policy_change: dict[str, Any] | None = None
+        """For a model from `with_policy`, the effect on held-out rows: `before` and `after`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._native,)
+
+    def _source(self, data: Data, labels: Any, options: dict[str, Any]) -> Source:
+        if labels is None and isinstance(data, pd.DataFrame) and "target" not in options:
+            targets = self.inspect(details=False)["targets"]
+            options |= {"target": targets[0]} if len(targets) == 1 and targets[0] in data else {}
+        return source(data, labels, options, self._native.takes_pictures())
+
+    def predict(self, data: Data, **options: Unpack[takes.Predicting]) -> pd.DataFrame:
+        """One row for each input, in order: id, label, confidence, status, novelty and `p_<class>`.
+
+        Labels are text. A pandas frame or series keeps its index.
+        """
+        inputs = rows(data, self._native.takes_pictures())
+        columns, notices = self._native.predict(inputs, encoded(checked(options, takes.Predicting)))
+        warn(notices)
+        frame = prediction_frame(columns, self.classes)
+        return frame.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else frame
+
+    def evaluate(self, data: Data, labels: Any = None, **options: Unpack[takes.Labelled]) -> Evaluation:
+        """Scores the model on labelled data."""
+        given = checked(options, takes.Labelled)
+        outcome = self._native.evaluate(self._source(data, labels, given), encoded(given))
+        warn(outcome.notices())
+        return Evaluation(outcome)
+
+    def shift(self, data: Data, labels: Any = None, **options: Unpack[takes.Labelled]) -> Shift:
+        """Says whether and how new data has moved from the training data. Labels are optional."""
+        given = checked(options, takes.Labelled)
+        if "weight" in given:
+            raise TypeError("shift counts rows, and does not weigh them; leave out weight")
+        document, facts, notices = self._native.shift(self._source(data, labels, given), encoded(given))
+        warn(notices)
+        return Shift(document, facts)
+
+    def with_policy(self, **options: Unpack[takes.Policy]) -> "Model":
+        """The same model under other decision rules. Those not given are kept, unless `reset` is set."""
+        native, change, notices = self._native.with_policy(encoded(checked(options, takes.Policy), self.classes))
+        warn(notices)
+        model = Model(native)
+        model.policy_change = json.loads(change)
+        return model
+
+    def inspect(self, details: bool = True) -> dict[str, Any]:
+        """What the model is, and what it holds of its training data. `details` adds its coefficients and the like."""
+        return dict(json.loads(self._native.describe(details)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file, whole or not at all."""
+        self._native.save(path)
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Writes the HTML report of its training to `path`; without one, returns it."""
+        if self.evaluation is None:
+            raise ValueError("this model has no figures under its decision rules; use evaluate(data).report(path)")
+        return self.evaluation.report(path)
+
+    def __repr__(self) -> str:
+        return facts_text(self._native.facts()) + (f"\n{self.evaluation!r}" if self.evaluation else "")
+
+    def _repr_html_(self) -> str:
+        return facts_html(self._native.facts()) + (self.evaluation._repr_html_() if self.evaluation else "")
+
+
+def train(
+    data: Data,
+    labels: Any = None,
+    *,
+    test: Data = None,
+    test_labels: Any = None,
+    validation: Data = None,
+    validation_labels: Any = None,
+    **options: Unpack[takes.Training],
+) -> Model:
+    """Fits, calibrates and tests a model. Nothing is written until `save` or `report`.
+
+    A table names its labels with `target=`, a folder by its subfolders; anything else comes with `labels`.
+    `test` takes the place of a share of the rows, and `validation` that of cross-validation.
+    """
+    given = checked(options, takes.Training)
+    training = source(data, labels, given)
+    others = [
+        None if part is None else source(part, own, {"target": given.get("target")} if own is None else {})
+        for part, own in [(validation, validation_labels), (test, test_labels)]
+    ]
+    native, outcome = _native.train((training, *others), encoded(given))
+    warn(outcome.notices())
+    return Model(native, outcome)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a model file, from Python or from the command. Nothing in it is run."""
+    return Model(_native.Model.load(path))
+
+
+def embed(data: Data, **options: Unpack[takes.Embedding]) -> NDArray[np.float32]:
+    """One feature vector for each input; for a folder, in sorted path order. An unreadable input's is NaN."""
+    vectors, _, _, notices = _native.embed(rows(data), encoded(checked(options, takes.Embedding)))
+    warn(notices)
+    return vectors
+
+
+def audit(scores: Data, labels: Any = None, **options: Unpack[takes.Auditing]) -> Audit:
+    """Evaluates and recalibrates another tool's scores: a table with a column `p_<class>` or `logit_<class>` each."""
+    given = checked(options, takes.Auditing)
+    outcome = _native.audit(source(scores, labels, given), encoded(given))
+    warn(outcome.notices())
+    return Audit(outcome)

@@ -1,0 +1,92 @@
+"""Sortal's whole pipeline as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from .. import _native, _options
+from .._inputs import Data, is_instance, source, text
+from .._model import Model
+from .._results import warn
+from . import base
+from .base import Array
+
+
+class AutoClassifier(ClassifierMixin, BaseEstimator):
+    """Chooses features and a model, and calibrates it, as `sortal.train` does, but on all rows and without a test.
+
+    X may be a matrix, a frame with columns of any kind, or a list of texts or pictures. The parameters are the options
+    of `sortal.train`. After `fit`, `model_` is the `sortal.Model`, whose labels are the text of `classes_`.
+    """
+
+    def __init__(
+        self,
+        model: str = "auto",
+        *,
+        features: Any = None,
+        time_limit: float | None = None,
+        calibration: str = "auto",
+        class_weight: Any = None,
+        costs: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.model, self.features, self.time_limit, self.calibration = model, features, time_limit, calibration
+        self.class_weight, self.costs, self.random_state = class_weight, costs, random_state
+
+    def _checked(self, X: Data, is_training: bool) -> Data:
+        if isinstance(X, pd.DataFrame) or is_instance(X, "polars", "DataFrame"):
+            return validate_data(self, X, reset=is_training, skip_check_array=True)
+        first = next(iter(X), 0) if isinstance(X, list | tuple | pd.Series) or getattr(X, "ndim", 0) == 1 else 0
+        if getattr(X, "ndim", 0) > 2 or not isinstance(first, int | float | np.number | list | tuple | np.ndarray):
+            return X
+        return validate_data(self, X, reset=is_training, accept_sparse="csr", ensure_all_finite="allow-nan")
+
+    def fit(self, X: Data, y: Any) -> Self:
+        """Trains on all rows."""
+        if y is None:
+            raise ValueError("AutoClassifier requires y to be passed, but the target y is None")
+        X, y = self._checked(X, True), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        base.require_two_classes(labels, np.ones(len(y)))
+        options = {name: value for name, value in self.get_params().items() if value is not None}
+        state = options.pop("random_state", None)
+        options |= {"quiet": True, "seed": state if isinstance(state, int) else base.seed(self)}
+        if isinstance(self.class_weight, dict):
+            if self.costs is not None:
+                raise ValueError("A dict as class_weight sets the costs; give one of the two.")
+            misses = base.class_weights(self, labels)
+            options |= {"class_weight": None, "costs": misses[:, None] * (1 - np.eye(len(misses)))}
+        names = [text(label) for label in self.classes_]
+        native, notices = _native.Model.fit(source(X, y, {}), _options.encoded(options, names))
+        self.model_ = Model(native)
+        if sorted(self.model_.classes) != sorted(names):
+            raise ValueError("Each class needs a usable row, and a label of its own that is not empty.")
+        warn(notices)
+        return self
+
+    def _predictions(self, X: Data) -> pd.DataFrame:
+        check_is_fitted(self)
+        predictions = self.model_.predict(self._checked(X, False), quiet=True)
+        if (unreadable := predictions.id[predictions.status == "unreadable"]).size:
+            raise ValueError(f"Input {unreadable.iloc[0]} cannot be read; model_.predict keeps such rows.")
+        return predictions
+
+    def predict_proba(self, X: Data) -> Array:
+        """Calibrated probabilities, in the order of `classes_`."""
+        return np.asarray(self._predictions(X)[[f"p_{text(label)}" for label in self.classes_]])
+
+    def predict(self, X: Data) -> Array:
+        """The decision of least expected cost."""
+        labels = self._predictions(X).label
+        return np.asarray(self.classes_[pd.Index(map(text, self.classes_)).get_indexer(labels)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags

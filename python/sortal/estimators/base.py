@@ -1,0 +1,124 @@
+"""What all estimators do before and after the compiled part."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from .._inputs import sparse_parts
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any
+"""Anything that scikit-learn takes as `X`."""
+
+FLOATS = [np.float64, np.float32]
+
+
+def native(X: Matrix) -> Any:
+    """A dense matrix of f32 or f64 in row-major order is passed as it is."""
+    return sparse_parts(X, np.float32) if issparse(X) else np.require(X, requirements="CA")
+
+
+@dataclass
+class Examples:
+    x: Any
+    labels: Array
+    weights: Array
+    classes: int
+    levels: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        self.labels, self.weights = np.require(self.labels, np.uint32, "CA"), np.require(self.weights, float, "CA")
+
+
+def fit_input(
+    estimator: Any, X: Matrix, y: Any, sample_weight: Any = None, sparse: bool = True, **checks: Any
+) -> tuple[Matrix, Array, Array]:
+    """Checks the parameters and the data and sets `classes_`. Returns X, each row's class number, and its weight."""
+    estimator._validate_params()
+    X, y = validate_data(estimator, X, y, accept_sparse=sparse and "csr", dtype=FLOATS, **checks)
+    check_classification_targets(y)
+    estimator.classes_, labels = np.unique(y, return_inverse=True)
+    return X, labels, row_weights(sample_weight, X)
+
+
+def row_weights(sample_weight: Any, X: Matrix) -> Array:
+    return np.asarray(_check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True))
+
+
+def new_input(estimator: Any, X: Matrix, sparse: bool = True, **checks: Any) -> Matrix:
+    check_is_fitted(estimator)
+    return validate_data(estimator, X, reset=False, accept_sparse=sparse and "csr", dtype=FLOATS, **checks)
+
+
+def batch_input(
+    estimator: Any, X: Matrix, y: Any, classes: Any, sample_weight: Any, sparse: bool = True
+) -> tuple[Matrix, Array, Array]:
+    """`fit_input` for `partial_fit`."""
+    is_first = not hasattr(estimator, "classes_")
+    if is_first and classes is None:
+        raise ValueError("classes must be passed on the first call to partial_fit.")
+    known = np.unique(classes) if is_first else estimator.classes_
+    if classes is not None and not np.array_equal(np.unique(classes), known):
+        raise ValueError(f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}")
+    estimator._validate_params()
+    X, y = validate_data(estimator, X, y, reset=is_first, accept_sparse=sparse and "csr", dtype=FLOATS)
+    check_classification_targets(y)
+    if not np.isin(y, known).all():
+        raise ValueError(f"The labels {np.setdiff1d(y, known)} in y do not exist in the initial classes {known}")
+    estimator.classes_ = known
+    return X, np.searchsorted(known, y), row_weights(sample_weight, X)
+
+
+def require_two_classes(labels: Array, weights: Array) -> None:
+    if np.count_nonzero(np.bincount(labels, weights)) < 2:
+        raise ValueError("The data has only one class with weight, and a classifier needs at least 2 classes.")
+
+
+def class_weights(estimator: Any, labels: Array, weights: Array | None = None) -> Array:
+    classes = estimator.classes_
+    return np.asarray(
+        compute_class_weight(estimator.class_weight, classes=classes, y=classes[labels], sample_weight=weights)
+    )
+
+
+def refuse_unless(estimator: Any, **allowed: Sequence[Any]) -> None:
+    """Raises if a parameter has none of the values that Sortal can honour."""
+    for name, values in allowed.items():
+        value = getattr(estimator, name)
+        if not any(np.ndim(value) == 0 and value == choice for choice in values):
+            offered = " or ".join(map(repr, values))
+            raise ValueError(f"sortal.{type(estimator).__name__} cannot honour {name}={value!r}; it takes {offered}.")
+
+
+def seed(estimator: Any) -> int:
+    return int(check_random_state(estimator.random_state).randint(2**31))
+
+
+def warn_unless(converged: bool, estimator: Any) -> None:
+    if not converged:
+        message = f"{type(estimator).__name__} failed to converge. Increase max_iter, or scale the data."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def far_origin(X: Matrix) -> Array | None:
+    """A point to measure from, if the rows lie so far from 0 that f32 would lose their differences."""
+    if issparse(X):
+        return None
+    sample = np.asarray(X[:: len(X) // 500 + 1], float)
+    mean, spread = sample.mean(axis=0), sample.std(axis=0)
+    is_far = np.any((np.abs(mean) > 1000 * spread) & (spread > 0)) or mean @ mean > 100 * (spread @ spread)
+    return mean if is_far else None
+
+
+def from_origin(X: Matrix, origin: Array | None) -> Any:
+    return native(X if origin is None else (X.toarray() if issparse(X) else X) - origin)

@@ -1,0 +1,116 @@
+"""Linear and quadratic discriminant analysis."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn import discriminant_analysis
+from sklearn.covariance import shrunk_covariance
+
+from .. import _native
+from .._options import to_json
+from . import base
+from .base import Array, Examples, Matrix
+
+
+@dataclass
+class _Moments:
+    priors: Array
+    means: Array
+    covariances: Array
+    rounding: float
+
+
+def _moments(estimator: Any, X: Matrix, labels: Array, is_pooled: bool) -> _Moments:
+    """Sets `priors_` and `means_`. The covariances are shrunk as the estimator asks."""
+    classes, shrinkage, other = len(estimator.classes_), estimator.shrinkage, estimator.covariance_estimator
+    if estimator.solver == "svd" and (shrinkage is not None or other is not None):
+        raise NotImplementedError("shrinkage and covariance_estimator are not supported with the 'svd' solver.")
+    priors = np.bincount(labels) if estimator.priors is None else np.asarray(estimator.priors, float)
+    if len(priors) != classes or (priors < 0).any():
+        raise ValueError("priors must be non-negative, and one for each class")
+    examples = Examples(base.native(X), labels, np.ones(len(labels)), classes)
+    means, covariances, rounding = _native.class_moments(examples, is_pooled)
+    covariances = covariances.reshape(-1, X.shape[1], X.shape[1])
+    if shrinkage == "auto" or other is not None:
+        # These are scikit-learn's own estimators of covariance.
+        covariances = np.stack(
+            [discriminant_analysis._cov(X[labels == label], shrinkage, other) for label in range(classes)]
+        )
+    elif shrinkage is not None:
+        covariances = shrunk_covariance(covariances, shrinkage)
+    estimator.priors_, estimator.means_ = priors / priors.sum(), means.reshape(classes, -1)
+    return _Moments(estimator.priors_, estimator.means_, covariances, rounding)
+
+
+class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysis):
+    """scikit-learn's linear discriminant analysis. A direction of `transform` may have the other sign."""
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        """Finds the class means and the covariance that they share."""
+        X, labels, weights = base.fit_input(self, X, y, sparse=False, ensure_min_samples=2)
+        base.require_two_classes(labels, weights)
+        most = min(len(self.classes_) - 1, X.shape[1])
+        if (self.n_components or 0) > most:
+            raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1).")
+        self._max_components = self._n_features_out = self.n_components or most
+        moments = _moments(self, X, labels, is_pooled=self.priors is None)
+        by_priors = (
+            moments.covariances[0]
+            if len(moments.covariances) == 1
+            else np.tensordot(self.priors_, moments.covariances, 1)
+        )
+        # The svd solver weighs each class's covariance by its rows, whatever its prior.
+        is_by_rows = self.solver == "svd" and len(moments.covariances) > 1
+        within = np.tensordot(np.bincount(labels) / len(labels), moments.covariances, 1) if is_by_rows else by_priors
+        moments.covariances, centre = within[None], self.priors_ @ self.means_
+        (weights, at_centre), (directions, spreads) = _native.discriminants(moments, centre.tolist(), self.tol)
+        coef = weights.reshape(-1, X.shape[1])
+        with np.errstate(divide="ignore"):
+            intercept = at_centre + np.log(self.priors_) - coef @ centre
+        if self.solver != "svd":
+            # These solvers measure from 0, which adds the same function to every class.
+            middle = _Moments(np.ones(1), centre[None], within[None], moments.rounding)
+            (common, constant), _ = _native.discriminants(middle, [0.0] * X.shape[1], self.tol)
+            coef, intercept = coef + common, intercept + constant
+        if len(self.classes_) == 2:
+            coef, intercept = coef[1:] - coef[:1], intercept[1:] - intercept[:1]
+        self.coef_, self.intercept_ = coef.astype(X.dtype), intercept.astype(X.dtype)
+        if self.store_covariance or self.solver != "svd":
+            self.covariance_ = by_priors
+        if self.solver != "lsqr":
+            self.xbar_, self.scalings_ = centre.astype(X.dtype), directions.reshape(-1, X.shape[1]).T.astype(X.dtype)
+            self.explained_variance_ratio_ = (spreads / max(spreads.sum(), 1e-300))[: self._max_components]
+        return self
+
+
+class QuadraticDiscriminantAnalysis(discriminant_analysis.QuadraticDiscriminantAnalysis):
+    """scikit-learn's quadratic discriminant analysis. A singular covariance gets a small ridge, and is no error."""
+
+    def fit(self, X: Matrix, y: Any) -> Self:
+        """Finds each class's mean and covariance."""
+        X, labels, weights = base.fit_input(self, X, y, sparse=False)
+        base.require_two_classes(labels, weights)
+        moments, self._origin = _moments(self, X, labels, is_pooled=False), base.far_origin(X)
+        moments.means = moments.means - (0 if self._origin is None else self._origin)
+        reg_param = self.reg_param if self.solver == "svd" else 0
+        self._model = _native.quadratic(moments, to_json({"reg_param": reg_param, "priors": self.priors_}))
+        self._covariances = (1 - reg_param) * moments.covariances + reg_param * np.eye(X.shape[1])
+        if self.store_covariance:
+            self.covariance_ = list(self._covariances)
+        return self
+
+    # Prediction does not need these, so they are worked out when they are asked for.
+    @property
+    def scalings_(self) -> list[Array]:
+        """Each class's variances along its principal axes."""
+        return list(np.linalg.eigvalsh(self._covariances)[:, ::-1])
+
+    @property
+    def rotations_(self) -> list[Array]:
+        """Each class's principal axes."""
+        return list(np.linalg.eigh(self._covariances)[1][:, :, ::-1])
+
+    def _decision_function(self, X: Matrix) -> Array:
+        rows = base.from_origin(base.new_input(self, X, sparse=False), self._origin)
+        return self._model.scores(rows)

@@ -1,0 +1,159 @@
+"""Linear classifiers. Once they have `coef_` and `intercept_`, scikit-learn's own methods predict."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn import linear_model, svm
+
+from .. import _native
+from .._options import to_json
+from . import base
+from .base import Array, Examples, Matrix
+
+# Below this many values a sparse matrix is written out, which keeps all its digits.
+_FEW_VALUES = 10_000
+
+
+def _with_constant(X: Matrix, value: float) -> Matrix:
+    column = np.full((X.shape[0], 1), value, X.dtype)
+    return scipy.sparse.hstack([X, column], "csr") if scipy.sparse.issparse(X) else np.hstack([X, column])
+
+
+def _set_coefficients(estimator: Any, rows: Array) -> None:
+    """Each of `rows` has a class's weights and then its intercept."""
+    estimator.coef_, estimator.intercept_ = np.ascontiguousarray(rows[:, :-1]), rows[:, -1].copy()
+
+
+def _earlier_coefficients(estimator: Any) -> Array | None:
+    if not hasattr(estimator, "coef_"):
+        return None
+    weights = estimator.coef_.toarray() if scipy.sparse.issparse(estimator.coef_) else estimator.coef_
+    rows, classes = np.column_stack([weights, estimator.intercept_]).astype(float), len(estimator.classes_)
+    if rows.shape != (1 if classes == 2 else classes, estimator.n_features_in_ + 1):
+        raise ValueError("The coefficients to start from do not fit these features and classes.")
+    return rows
+
+
+def _problems(x: Any, labels: Array, weights: Array, by_class: Array) -> Iterator[Examples]:
+    """Against the rest, a class's weight applies only in its own duel, which then needs a fit of its own."""
+    if len(by_class) == 2 or (by_class == 1).all():
+        yield Examples(x, labels, weights * by_class[labels], len(by_class))
+    else:
+        for label, factor in enumerate(by_class):
+            yield Examples(x, labels == label, weights * np.where(labels == label, factor, 1), 2)
+
+
+class LogisticRegression(linear_model.LogisticRegression):
+    """scikit-learn's logistic and softmax regression. Every `solver` is the same preconditioned L-BFGS."""
+
+    def _penalty(self) -> tuple[float, float]:
+        penalty = getattr(self, "penalty", "deprecated")
+        if penalty is None or np.isinf(self.C):
+            return np.inf, 0.0
+        return self.C, {"l1": 1.0, "l2": 0.0}.get(penalty, self.l1_ratio or 0.0)
+
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Minimises scikit-learn's objective."""
+        X, labels, weights = base.fit_input(self, X, y, sample_weight)
+        base.require_two_classes(labels, weights)
+        weights, (C, l1_ratio) = weights * base.class_weights(self, labels, weights)[labels], self._penalty()
+        if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] <= _FEW_VALUES:
+            X = X.toarray()
+        start = _earlier_coefficients(self) if self.warm_start else None
+        # liblinear's objective penalises the intercept, as the weight of a constant feature.
+        has_constant = self.fit_intercept and self.solver == "liblinear"
+        if has_constant:
+            X, start = _with_constant(X, self.intercept_scaling), None
+        # tol bounds a gradient, and Sortal's a gain, which is about its square.
+        settings = {"C": C, "l1_ratio": l1_ratio, "tol": np.clip(self.tol**2, 1e-14, 1e-3), "max_iter": self.max_iter}
+        settings["fit_intercept"] = self.fit_intercept and not has_constant
+        # Steps with an L1 term are far cheaper than an epoch of the solvers that max_iter was chosen for.
+        settings["max_iter"] *= 10 if l1_ratio else 1
+        values, iterations, converged = _native.logistic(
+            Examples(base.native(X), labels, weights, len(self.classes_)),
+            to_json(settings),
+            None if start is None else start.T.ravel(),
+        )
+        rows = values.reshape(X.shape[1] + 1, -1).T
+        if has_constant:
+            rows = np.column_stack([rows[:, :-2], rows[:, -2] * self.intercept_scaling])
+        _set_coefficients(self, rows.astype(X.dtype))
+        self.n_iter_ = np.array([np.clip(iterations, 1, self.max_iter)], np.int32)
+        base.warn_unless(converged, self)
+        return self
+
+
+class LinearSVC(svm.LinearSVC):
+    """scikit-learn's linear support vector machine, each class against the rest."""
+
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Minimises liblinear's objective."""
+        X, labels, weights = base.fit_input(self, X, y, sample_weight)
+        base.refuse_unless(self, multi_class=["ovr"])
+        base.require_two_classes(labels, weights)
+        has_constant = self.fit_intercept and self.intercept_scaling != 1
+        x = base.native(_with_constant(X, self.intercept_scaling) if has_constant else X)
+        settings = {"C": self.C, "loss": self.loss, "penalty": self.penalty, "max_iter": self.max_iter}
+        settings |= {
+            "tol": self.tol if self.loss == "hinge" else self.tol**2,
+            "fit_intercept": self.fit_intercept and not has_constant,
+        }
+        problems = _problems(x, labels, weights, base.class_weights(self, labels, weights))
+        fits = [_native.fit("linear-svm", problem, to_json(settings), base.seed(self)) for problem in problems]
+        parts = [fit.arrays() for fit in fits]
+        rows = np.hstack(
+            [np.append(part["weights"], part["intercepts"]).reshape(-1, len(part["intercepts"])) for part in parts]
+        ).T
+        if has_constant:
+            rows = np.column_stack([rows[:, :-2], rows[:, -2] * self.intercept_scaling])
+        _set_coefficients(self, rows)
+        ends = [fit.convergence() or (1, True) for fit in fits]
+        self.n_iter_ = int(np.clip(max(iterations for iterations, _ in ends), 1, self.max_iter))
+        base.warn_unless(all(converged for _, converged in ends), self)
+        return self
+
+
+class Perceptron(linear_model.Perceptron):
+    """scikit-learn's perceptron. Its rows are shuffled in another order."""
+
+    def _run(self, X: Matrix, labels: Array, weights: Array, start: Array | None, passes: int) -> None:
+        base.refuse_unless(self, penalty=[None], early_stopping=[False])
+        settings = {
+            name: getattr(self, name) for name in ["tol", "n_iter_no_change", "eta0", "shuffle", "fit_intercept"]
+        }
+        by_class = base.class_weights(self, labels) if self.class_weight else np.ones(len(self.classes_))
+        problems = list(_problems(base.native(X), labels, weights, by_class))
+        starts = [None] * len(problems) if start is None else list(start.reshape(len(problems), -1))
+        fits = [
+            _native.perceptron(problem, to_json(settings | {"max_iter": passes}), own, base.seed(self))
+            for problem, own in zip(problems, starts, strict=True)
+        ]
+        _set_coefficients(self, np.concatenate([values for values, _ in fits]).reshape(-1, X.shape[1] + 1))
+        self.n_iter_ = max(taken for _, taken in fits)
+        self.t_: float = getattr(self, "t_", 1.0) + self.n_iter_ * X.shape[0]
+
+    def fit(
+        self, X: Matrix, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Passes over the rows until the loss stops falling."""
+        X, labels, weights = base.fit_input(self, X, y, sample_weight)
+        base.require_two_classes(labels, weights)
+        width = 1 if len(self.classes_) == 2 else len(self.classes_)
+        start = _earlier_coefficients(self) if self.warm_start else None
+        start = np.zeros((width, X.shape[1] + 1)) if start is None else start
+        start[:, :-1] = start[:, :-1] if coef_init is None else np.reshape(coef_init, (width, X.shape[1]))
+        start[:, -1] = start[:, -1] if intercept_init is None else intercept_init
+        self.t_ = 1.0
+        self._run(X, labels, weights, start, self.max_iter)
+        base.warn_unless(self.tol is None or self.n_iter_ < self.max_iter, self)
+        return self
+
+    def partial_fit(self, X: Matrix, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Makes one more pass, over these rows."""
+        if self.class_weight == "balanced":
+            raise ValueError("class_weight 'balanced' is not supported for partial_fit; give the weights as a dict.")
+        X, labels, weights = base.batch_input(self, X, y, classes, sample_weight)
+        self._run(X, labels, weights, _earlier_coefficients(self), 1)
+        return self

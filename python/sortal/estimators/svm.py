@@ -1,0 +1,120 @@
+"""The kernel support vector machine."""
+
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
+
+from .. import _native
+from .._options import to_json
+from . import base
+from .base import Array, Examples, Matrix
+from .decision import fit_decider
+
+
+def _gives_probabilities(estimator: "SVC") -> bool:
+    if getattr(estimator, "probability", False) in (False, "deprecated"):
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class SVC(svm.SVC):
+    """scikit-learn's support vector machine, with a linear, polynomial or RBF kernel."""
+
+    def _resolve_gamma(self, X: Matrix) -> float:
+        if self.gamma != "scale":
+            return float(1 / X.shape[1] if self.gamma == "auto" else self.gamma)
+        if scipy.sparse.issparse(X):
+            variance = X.multiply(X).mean() - X.mean() ** 2
+        else:
+            mean = X.mean(dtype=float)
+            variance = sum(np.square(part - mean).sum() for part in np.array_split(X, X.size // 2**18 + 1)) / X.size
+        return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
+
+    def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
+        """Solves libsvm's problem for each pair of classes."""
+        self._validate_params()
+        base.refuse_unless(self, kernel=["linear", "poly", "rbf"])
+        X, labels, weights = base.fit_input(self, X, y, sample_weight)
+        base.require_two_classes(labels, weights)
+        self.class_weight_ = base.class_weights(self, labels)
+        examples_weights = weights * self.class_weight_[labels]
+        if not np.bincount(labels, examples_weights).all():
+            raise ValueError("Invalid input: all samples of one class have zero weight; every class needs some.")
+        self._gamma, self._origin = self._resolve_gamma(X), base.far_origin(X) if self.kernel != "poly" else None
+        settings = {
+            "C": min(self.C, 1e300),
+            "kernel": self.kernel,
+            "gamma": self._gamma,
+            "coef0": self.coef0,
+            "tol": self.tol,
+        }
+        settings |= {} if self.max_iter == -1 else {"max_iter": self.max_iter}
+        settings |= {"degree": self.degree} if self.kernel == "poly" else {}
+        examples = Examples(base.from_origin(X, self._origin), labels, examples_weights, len(self.classes_))
+        self._model = _native.fit("svm", examples, to_json(settings), 0)
+        self._set_attributes(X)
+        if getattr(self, "probability", False) not in (False, "deprecated"):
+            plain = clone(self).set_params(probability=False, decision_function_shape="ovo", gamma=self._gamma)
+            plain.set_params(class_weight=dict(enumerate(self.class_weight_)))
+            self._decider = fit_decider(plain, X, labels, sample_weight, 5, {}, lambda fit, rows: fit._scores(rows))
+        return self
+
+    def _set_attributes(self, X: Matrix) -> None:
+        arrays, (iterations, converged) = self._model.arrays(), self._model.convergence() or (1, True)
+        self.support_, self._n_support = arrays["support"].astype(np.int32), arrays["per_class"].astype(np.int32)
+        self.support_vectors_, self.shape_fit_ = X[self.support_].astype(float), X.shape
+        self._dual_coef_ = arrays["multipliers"].reshape(len(self.support_), -1).T.astype(float)
+        # Of two classes, scikit-learn's signs speak for the second.
+        sign = -1 if len(self.classes_) == 2 else 1
+        self.dual_coef_, self.intercept_ = sign * self._dual_coef_, sign * arrays["intercepts"]
+        if self.kernel == "linear" and self._origin is not None:
+            self.intercept_ -= self.coef_ @ self._origin
+        self.n_iter_ = np.full(len(self.intercept_), max(1, iterations // len(self.intercept_)), np.int32)
+        self.fit_status_, self._probA, self._probB = int(not converged), np.empty(0), np.empty(0)
+        base.warn_unless(converged, self)
+
+    def _rows(self, X: Matrix) -> Any:
+        return base.from_origin(base.new_input(self, X), self._origin)
+
+    def _scores(self, X: Matrix) -> Array:
+        return self._model.scores(self._rows(X))
+
+    def _tally(self, X: Matrix) -> tuple[Array, Array]:
+        """Each class's votes, and the sum of its margins."""
+        rows = self._rows(X)
+        margins, pairs = self._model.margins(rows), np.array(list(combinations(range(len(self.classes_)), 2)))
+        first, second = (np.eye(len(self.classes_))[side] for side in pairs.T)
+        return (margins > 0) @ (first - second) + second.sum(axis=0), margins @ (first - second)
+
+    def decision_function(self, X: Matrix) -> Array:
+        """The margins, in scikit-learn's `decision_function_shape`."""
+        rows = self._rows(X)
+        if len(self.classes_) == 2:
+            return -self._model.margins(rows)[:, 0]
+        if self.decision_function_shape == "ovo":
+            return self._model.margins(rows)
+        votes, sums = self._tally(X)
+        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+
+    def predict(self, X: Matrix) -> Array:
+        """The class that wins most duels."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        votes, sums = self._tally(X)
+        return np.asarray(self.classes_[(votes + self.break_ties * sums / (3 * (np.abs(sums) + 1))).argmax(axis=1)])
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Matrix) -> Array:
+        """Probabilities from Sortal's calibration of cross-validated scores."""
+        rows = self._rows(X)
+        return np.asarray(self._decider.predict(self._model.scores(rows))["probabilities"])
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Matrix) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(np.log(self.predict_proba(X)))

@@ -1,0 +1,78 @@
+"""Work that treats each row on its own."""
+
+import os
+import pickle
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import ray
+from ray.data import Dataset
+
+from .. import _native
+from .._model import Model, load
+from .._options import encoded
+from .._results import prediction_frame
+from . import blocks
+
+
+@lru_cache(maxsize=1)
+def _model(stored: Any) -> Model:
+    """Each worker unpacks a model once."""
+    model: Model = pickle.loads(ray.get(stored))
+    return model
+
+
+def predict(
+    model: Model | str | os.PathLike[str],
+    dataset: Dataset,
+    *,
+    pictures: str | None = None,
+    keep: Sequence[str] = (),
+    **ray_options: Any,
+) -> Dataset:
+    """A data set of the columns in `keep`, then label, confidence, status, novelty and `p_<class>`.
+
+    `pictures` names a column of paths, bytes of files or arrays, for a model of pictures. Ray may reorder blocks, so
+    keep a column that names the rows. Other options go to `Dataset.map_batches`.
+    """
+    stored = ray.put(pickle.dumps(model if isinstance(model, Model) else load(model)))
+    kept = [keep] if isinstance(keep, str) else list(keep)
+
+    def sortal_predict(block: pa.Table) -> pa.Table:
+        own = _model(stored)
+        columns, _ = own._native.predict(blocks.inputs(block, pictures), encoded({"quiet": True}))
+        result = block.select(kept)
+        for name, column in prediction_frame(columns, own.classes).drop(columns="id").items():
+            kind = pa.string() if name in ("label", "status", "set") else pa.float64()
+            result = result.append_column(
+                f"predicted_{name}" if name in kept else name, pa.array(column, kind, from_pandas=True)
+            )
+        return result
+
+    return dataset.map_batches(
+        sortal_predict, batch_format="pyarrow", **{"batch_size": 8192 if pictures is None else 64} | ray_options
+    )
+
+
+def embed(
+    dataset: Dataset, pictures: str, *, features: str = "dinov2-small", keep: Sequence[str] = (), **ray_options: Any
+) -> Dataset:
+    """A data set of the columns in `keep`, and a column `vector` that describes each picture with a network.
+
+    `pictures` names a column of paths, bytes of files or arrays. An unreadable picture's vector is NaN.
+    """
+    kept = [keep] if isinstance(keep, str) else list(keep)
+    if set(features.split(",")) & {"pixels", "hog", "edges", "color", "lbp", "sift-words", "tfidf", "counts"}:
+        raise ValueError(
+            f"the features {features} adapt to each batch, so their vectors would not match; name a network"
+        )
+
+    def sortal_embed(block: pa.Table) -> pa.Table:
+        vectors, *_ = _native.embed(blocks.inputs(block, pictures), encoded({"features": features, "quiet": True}))
+        column = pa.FixedSizeListArray.from_arrays(np.ravel(vectors), vectors.shape[1])
+        return block.select(kept).append_column("vector", column)
+
+    return dataset.map_batches(sortal_embed, batch_format="pyarrow", **{"batch_size": 256} | ray_options)
