@@ -57,13 +57,13 @@ def sparse_parts(matrix: Any, dtype: type[np.floating[Any]]) -> tuple[Any, Any, 
         rows = rows.copy()
         rows.sum_duplicates()
     parts = [(rows.data, dtype), (rows.indices, np.int64), (rows.indptr, np.int64)]
-    values, columns, starts = (np.require(part, kind, "CA") for part, kind in parts)
+    values, columns, starts = (np.require(part, kind, ["C", "A"]) for part, kind in parts)
     return values, columns, starts, rows.shape[1]
 
 
 def _array(array: Any) -> tuple[Any, str, tuple[int, ...]]:
     if np.ma.isMaskedArray(array):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     array = np.ascontiguousarray(array)
     return array.reshape(-1).view(np.uint8), array.dtype.str, array.shape
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict
 
@@ -138,7 +138,7 @@ def encoded(options: Mapping[str, Any], classes: Sequence[str] | None = None) ->
     def names(value: Any) -> list[str]:
         return value.split(",") if isinstance(value, str) else [text(name) for name in np.atleast_1d(value)]
 
-    converters = {
+    converters: dict[str, Callable[[Any], Any]] = {
         "features": names,
         "ignore": names,
         "keep": names,

@@ -193,9 +193,13 @@ def test_discriminants_with_priors_and_more_columns_than_rows():
 def test_principal_components(shape, wanted):
     X = np.random.default_rng(0).normal(size=shape) * np.geomspace(9, 0.1, shape[1]) + 5
     ours, theirs = sortal.PCA(wanted, whiten=True).fit(X), PEERS["PCA"](wanted, whiten=True, svd_solver="full").fit(X)
-    for (
-        attribute
-    ) in ["components_", "explained_variance_", "explained_variance_ratio_", "singular_values_", "noise_variance_"]:
+    for attribute in [
+        "components_",
+        "explained_variance_",
+        "explained_variance_ratio_",
+        "singular_values_",
+        "noise_variance_",
+    ]:
         np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-7, err_msg=attribute)
     np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-6)
 

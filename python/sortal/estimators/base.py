@@ -25,7 +25,7 @@ FLOATS = [np.float64, np.float32]
 
 def native(X: Matrix) -> Any:
     """A dense matrix of f32 or f64 in row-major order is passed as it is."""
-    return sparse_parts(X, np.float32) if issparse(X) else np.require(X, requirements="CA")
+    return sparse_parts(X, np.float32) if issparse(X) else np.require(X, requirements=["C", "A"])
 
 
 @dataclass
@@ -37,7 +37,10 @@ class Examples:
     levels: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        self.labels, self.weights = np.require(self.labels, np.uint32, "CA"), np.require(self.weights, float, "CA")
+        self.labels, self.weights = (
+            np.require(self.labels, np.uint32, ["C", "A"]),
+            np.require(self.weights, float, ["C", "A"]),
+        )
 
 
 def fit_input(

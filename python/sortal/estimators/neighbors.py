@@ -32,7 +32,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         self._outputs = [np.unique(column, return_inverse=True) for column in columns]
         self.classes_ = [classes for classes, _ in self._outputs] if self.outputs_2d_ else self._outputs[0][0]
         metric = ("manhattan" if self.p == 1 else "euclidean") if self.metric == "minkowski" else self.metric
-        self.effective_metric_, self.effective_metric_params_ = metric, {}
+        self.effective_metric_, self.effective_metric_params_ = metric, dict[str, Any]()
         self._origin, self._fit_X, self.n_samples_fit_ = (
             None if metric == "cosine" else base.far_origin(X),
             X,

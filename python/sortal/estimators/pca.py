@@ -8,7 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from .. import _native
 from . import base
-from .base import Array, Matrix
+from .base import Matrix
 
 
 class PCA(decomposition.PCA):
@@ -39,6 +39,6 @@ class PCA(decomposition.PCA):
         )
         return self
 
-    def fit_transform(self, X: Matrix, y: Any = None) -> Array:
+    def fit_transform(self, X: Matrix, y: Any = None) -> Matrix:
         """Fits, and gives the rows along the components."""
-        return self.fit(X).transform(X)  # type: ignore[no-any-return]
+        return self.fit(X).transform(X)

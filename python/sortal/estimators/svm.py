@@ -74,7 +74,7 @@ class SVC(svm.SVC):
         self.dual_coef_, self.intercept_ = sign * self._dual_coef_, sign * arrays["intercepts"]
         if self.kernel == "linear" and self._origin is not None:
             self.intercept_ -= self.coef_ @ self._origin
-        self.n_iter_ = np.full(len(self.intercept_), max(1, iterations // len(self.intercept_)), np.int32)
+        self.n_iter_: Array = np.full(len(self.intercept_), max(1, iterations // len(self.intercept_)), np.int32)
         self.fit_status_, self._probA, self._probB = int(not converged), np.empty(0), np.empty(0)
         base.warn_unless(converged, self)
 

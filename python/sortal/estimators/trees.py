@@ -52,7 +52,7 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         def among(total: int, wanted: Any) -> int:
             return ceil(wanted * total) if isinstance(wanted, float) else int(wanted)
 
-        rules = {None: columns, "sqrt": int(columns**0.5), "log2": int(np.log2(columns))}
+        rules: dict[Any, Any] = {None: columns, "sqrt": int(columns**0.5), "log2": int(np.log2(columns))}
         wanted = int(self.max_features * columns) if isinstance(self.max_features, float) else self.max_features
         self.max_features_ = max(1, rules.get(wanted, wanted))
         names = "criterion splitter max_depth max_leaf_nodes min_weight_fraction_leaf min_impurity_decrease ccp_alpha"
@@ -80,7 +80,11 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         self.n_outputs_, self.n_classes_ = 1, np.intp(len(self.classes_))
         grower, growth = self.__dict__.pop("_columns", _Columns()).grower(X), to_json(self._growth(*X.shape))
         grown = grower.grow(
-            growth, labels.astype(np.uint32), np.require(weights, float, "CA"), len(self.classes_), base.seed(self)
+            growth,
+            labels.astype(np.uint32),
+            np.require(weights, float, ["C", "A"]),
+            len(self.classes_),
+            base.seed(self),
         )
         self.tree_ = self._structure(*grown)
         return self

@@ -128,8 +128,8 @@ def train(
     set, unless `validation` and `test` are both given. `pictures` names a column of paths, bytes of files or arrays.
     The other options are those of `sortal.train`.
     """
-    given = {"model": "logistic"} | _options.checked(options, _options.Training)
-    roles = {role: given[role] for role in ("target", "weight", "group") if role in given}
+    given: dict[str, Any] = {"model": "logistic"} | _options.checked(options, _options.Training)
+    roles: dict[str, str] = {role: given[role] for role in ("target", "weight", "group") if role in given}
     columns = dataset.columns() or []
     for role in ["target", *roles]:
         if roles.get(role) not in columns:
