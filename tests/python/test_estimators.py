@@ -60,6 +60,12 @@ def test_parameters_and_fitted_attributes_are_the_same(name):
             assert np.shape(own) == np.shape(other) if attribute != "estimators_" else len(own) == len(other), attribute
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """Estimators without a `random_state` draw from NumPy's own generator."""
+    np.random.seed(0)
+
+
 def rows(classes, count=300, seed=0):
     shares = [0.7, 0.3] if classes == 2 else [0.5, 0.3, 0.2]
     return datasets.make_classification(
@@ -95,7 +101,7 @@ UNIQUE = [
     ("KNeighborsClassifier", {"n_neighbors": 4}, "", 1e-8),
     ("KNeighborsClassifier", {"weights": "distance", "p": 1}, "", 1e-5),
     ("KNeighborsClassifier", {"metric": "cosine"}, "", 1e-8),
-    ("DecisionTreeClassifier", {"min_samples_leaf": 25, "class_weight": "balanced"}, "", 1e-8),
+    ("DecisionTreeClassifier", {"min_samples_leaf": 35, "class_weight": "balanced"}, "", 1e-8),
     ("DecisionTreeClassifier", {"criterion": "entropy", "min_impurity_decrease": 0.04}, "feature_importances_", 1e-8),
     ("DecisionTreeClassifier", {"ccp_alpha": 0.02, "min_weight_fraction_leaf": 0.05}, "feature_importances_", 1e-8),
     ("HistGradientBoostingClassifier", {"max_iter": 4, "max_depth": 2}, "n_iter_", 1e-5),
@@ -225,12 +231,12 @@ def test_neighbours_of_the_training_rows_and_several_outputs():
 def test_trees_work_with_scikit_learns_tools_and_are_grown_by_sortal(monkeypatch):
     X, y = rows(3)
     expected = export_text(PEERS["DecisionTreeClassifier"](max_depth=2).fit(X, y), show_weights=True)
-    theirs = PEERS["RandomForestClassifier"](oob_score=True, random_state=0).fit(X, y)
+    theirs = PEERS["RandomForestClassifier"](600, oob_score=True, random_state=0).fit(X, y)
     monkeypatch.setattr("sklearn.tree._classes.DepthFirstTreeBuilder", None)
     assert export_text(sortal.DecisionTreeClassifier(max_depth=2).fit(X, y), show_weights=True) == expected
-    ours = sortal.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    ours = sortal.RandomForestClassifier(600, oob_score=True, random_state=0).fit(X, y)
     np.testing.assert_array_equal(ours.estimators_samples_, theirs.estimators_samples_)
-    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.02)
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.015)
     assert ours.oob_score_ == pytest.approx(theirs.oob_score_, abs=0.04)
     X[y == 0, 0] = np.nan
     assert sortal.DecisionTreeClassifier(max_depth=1).fit(X, y == 0).score(X, y == 0) == 1

@@ -14,7 +14,7 @@ import pandas as pd, sortal
 table = pd.read_csv({str(PENGUINS)!r})
 model = sortal.train(table, target="species")
 model.save("python.sortal")
-print(model.evaluation.accuracy.value > 0.9, len(sortal.load("model.sortal").predict({str(CLOTHES / "bag")!r})) > 0)
+print(model.evaluation.accuracy.value > 0.9, len(sortal.load("model.sortal").predict({str(CLOTHES / "coat")!r})) > 0)
 for extra in ["SVC", "ray"]:
     try:
         getattr(sortal, extra)

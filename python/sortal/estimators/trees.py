@@ -54,7 +54,7 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
 
         rules: dict[Any, Any] = {None: columns, "sqrt": int(columns**0.5), "log2": int(np.log2(columns))}
         wanted = int(self.max_features * columns) if isinstance(self.max_features, float) else self.max_features
-        self.max_features_ = max(1, rules.get(wanted, wanted))
+        self.max_features_ = max(1, rules[wanted] if wanted in rules else int(wanted))
         names = "criterion splitter max_depth max_leaf_nodes min_weight_fraction_leaf min_impurity_decrease ccp_alpha"
         return {name: getattr(self, name) for name in names.split()} | {
             "max_features": self.max_features_ if self.max_features_ < columns else None,

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use sortal_core::{Error, Result};
 
@@ -22,15 +22,23 @@ fn damaged(cause: impl Display) -> Error {
 }
 
 /// As views, a long text that many rows share is not copied for each before its size is known.
-fn with_views(field: &FieldRef) -> FieldRef {
-    let kind = match field.data_type() {
-        DataType::Utf8 => DataType::Utf8View,
-        DataType::Binary => DataType::BinaryView,
-        DataType::List(item) => DataType::List(with_views(item)),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_views).collect()),
-        other => other.clone(),
+/// `saved` is the type that the writer noted, where alone a duration has its unit.
+fn with_views(field: &FieldRef, saved: Option<&FieldRef>) -> FieldRef {
+    let kind = match (field.data_type(), saved.map(|saved| saved.data_type())) {
+        (DataType::Int64, Some(duration @ DataType::Duration(_))) => duration.clone(),
+        (DataType::Utf8, _) => DataType::Utf8View,
+        (DataType::Binary, _) => DataType::BinaryView,
+        (DataType::List(item), Some(DataType::List(saved))) => DataType::List(with_views(item, Some(saved))),
+        (DataType::List(item), _) => DataType::List(with_views(item, None)),
+        (DataType::Struct(fields), Some(DataType::Struct(saved))) => DataType::Struct(all_with_views(fields, saved)),
+        (DataType::Struct(fields), _) => DataType::Struct(all_with_views(fields, &[])),
+        (other, _) => other.clone(),
     };
     Arc::new(field.as_ref().clone().with_data_type(kind))
+}
+
+fn all_with_views(fields: &Fields, saved: &[FieldRef]) -> Fields {
+    fields.iter().enumerate().map(|(place, field)| with_views(field, saved.get(place))).collect()
 }
 
 pub fn open(file: File, expected: &Expected) -> Result<ArrowRows> {
@@ -41,7 +49,8 @@ pub fn open(file: File, expected: &Expected) -> Result<ArrowRows> {
         let chunks = plain.metadata().row_groups().iter().flat_map(|group| group.columns());
         let cells = chunks.fold(0u64, |cells, chunk| cells.saturating_add(chunk.num_values().unsigned_abs()));
         let width = cells / plain.metadata().file_metadata().num_rows().unsigned_abs().max(1);
-        let schema = Schema::new(plain.schema().fields().iter().map(with_views).collect::<Vec<_>>());
+        let saved = ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new()).unwrap_or(plain.clone());
+        let schema = Schema::new(all_with_views(plain.schema().fields(), saved.schema().fields()));
         let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options().with_schema(schema.into()))
             .map_err(damaged)?;
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);

@@ -20,6 +20,9 @@ use crate::read::guard::decoding;
 use crate::read::limits::{Allowance, CELL_BYTES};
 use crate::words::{names, quoted};
 
+/// The filled cells of a row: each one's column, its text, and whether it is a number.
+type Filled = Vec<(u32, (String, bool))>;
+
 type Workbook = Xlsx<BufReader<File>>;
 
 struct Sheet {
@@ -128,7 +131,7 @@ fn records(workbook: &mut Workbook, sheet: &str, allowance: Allowance, size: &mu
         *size += bytes as u64;
         allowance.check(*size)
     };
-    let mut rows: BTreeMap<u32, Vec<(u32, (String, bool))>> = BTreeMap::new();
+    let mut rows: BTreeMap<u32, Filled> = BTreeMap::new();
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         let is_uncalculated = cell.formula.is_some() && cell.value == DataRef::Empty;
@@ -151,7 +154,7 @@ fn records(workbook: &mut Workbook, sheet: &str, allowance: Allowance, size: &mu
         }
     }
     let first = rows.values().flatten().map(|cell| cell.0).min().unwrap_or(0);
-    let record = |(row, mut cells): (u32, Vec<(u32, (String, bool))>)| {
+    let record = |(row, mut cells): (u32, Filled)| {
         cells.sort_by_key(|cell| cell.0);
         cells.dedup_by_key(|cell| cell.0);
         charge(cells.last().map_or(0, |cell| (cell.0 - first) as usize * CELL_BYTES as usize))?;
