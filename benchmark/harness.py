@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,6 +72,27 @@ def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Run:
 
 def sortal(*arguments: object) -> Run:
     return measure(SORTAL, *arguments, "--json", "--quiet", "--threads", THREADS, statuses=(0, 1))
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[str]
+    url: str
+
+    @property
+    def port(self) -> int:
+        return int(self.url.strip("/").rpartition(":")[2])
+
+
+@contextmanager
+def serving(*arguments: object) -> Iterator[Server]:
+    """Runs `serve` or `playground` on a free port of loopback."""
+    with subprocess.Popen([SORTAL, *map(str, arguments), "--port", "0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            yield Server(process, process.stdout.readline().split()[-1])
+        finally:
+            process.kill()
 
 
 def peer(name: str, *arguments: object) -> Any:

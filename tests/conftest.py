@@ -1,15 +1,18 @@
 import io
 import json
 import os
+import shutil
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
-from benchmark.harness import ROOT, SORTAL
+from benchmark.harness import ROOT, SORTAL, serving
 
 PENGUINS = ROOT / "examples/penguins.csv"
 CLOTHES = ROOT / "examples/clothes"
@@ -93,3 +96,42 @@ def picture_folder(folder, per_class=20, seed=0, names=("across", "upright")):
         for at in range(per_class):
             Image.fromarray(stripes(vertical, random)).save(Path(folder, name, f"{at:02}.png"))
     return Path(folder)
+
+
+HOSTILE = "</script><b>$x$&amp;'\""
+
+
+@pytest.fixture
+def start(sortal):
+    """Starts `serve` or `playground` on a free port of loopback."""
+    with ExitStack() as servers:
+        yield lambda *arguments: servers.enter_context(serving(*arguments))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    installed = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=installed)
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a file or a server's page on a phone. It must fit, and cause no error and no outside request."""
+    page, problems, own = browser.new_page(viewport={"width": 390, "height": 800}), [], ["file:", "data:"]
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: request.url.startswith(tuple(own)) or problems.append(request.url))
+    page.set_default_timeout(60_000)
+    page.problems = problems
+
+    def open_page(place):
+        own.append(place if place.startswith("http") else Path(place).resolve().as_uri())
+        page.goto(own[-1])
+        page.wait_for_function("() => !document.querySelector('.chart:not(:has(.main-svg)), [aria-busy=true]')")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        return page
+
+    yield open_page
+    page.close()
+    assert problems == []

@@ -16,14 +16,20 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def commands(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     lines = "".join(blocks).replace("\\\n", "").replace("cargo run --release --", "sortal").splitlines()
-    return [line for line in lines if line.startswith("sortal ")]
+    return [line for line in lines if line.startswith(("sortal ", "curl "))]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_commands_work(sortal, page):
+def test_commands_work(sortal, start, page):
     Path("examples").symlink_to(ROOT / "examples")
     environment = os.environ | {"PATH": f"{SORTAL.parent}{os.pathsep}{os.environ['PATH']}"}
+    port = None
     for command in commands(page):
+        # A server gets a free port in place of the one that the page names.
+        if command.split()[1] in ["serve", "playground"]:
+            port = start(*command.partition(" --port")[0].split()[1:]).port
+            command = "curl --fail http://localhost:8000/"
+        command = command.replace("http://localhost:8000", f"--noproxy '*' http://localhost:{port}")
         done = subprocess.run(command, shell=True, capture_output=True, text=True, env=environment)
         assert done.returncode == ("# exits with 1" in command), f"{command}\n{done.stderr}"
 

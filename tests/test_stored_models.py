@@ -22,6 +22,7 @@ def test_a_stored_model_predicts_as_it_did(sortal, name):
             assert row.pop(key) == pytest.approx(before.pop(key), rel=1e-3, abs=1e-5)
         assert row == before
     assert sortal.json("inspect", model)["model"]["training_data"]
+    assert sortal.json("explain", model, new_rows(name), "--limit", 1, cwd=HERE)[0]["reasons"]
     sortal("policy", model, "--unfamiliar-rate", 0.2, "-o", "again.sortal")
     assert sortal.json("shift", "again.sortal", HERE / new_rows(name), status=(0, 1))["covariate"]["p_value"] >= 0
 

@@ -12,12 +12,25 @@ from typing import TYPE_CHECKING, Any
 from ._native import VERSION
 
 if TYPE_CHECKING:
-    from ._model import Model, audit, embed, load, train
-    from ._results import Audit, Estimate, Evaluation, Notice, Shift
+    from ._model import Model, audit, embed, load, playground, train
+    from ._results import Audit, Estimate, Evaluation, Explanations, Notice, Shift
     from .estimators import *  # noqa: F403
 
 __version__ = VERSION
-__all__ = ["Audit", "Estimate", "Evaluation", "Model", "Notice", "Shift", "audit", "embed", "load", "train"]
+__all__ = [
+    "Audit",
+    "Estimate",
+    "Evaluation",
+    "Explanations",
+    "Model",
+    "Notice",
+    "Shift",
+    "audit",
+    "embed",
+    "load",
+    "playground",
+    "train",
+]
 
 _ESTIMATORS = [
     "AutoClassifier",

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,9 +13,33 @@ from . import _native
 from . import _options as takes
 from ._inputs import Data, Source, rows, source
 from ._options import checked, encoded
-from ._results import Audit, Estimate, Evaluation, Notice, Shift, facts_html, facts_text, prediction_frame, warn
+from ._results import (
+    Audit,
+    Estimate,
+    Evaluation,
+    Explanations,
+    Notice,
+    Shift,
+    facts_html,
+    facts_text,
+    prediction_frame,
+    warn,
+)
 
-__all__ = ["Audit", "Estimate", "Evaluation", "Model", "Notice", "Shift", "audit", "embed", "load", "train"]
+__all__ = [
+    "Audit",
+    "Estimate",
+    "Evaluation",
+    "Explanations",
+    "Model",
+    "Notice",
+    "Shift",
+    "audit",
+    "embed",
+    "load",
+    "playground",
+    "train",
+]
 
 
 class Model:
@@ -61,9 +86,25 @@ class Model:
         given = checked(options, takes.Labelled)
         if "weight" in given:
             raise TypeError("shift counts rows, and does not weigh them; leave out weight")
-        document, facts, notices = self._native.shift(self._source(data, labels, given), encoded(given))
+        document, facts, page, notices = self._native.shift(self._source(data, labels, given), encoded(given))
         warn(notices)
-        return Shift(document, facts)
+        return Shift(document, facts, page)
+
+    def explain(
+        self, data: Data, *, training: Data = None, training_labels: Any = None, **options: Unpack[takes.Explaining]
+    ) -> Explanations:
+        """Says why each input gets its label. With the `training` data, its page shows the nearest examples."""
+        inputs = rows(data, self._native.takes_pictures())
+        examples = None if training is None else self._source(training, training_labels, {})
+        document, facts, page, notices = self._native.explain(
+            inputs, examples, encoded(checked(options, takes.Explaining))
+        )
+        warn(notices)
+        return Explanations(document, facts, page)
+
+    def serve(self, **options: Unpack[takes.Serving]) -> None:
+        """Answers predictions over HTTP, with a page to try the model on, until Ctrl-C."""
+        _serve(self._native, checked(options, takes.Serving))
 
     def with_policy(self, **options: Unpack[takes.Policy]) -> "Model":
         """The same model under other decision rules. Those not given are kept, unless `reset` is set."""
@@ -118,6 +159,23 @@ def train(
     native, outcome = _native.train((training, *others), encoded(given))
     warn(outcome.notices())
     return Model(native, outcome)
+
+
+def _serve(model: _native.Model | None, given: dict[str, Any]) -> None:
+    names = given.get("allow_host", [])
+    address = (
+        given.get("host", "127.0.0.1"),
+        given.get("port", 8000),
+        names.split(",") if isinstance(names, str) else list(names),
+    )
+    with suppress(KeyboardInterrupt):
+        limits = given.get("max_body"), given.get("max_queue")
+        _native.serve(model, address, limits, lambda url: print(f"Open {url} and stop with Ctrl-C", flush=True))
+
+
+def playground(**options: Unpack[takes.Listening]) -> None:
+    """Serves a page that shows how classifiers and thresholds behave, until Ctrl-C."""
+    _serve(None, checked(options, takes.Listening))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

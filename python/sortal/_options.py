@@ -30,6 +30,21 @@ class Predicting(Reading, total=False):
     id: str | None
 
 
+class Explaining(Predicting, total=False):
+    limit: int
+
+
+class Listening(TypedDict, total=False):
+    port: int
+    host: str
+    allow_host: str | Sequence[str]
+
+
+class Serving(Listening, total=False):
+    max_body: int
+    max_queue: int
+
+
 class Labelled(Reading, total=False):
     target: str | Sequence[str]
     label_separator: str
@@ -75,6 +90,7 @@ class Auditing(Labelled, Deciding, total=False):
 class Training(Labelled, Featured, Deciding, total=False):
     test_size: float
     test_sheet: str
+    no_examples: bool
     model: str
     set: Mapping[str, Any]
     multiclass: Literal["native", "ovr", "ovo"]

@@ -142,8 +142,7 @@ class Evaluation(_Document):
         """Writes the HTML report to `path`; without one, returns it."""
         if self._outcome is None:
             raise ValueError("a pickled evaluation has only its figures; evaluate again for a report")
-        page = self._outcome.report(path)
-        return page if path is None else None
+        return self._outcome.page().write(path)
 
     def _facts(self) -> list[tuple[str, str]]:
         watch = [("" if place else "Watch", notice["message"]) for place, notice in enumerate(self["notices"])]
@@ -170,11 +169,48 @@ class Audit(Evaluation):
         return {name: _estimate(figure) for name, figure in self["recalibrated"].items() if figure}
 
 
-class Shift(_Document):
+class _Reported:
+    """A result in sentences, with a page."""
+
+    def __init__(self, document: str, facts: list[tuple[str, str]], page: _native.Page) -> None:
+        self._document, self._facts, self._page = json.loads(document), facts, page
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Writes the HTML page to `path`; without one, returns it."""
+        return self._page.write(path)
+
+    def __repr__(self) -> str:
+        return facts_text(self._facts)
+
+    def _repr_html_(self) -> str:
+        return facts_html(self._facts)
+
+
+class Explanations(_Reported, Sequence[Any]):
+    """For each input, the dict that `sortal explain --json` prints. It displays the first five."""
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self._document[index]
+
+    def __len__(self) -> int:
+        return len(self._document)
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """One row for each input and each of its cells or words."""
+        return pd.DataFrame(
+            {"id": row["id"]} | {key: reason[key] for key in ["class", "against", "method"]} | part
+            for row in self
+            for reason in row["reasons"]
+            for part in reason["contributions"]
+        )
+
+
+class Shift(_Reported, _Document):
     """Whether new data has moved from the training data, and how."""
 
-    def __init__(self, document: str, facts: list[tuple[str, str]]) -> None:
-        self._document, self._facts = json.loads(document), facts
+    def __init__(self, document: str, facts: list[tuple[str, str]], page: _native.Page) -> None:
+        super().__init__(document, facts, page)
         self.shifted: bool = self["shifted"]
         self.covariate: dict[str, Any] = self["covariate"]
         self.label: dict[str, Any] = self["label"]
@@ -183,9 +219,3 @@ class Shift(_Document):
 
     def __bool__(self) -> bool:
         return self.shifted
-
-    def __repr__(self) -> str:
-        return facts_text(self._facts)
-
-    def _repr_html_(self) -> str:
-        return facts_html(self._facts)

@@ -5,11 +5,14 @@ import signal
 import subprocess
 import sys
 import threading
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import sortal
+from conftest import PENGUINS
 
 PEAK = """
 import numpy as np, sortal
@@ -79,3 +82,22 @@ def test_a_forked_worker_does_not_hang():
     expected = [accuracy(0), accuracy(1)]
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(accuracy, [0, 1]).get(120) == expected
+
+
+SERVING = """
+import sortal, sys
+model = sortal.train(sys.argv[1], target="species", model="lda")
+model.serve(port=0)
+sortal.playground(port=0)
+print("stopped")
+"""
+
+
+def test_ctrl_c_stops_a_server():
+    with subprocess.Popen([sys.executable, "-c", SERVING, PENGUINS], stdout=subprocess.PIPE, text=True) as process:
+        for title in [b"Try the model", b"playground"]:
+            connection = HTTPConnection(urlsplit(process.stdout.readline().split()[1]).netloc, timeout=60)
+            connection.request("GET", "/")
+            assert title in connection.getresponse().read()
+            process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[0] == "stopped\n"

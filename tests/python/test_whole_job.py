@@ -182,3 +182,16 @@ def test_notices_are_warnings_at_the_callers_line():
     with pytest.warns(package.Notice, match="row number") as caught:
         package.train(blobs(100).reset_index(), target="y", **QUICK)
     assert (caught[0].message.kind, caught[0].filename) == ("identifier", __file__)
+
+
+def test_explain_and_shift_have_their_pages(sortal):
+    model = package.train(PENGUINS, target="species", **QUICK)
+    model.save("model.sortal")
+    explained = model.explain(TABLE, limit=7, training=PENGUINS)
+    assert list(explained) == sortal.json("explain", "model.sortal", PENGUINS, "--limit", 7)
+    sums = explained.contributions.groupby("id").contribution.sum()
+    np.testing.assert_allclose(sums, [row["reasons"][0]["score"] - row["reasons"][0]["base"] for row in explained])
+    assert "Starting point" in repr(explained) and "<i>island</i>" in explained.report()
+    pickle.loads(pickle.dumps(model.shift(TABLE[TABLE.island == "Dream"]))).report("shift.html")
+    assert "The data has moved" in Path("shift.html").read_text()
+    assert package.train(TABLE, target="species", no_examples=True, **QUICK).explain(TABLE[:1])[0]["nearest"] == []

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use sortal::{Costs, DateOrder, DecimalMark, Decisions, Error, FeatureChoice, Reader, Result};
 
-use crate::commands::{audit, embed, evaluate, inspect, policy, predict, shift, train};
+use crate::commands::{audit, embed, evaluate, explain, inspect, policy, predict, serve, shift, train};
 
 /// Labelled photos, a table or text in; a calibrated, honestly tested classifier out.
 #[derive(Parser)]
@@ -30,6 +30,8 @@ pub enum Command {
     Predict(predict::Arguments),
     /// Score a model on labelled data
     Evaluate(evaluate::Arguments),
+    /// Say why a model gives each input its label
+    Explain(explain::Arguments),
     /// Show what a model is and what it holds of its training data
     Inspect(inspect::Arguments),
     /// Change how a model decides, without training again
@@ -40,6 +42,10 @@ pub enum Command {
     Audit(Box<audit::Arguments>),
     /// Write feature vectors as .npy or .parquet
     Embed(embed::Arguments),
+    /// Answer predictions over HTTP, with a page to try the model on
+    Serve(serve::Arguments),
+    /// Open a page that shows how classifiers and thresholds behave
+    Playground(serve::Listening),
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ mod commands;
 mod progress;
 mod rows;
 mod screen;
+mod server;
 
 use std::ffi::OsString;
 use std::io;
@@ -16,6 +17,7 @@ use sortal::{Context, ErrorKind, Result};
 
 use arguments::{Arguments, Command};
 pub use progress::Bars;
+pub use server::{Address, Limits, Server};
 
 /// How a command that ran to its end went.
 enum Done {
@@ -42,11 +44,6 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return if error.use_stderr() { FAILED } else { 0 };
         }
     };
-    // Without a handler Ctrl-C still ends the program; it only leaves temporary files behind.
-    drop(ctrlc::set_handler(|| {
-        let _held = sortal::discard_unfinished_outputs();
-        std::process::exit(INTERRUPTED)
-    }));
     match dispatch(arguments) {
         Ok(done) => done as u8,
         Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe) => 0,
@@ -61,11 +58,24 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     common.threads.map_or(Ok(()), |threads| sortal::set_threads(threads.into()))?;
     let context = Context::default().with_seed(common.seed);
     let context = if common.quiet { context } else { context.with_progress(Bars::default()) };
+    // A server first finishes its requests, unless it is asked twice.
+    let mut server = matches!(command, Command::Serve(_) | Command::Playground(_)).then(|| context.clone());
+    // Without a handler Ctrl-C still ends the program; it only leaves temporary files behind.
+    drop(ctrlc::set_handler(move || match server.take() {
+        Some(server) => server.cancel(),
+        None => {
+            let _held = sortal::discard_unfinished_outputs();
+            std::process::exit(INTERRUPTED)
+        }
+    }));
     let session = Session { context, json: common.json };
     match command {
         Command::Train(arguments) => commands::train::run(*arguments, &session),
         Command::Predict(arguments) => commands::predict::run(arguments, &session),
         Command::Evaluate(arguments) => commands::evaluate::run(arguments, &session),
+        Command::Explain(arguments) => commands::explain::run(arguments, &session),
+        Command::Serve(arguments) => commands::serve::serve(arguments, &session),
+        Command::Playground(arguments) => commands::serve::playground(arguments, &session),
         Command::Inspect(arguments) => commands::inspect::run(arguments, &session),
         Command::Policy(arguments) => commands::policy::run(arguments, &session),
         Command::Shift(arguments) => commands::shift::run(arguments, &session),

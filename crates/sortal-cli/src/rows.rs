@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
 use sortal::Prediction;
 
 use crate::screen::{self, printable};
@@ -35,13 +34,7 @@ impl<'a, W> JsonRows<'a, W> {
 impl<W: Write> Rows for JsonRows<'_, W> {
     fn write(&mut self, batch: &[Prediction]) -> io::Result<()> {
         for prediction in batch {
-            let probabilities: Value =
-                self.columns.classes.iter().zip(prediction.probabilities.iter().copied()).collect();
-            let Prediction { id, label, confidence, status, novelty, .. } = prediction;
-            let mut row = json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty, "probabilities": probabilities});
-            if self.columns.has_sets {
-                row["set"] = json!(prediction.set);
-            }
+            let row = prediction.to_json(self.columns.classes, self.columns.has_sets);
             write!(
                 self.out,
                 "{}\n  {}",

@@ -32,11 +32,9 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
-/// A path as it must be typed in a shell.
-pub fn shell_word(path: impl AsRef<Path>) -> String {
-    let path = path.as_ref().to_string_lossy();
-    let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
-    shlex::try_quote(&path).map_or(path.clone(), String::from)
+/// What a page calls a model's file, since it holds no folders of this machine.
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 pub fn error(error: &Error) {

@@ -126,6 +126,17 @@ impl Source<'_> {
 }
 
 impl Rows {
+    /// Rows that are only to be predicted, a bounded number at a time.
+    pub fn batches<'a>(
+        self,
+        reader: &'a Reader,
+    ) -> sortal::Result<Box<dyn Iterator<Item = sortal::Result<Data>> + 'a>> {
+        Ok(match self {
+            Self::Paths(paths, _) => Box::new(reader.batches(&paths)?),
+            Self::Memory(name, memory, _) => Box::new([reader.read_memory_inputs(name, memory)].into_iter()),
+        })
+    }
+
     /// `from_path` is the reader's way to read a file or folder.
     pub fn read_with(self, reader: &Reader, from_path: impl Fn(&Reader, &PathBuf) -> Result<Data>) -> Result<Data> {
         match self {

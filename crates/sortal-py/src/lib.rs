@@ -8,6 +8,7 @@ mod matrix;
 mod model;
 mod options;
 mod results;
+mod server;
 
 use pyo3::prelude::*;
 
@@ -29,9 +30,11 @@ mod _native {
     #[pymodule_export]
     use super::model::{Model, audit, embed, train};
     #[pymodule_export]
-    use super::results::Outcome;
+    use super::results::{Outcome, Page};
     #[pymodule_export]
     use super::run_command;
+    #[pymodule_export]
+    use super::server::serve;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

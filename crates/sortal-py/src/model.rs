@@ -13,13 +13,13 @@ use crate::inputs::{Rows, Source};
 use crate::job::{Job, exception, from_json, in_python_terms, message};
 use crate::matrix::to_numpy;
 use crate::options::Options;
-use crate::results::{Outcome, messages, predictions};
+use crate::results::{Outcome, Page, messages, predictions};
 
 type Notices = Vec<(String, String)>;
 type Facts = Vec<(&'static str, String)>;
 
 #[pyclass(frozen, module = "sortal._native")]
-pub struct Model(sortal::Model);
+pub struct Model(pub sortal::Model);
 
 impl Model {
     pub fn with_outcome(Trained { model, evaluation, .. }: Trained) -> (Self, Outcome) {
@@ -143,15 +143,11 @@ impl Model {
         let (mut predicted, mut notices) = (Vec::new(), Vec::new());
         options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?;
-            let mut add = |data: Result<Data>| {
+            rows.batches(&reader)?.try_for_each(|data| {
                 let data = data?;
                 notices.extend(messages(data.notices()));
                 self.0.predict(&data, context).map(|more| predicted.extend(more))
-            };
-            match rows {
-                Rows::Paths(paths, _) => reader.batches(&paths)?.try_for_each(add),
-                Rows::Memory(name, memory, _) => add(reader.read_memory_inputs(name, memory)),
-            }
+            })
         })?;
         Ok((predictions(py, &predicted, self.0.classes().len())?, notices))
     }
@@ -163,14 +159,53 @@ impl Model {
         Ok(Outcome::of_model(&self.0, evaluation))
     }
 
-    /// The command's JSON, the sentences to show, and the notices.
-    fn shift(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Notices)> {
+    /// The command's JSON, the sentences to show, the page, and the notices.
+    fn explain(
+        &self,
+        py: Python,
+        source: Source,
+        training: Option<Source>,
+        options: &str,
+    ) -> PyResult<(String, Facts, Page, Notices)> {
+        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let training = training.map(|source| source.rows()).transpose()?;
+        options.job().run(py, |context| {
+            let (reader, limit) = (options.reader(self.0.reader())?, options.limit.unwrap_or(usize::MAX));
+            let (mut all, mut notices) = (Vec::new(), Vec::new());
+            for data in rows.batches(&reader)? {
+                let data = data?;
+                notices.extend(messages(data.notices()));
+                all.extend(self.0.explain(&data, limit - all.len(), context)?);
+                if all.len() == limit {
+                    break;
+                }
+            }
+            notices.extend(
+                all.iter()
+                    .filter_map(|it| Some(("unreadable".into(), message(it.prediction.problem.as_ref()?))))
+                    .take(5),
+            );
+            let shown = all.len().min(sortal::MAX_REPORTED);
+            training.map(|rows| self.0.show_nearest(&mut all[..shown], &rows.read(&self.0.reader())?)).transpose()?;
+            let facts =
+                all.iter().take(5).flat_map(sortal::Explanation::facts).map(|fact| (fact.topic, fact.text)).collect();
+            Ok((json!(all).to_string(), facts, Page::new(self.0.explanation_report(&all)?), notices))
+        })
+    }
+
+    /// The same for a shift.
+    fn shift(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
         let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
         let shift = options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?.optional_labels();
             self.0.shift(rows.read_with(&reader, |reader, path| reader.read_with_optional_labels(path))?, context)
         })?;
-        Ok((json!(shift).to_string(), facts(shift.facts()), messages(&shift.notices)))
+        Ok((
+            json!(shift).to_string(),
+            facts(shift.facts()),
+            Page::new(self.0.shift_report(&shift, "model.sortal").map_err(exception)?),
+            messages(&shift.notices),
+        ))
     }
 
     /// The new model, the effect as the command's JSON, and the notices.

@@ -75,7 +75,9 @@ pub struct Options {
     lda: Option<NonZeroUsize>,
     time_limit: Option<f64>,
     test_size: Option<f64>,
+    no_examples: bool,
     pub calibration: Calibration,
+    pub limit: Option<usize>,
 
     costs: Option<CostSource>,
     abstain_cost: Option<f64>,
@@ -158,6 +160,7 @@ impl Options {
         trainer = self.loss.iter().fold(trainer, |trainer, Loss::Focal| trainer.set("loss", "focal"));
         trainer = self.class_weight.iter().fold(trainer, |trainer, ClassWeight::Balanced| trainer.balance_classes());
         trainer = self.set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
+        trainer = if self.no_examples { trainer.without_examples() } else { trainer };
         trainer = self.time_limit.map(seconds).transpose()?.into_iter().fold(trainer, Trainer::time_limit);
         trainer =
             self.test_size.into_iter().fold(reduce.into_iter().fold(trainer, Trainer::reduce), Trainer::test_size);

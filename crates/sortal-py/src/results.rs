@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sortal::matrix::Dense;
 use sortal::{Audit, Destination, Evaluation, Notice, Prediction};
 
-use crate::job::{Job, in_python_terms, message};
+use crate::job::{Job, exception, in_python_terms, message};
 use crate::matrix::to_numpy;
 
 pub fn messages(notices: &[Notice]) -> Vec<(String, String)> {
@@ -36,6 +36,31 @@ pub fn predictions<'py>(py: Python<'py>, rows: &[Prediction], classes: usize) ->
     columns
         .set_item("problems", rows.iter().filter_map(|row| row.problem.as_ref().map(message)).collect::<Vec<_>>())?;
     Ok(columns)
+}
+
+/// An HTML page.
+#[pyclass(frozen, module = "sortal._native")]
+pub struct Page(String);
+
+#[pymethods]
+impl Page {
+    #[new]
+    pub fn new(html: String) -> Self {
+        Self(html)
+    }
+
+    fn __getnewargs__(&self) -> (&str,) {
+        (&self.0,)
+    }
+
+    /// Writes it to `path`, whole or not at all; without one, returns it.
+    fn write(&self, path: Option<PathBuf>) -> PyResult<Option<&str>> {
+        let Some(path) = path else { return Ok(Some(&self.0)) };
+        Destination::named(path, &[])
+            .and_then(|file| file.replace_with(self.0.as_bytes()))
+            .map(|()| None)
+            .map_err(exception)
+    }
 }
 
 /// Figures, with what their report needs.
@@ -85,15 +110,12 @@ impl Outcome {
         messages(&self.evaluation().notices)
     }
 
-    /// The page, which is also written to `path` if one is given.
-    fn report(&self, py: Python, path: Option<PathBuf>) -> PyResult<String> {
-        Job::default().run(py, |_| {
-            let page = match &self.0 {
-                Kind::Evaluation(model, evaluation) => model.report(evaluation)?,
-                Kind::Audit(audit) => audit.report("scores")?,
-            };
-            path.map(|path| Destination::named(path, &[])?.replace_with(page.as_bytes())).transpose().map(|_| page)
-        })
+    fn page(&self, py: Python) -> PyResult<Page> {
+        let page = Job::default().run(py, |_| match &self.0 {
+            Kind::Evaluation(model, evaluation) => model.report(evaluation),
+            Kind::Audit(audit) => audit.report("scores"),
+        });
+        page.map(Page)
     }
 
     fn predictions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

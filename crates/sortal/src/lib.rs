@@ -24,6 +24,7 @@
 mod calibrate;
 mod data;
 mod decide;
+mod explain;
 mod features;
 mod file;
 mod metrics;
@@ -31,6 +32,7 @@ pub mod models;
 mod notice;
 mod optim;
 mod pipeline;
+pub mod playground;
 mod read;
 mod report;
 mod select;
@@ -43,17 +45,20 @@ pub use data::Data;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
-pub use features::{Components, FeatureChoice, Projection, Reduce, Separation};
+pub use explain::neighbours::Neighbour;
+pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
-pub use metrics::{ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
+pub use metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;
 pub use pipeline::{
-    Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, CovariateShift, Decider, Delivered, Delivery,
-    Embedder, Embedding, Evaluation, LabelShift, Mistake, Model, PolicyChange, Prediction, RowCounts, Sets, Shift,
-    Status, Summary, Suspect, Trained, Trainer, Worker, audit,
+    Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, Contribution, CovariateShift, Decider, Delivered,
+    Delivery, Embedder, Embedding, Evaluation, Exhibit, Exhibits, Explanation, HeatMap, Insight, LabelShift, Map,
+    MarkedText, Method, Model, PolicyChange, Prediction, Reason, RowCounts, Sets, Shift, Status, Summary, Suspect,
+    Trained, Trainer, Worker, audit,
 };
-pub use read::{Annotations, ArrayBytes, Labels, Memory, PictureFile, Reader, read};
-pub use report::{Fact, Figure};
-pub use select::{Standing, Tried};
+pub use read::{Annotations, ArrayBytes, Body, Labels, Memory, PictureFile, Reader, read};
+pub use report::{Fact, Figure, MAX_REPORTED};
+pub use select::{Learning, LossCurves, Losses, Regularisation, Standing, Tried};
 pub use sortal_core::{Context, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
 pub use stats::Estimate;
+pub use words::shell_path;

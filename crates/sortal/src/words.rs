@@ -9,6 +9,16 @@ pub fn shown(path: impl AsRef<OsStr>) -> String {
     chunks.map(|chunk| chunk.valid().to_owned() + &escaped(chunk.invalid())).collect()
 }
 
+/// A path or a name as it must be typed in a shell.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).map_or(String::new(), String::from)
+}
+
+/// The same for a file, which must not look like an option.
+pub fn shell_path(path: &str) -> String {
+    shell_word(&if path.starts_with('-') { format!("./{path}") } else { path.into() })
+}
+
 /// `1234567` as "1,234,567".
 pub fn grouped(number: usize) -> String {
     match number {

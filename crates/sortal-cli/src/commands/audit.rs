@@ -50,7 +50,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         &session.context,
     )?;
     output.map(|destination| write_predictions(&audit, &destination, arguments.rows.raw)).transpose()?;
-    let title = arguments.scores.file_name().unwrap_or_default().to_string_lossy();
+    let title = screen::file_name(&arguments.scores);
     report.map(|file| file.replace_with(audit.report(&title)?.as_bytes())).transpose()?;
     if session.json {
         screen::notices(&audit.evaluation.notices);

@@ -29,7 +29,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let model = Model::load(&arguments.model)?;
     let data = arguments.labels.apply(arguments.spelling.apply(model.reader())?).read(&arguments.data)?;
     let evaluation = model.evaluate(data, &session.context)?;
-    report.map(|file| file.replace_with(model.report(&evaluation)?.as_bytes())).transpose()?;
+    report
+        .map(|file| file.replace_with(model.report_as(&evaluation, &screen::file_name(&arguments.model))?.as_bytes()))
+        .transpose()?;
     if session.json {
         screen::notices(&evaluation.notices);
         return screen::json(&json!(evaluation)).map(|()| Done::Clean);

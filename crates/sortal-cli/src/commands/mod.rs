@@ -1,8 +1,10 @@
 pub mod audit;
 pub mod embed;
 pub mod evaluate;
+pub mod explain;
 pub mod inspect;
 pub mod policy;
 pub mod predict;
+pub mod serve;
 pub mod shift;
 pub mod train;

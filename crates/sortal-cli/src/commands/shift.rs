@@ -1,11 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
-use sortal::{Model, Result, Shift};
+use sortal::{Destination, Model, Result};
 
 use crate::arguments::{Labels, Spelling};
-use crate::screen::{self, Screen, shell_word};
+use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
 #[derive(Args)]
@@ -13,6 +13,9 @@ pub struct Arguments {
     model: PathBuf,
     /// New data, with or without labels
     data: PathBuf,
+    /// Also write an HTML report
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
@@ -23,12 +26,17 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     if arguments.labels.weight.is_some() {
         return Err(sortal::Error::input("shift counts rows, and does not weigh them").help("leave out --weight"));
     }
+    let inputs: Vec<&Path> =
+        [&arguments.model, &arguments.data].into_iter().chain(&arguments.labels.labels).map(PathBuf::as_path).collect();
+    let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
     let data =
         arguments.labels.apply(arguments.spelling.apply(model.reader())?).read_with_optional_labels(&arguments.data)?;
     let shift = model.shift(data, &session.context)?;
-    let correction = (shift.label.detected && !model.is_multi_label() && shift.label.new_class_share == 0.0)
-        .then(|| correction(&arguments, &shift));
+    report
+        .map(|file| file.replace_with(model.shift_report(&shift, &screen::file_name(&arguments.model))?.as_bytes()))
+        .transpose()?;
+    let correction = model.correction(&shift, &arguments.model.to_string_lossy());
     let done = if shift.shifted { Done::FoundSomething } else { Done::Clean };
     if session.json {
         screen::notices(&shift.notices);
@@ -45,16 +53,4 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         screen.line("Next", &command);
     }
     screen.show().map(|()| done)
-}
-
-/// The command that moves the model to the batch's class shares.
-fn correction(arguments: &Arguments, shift: &Shift) -> String {
-    // A class that one batch lacks is rare, not impossible.
-    let least = 0.005 / shift.label.priors.len() as f64;
-    let digits = (2.0 - least.log10()).ceil() as usize - 1;
-    let priors: Vec<String> =
-        shift.label.priors.iter().map(|(class, share)| format!("{class}={:.digits$}", least + share * 0.995)).collect();
-    let priors = priors.join(",");
-    let priors = shlex::try_quote(&priors).unwrap_or_default();
-    format!("sortal policy {} --priors {priors} -o adjusted.sortal", shell_word(&arguments.model))
 }

@@ -6,10 +6,10 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use sortal::models::Multiclass;
-use sortal::{Calibration, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer};
+use sortal::{Calibration, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer, shell_path};
 
 use crate::arguments::{DecisionOptions, Features, Labels, Spelling, by_name};
-use crate::screen::{self, Screen, shell_word};
+use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
 #[derive(Args)]
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// The share of rows kept aside to test on; 0 trains on all and cross-validates [default: 0.2]
     #[arg(long, value_name = "SHARE", conflicts_with = "test", allow_negative_numbers = true)]
     test_size: Option<f64>,
+    /// Keep no names or fingerprints of training rows in the model; explain then names no nearest examples
+    #[arg(long)]
+    no_examples: bool,
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
@@ -138,6 +141,7 @@ impl Arguments {
         trainer = self.features.choices()?.into_iter().fold(trainer, Trainer::features);
         trainer = self.test_size.into_iter().fold(trainer, Trainer::test_size);
         trainer = trainer.decisions(self.decisions.read()?);
+        trainer = if self.no_examples { trainer.without_examples() } else { trainer };
         Ok(if class_weight.is_some() { trainer.balance_classes() } else { trainer })
     }
 
@@ -174,7 +178,10 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let (model_file, report_file) = arguments.destinations()?;
     let trainer = arguments.trainer(session)?;
     let Trained { model, evaluation, .. } = trainer.train(arguments.read()?)?;
-    let report = report_file.as_ref().map(|file| file.stage(model.report(&evaluation)?.as_bytes())).transpose()?;
+    let report = report_file
+        .as_ref()
+        .map(|file| file.stage(model.report_as(&evaluation, &screen::file_name(model_file.path()))?.as_bytes()))
+        .transpose()?;
     model_file.replace_with(&model.to_bytes()?)?;
     report.map(sortal::Output::finish).transpose()?;
 
@@ -196,6 +203,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let report =
         report_path.map(|path| format!(", and a report to open in a browser: {}", path.display())).unwrap_or_default();
     screen.topic("Saved", &format!("{}{report}", model_file.path().display()));
-    screen.line("Next", &format!("sortal predict {} {}", shell_word(model_file.path()), model.example_input()));
+    screen.line(
+        "Next",
+        &format!("sortal predict {} {}", shell_path(&model_file.path().to_string_lossy()), model.example_input()),
+    );
     screen.show().map(|()| Done::Clean)
 }

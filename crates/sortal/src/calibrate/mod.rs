@@ -140,6 +140,21 @@ impl Calibrator {
         }
     }
 
+    /// The factor of its first step, and the probabilities that this step gives for equal scores.
+    /// Temperature and Platt scaling have no other step.
+    pub fn linear_part(&self, classes: usize) -> (f64, Dense<f64>) {
+        let (factor, first) = match self {
+            Self::None => (1.0, Self::None),
+            Self::Temperature(first)
+            | Self::Platt(first)
+            | Self::Beta(first, _)
+            | Self::Vector(first, _)
+            | Self::Matrix(first, _)
+            | Self::Isotonic(first, _) => (first.factors[0], Self::Platt(first.clone())),
+        };
+        (factor, first.probabilities(Dense::zeros(1, classes)))
+    }
+
     pub fn check(&self, classes: usize) -> Result<()> {
         let fits = match self {
             Self::None => true,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use sortal_core::Error;
-use sortal_core::matrix::{Csr, Dense};
+use sortal_core::matrix::{Csr, Dense, Design};
 
 use super::categories::Categories;
 use super::table::Cells;
@@ -40,6 +40,27 @@ pub enum Column {
 }
 
 impl Column {
+    /// A copy of the given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        match self {
+            Self::Numbers(numbers) => Self::Numbers(pick(numbers)),
+            Self::Dates(dates) => Self::Dates(pick(dates)),
+            Self::Categories(categories) => Self::Categories(rows.iter().map(|&row| categories.name(row)).collect()),
+            Self::Vectors(vectors) => Self::Vectors(vectors.select(rows)),
+            Self::Terms(counts) => Self::Terms(counts.select(rows)),
+            Self::Descriptors(descriptors) => Self::Descriptors(Descriptors {
+                per_row: descriptors.per_row,
+                bytes: rows.iter().flat_map(|&row| descriptors.row(row)).copied().collect(),
+            }),
+            Self::Sparse(matrix) => {
+                let mut chosen = Csr::new(matrix.cols());
+                rows.iter().for_each(|&row| chosen.push_row(matrix.entries(row)));
+                Self::Sparse(chosen.into())
+            }
+        }
+    }
+
     /// Sets one row of a column that describes pictures.
     pub fn set_row(&mut self, row: usize, values: &[f32]) {
         match self {
@@ -98,13 +119,28 @@ impl TermCounts {
     pub fn push_row(&mut self, tokens: &Tokens) {
         for run in tokens.spans.chunk_by(|a, b| a.0 == b.0) {
             let (hash, span) = &run[0];
-            let (code, is_new) = self.hashes.insert_full(*hash);
-            if is_new {
-                self.texts.push(&tokens.text[span.start as usize..span.end as usize]);
-            }
-            self.entries.push((code as u32, run.len() as u32));
+            self.push(*hash, &tokens.text[span.start as usize..span.end as usize], run.len() as u32);
         }
         self.ends.push(self.entries.len());
+    }
+
+    fn push(&mut self, hash: u64, text: &str, count: u32) {
+        let (code, is_new) = self.hashes.insert_full(hash);
+        if is_new {
+            self.texts.push(text);
+        }
+        self.entries.push((code as u32, count));
+    }
+
+    fn select(&self, rows: &[usize]) -> Self {
+        let mut chosen = Self::new(self.stay_counts, self.are_words);
+        for &row in rows {
+            self.row(row)
+                .iter()
+                .for_each(|&(code, count)| chosen.push(self.hash(code as usize), self.text(code as usize), count));
+            chosen.ends.push(chosen.entries.len());
+        }
+        chosen
     }
 
     pub fn distinct(&self) -> usize {

@@ -61,6 +61,45 @@ impl Picture {
         to_bytes(&self.resample([side, side], FilterType::Bilinear))
     }
 
+    /// Its width and height if it were shrunk to fit a square.
+    pub fn size_within(&self, side: usize) -> [usize; 2] {
+        let longest = self.width.max(self.height);
+        [self.width, self.height].map(|own| (own * side.min(longest) / longest).max(1))
+    }
+
+    pub fn at_most(self, side: usize) -> Self {
+        let [width, height] = self.size_within(side);
+        if [width, height] == [self.width, self.height] {
+            return self;
+        }
+        Self { width, height, samples: Samples::Fine(self.resized(width, height)) }
+    }
+
+    /// Cut into `side` × `side` regions, of which those that are not kept take the mean colour.
+    pub fn with_regions(&self, side: usize, is_kept: impl Fn(usize) -> bool) -> Self {
+        fn painted<T: Copy>(samples: &[T], colour: [T; 3], is_kept: impl Fn(usize) -> bool) -> Vec<T> {
+            samples
+                .as_chunks()
+                .0
+                .iter()
+                .enumerate()
+                .flat_map(|(place, &own)| if is_kept(place) { own } else { colour })
+                .collect()
+        }
+        let kept: Vec<bool> = (0..side * side).map(is_kept).collect();
+        let is_kept = |place: usize| {
+            kept[place / self.width * side / self.height * side + place % self.width * side / self.width]
+        };
+        let mean = self.resample([1, 1], FilterType::Box);
+        let samples = match &self.samples {
+            Samples::Bytes(samples) => {
+                Samples::Bytes(painted(samples, [0, 1, 2].map(|channel| to_bytes(&mean)[channel]), is_kept))
+            }
+            Samples::Fine(samples) => Samples::Fine(painted(samples, [0, 1, 2].map(|channel| mean[channel]), is_kept)),
+        };
+        Self { samples, ..*self }
+    }
+
     pub fn brightest(&self) -> f32 {
         match &self.samples {
             Samples::Bytes(samples) => f32::from(samples.iter().copied().max().unwrap_or(0)) / 255.0,

@@ -115,6 +115,8 @@ pub struct Table {
     pub id_column: Option<usize>,
     /// Rows that could not be split into cells, whose cells are all empty.
     pub broken: Vec<(usize, Error)>,
+    /// Whether a column of pictures holds them in base64, and not their paths.
+    pub holds_pictures: bool,
 }
 
 impl Table {
@@ -129,6 +131,7 @@ impl Table {
             rows_before: 0,
             id_column: None,
             broken: Vec::new(),
+            holds_pictures: false,
         }
     }
 

@@ -41,6 +41,10 @@ impl Levels {
         self.common.len() + usize::from(!self.rare.is_empty())
     }
 
+    pub fn common(&self) -> &[String] {
+        &self.common
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let common = self.common.iter().map(|name| if name.is_empty() { "(missing)" } else { name });
         common.chain((!self.rare.is_empty()).then_some("(rare)"))

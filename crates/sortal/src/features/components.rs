@@ -23,9 +23,18 @@ pub struct Components {
 impl Components {
     /// `count` is at most the number of columns.
     pub fn fit(x: &Matrix, weights: &[f64], count: usize, context: &Context) -> Result<Self> {
+        Self::fit_by(x.cols() <= MAX_EXACT_FEATURES, x, weights, count, context)
+    }
+
+    /// Good enough to look at, and quick at any width.
+    pub(crate) fn fit_roughly(x: &Matrix, count: usize, context: &Context) -> Result<Self> {
+        Self::fit_by(x.cols() <= 100, x, &vec![1.0; x.rows()], count, context)
+    }
+
+    fn fit_by(is_exact: bool, x: &Matrix, weights: &[f64], count: usize, context: &Context) -> Result<Self> {
         let rows: Vec<Weighted> = weights.iter().copied().enumerate().collect();
         let mean = mean(x, &rows);
-        let ((directions, sums), total) = if x.cols() <= MAX_EXACT_FEATURES {
+        let ((directions, sums), total) = if is_exact {
             let scatter = scatter(x, &rows, |_| &mean, context)?;
             (leading(&scatter, count)?, mean_diagonal(&scatter) * x.cols() as f64)
         } else {

@@ -1,5 +1,7 @@
 //! Turns typed columns into the matrix that a model takes.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
@@ -9,6 +11,7 @@ use super::part::{Part, RowEncoder};
 use super::{Entries, Projection, Reduce};
 use crate::data::frame::{Column, Frame};
 use crate::data::split::{Rows, Training, Truth};
+use crate::stats::Contrast;
 
 /// What a model wants its features to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +98,41 @@ impl Encoder {
         self.parts.iter().map(Part::width)
     }
 
+    /// Where each column's features lie, before any projection.
+    pub fn spans(&self) -> Vec<Range<usize>> {
+        self.column_widths().scan(0, |next, width| Some(std::mem::replace(next, *next + width)..*next)).collect()
+    }
+
+    /// Among a column's features: the place of a term by its hash, or of a sparse index.
+    pub fn place(&self, column: usize, key: u64) -> Option<usize> {
+        match &self.parts[column] {
+            Part::Terms(vocabulary) => vocabulary.place(key).map(|place| place as usize),
+            Part::Sparse(indices) => indices.place(key as usize),
+            _ => None,
+        }
+    }
+
+    /// What a column of vectors is multiplied by.
+    pub fn vector_scale(&self, column: usize) -> Option<f64> {
+        if let Part::Vectors { scale, .. } = self.parts[column] { Some(scale.into()) } else { None }
+    }
+
+    /// The commonest single words of the columns that hold words, each with its feature.
+    pub fn common_words(&self, hold_words: &[bool], limit: usize) -> Vec<(usize, &str)> {
+        let (mut words, each) = (Vec::new(), limit / hold_words.iter().filter(|&&holds| holds).count().max(1));
+        for ((part, span), holds_words) in self.parts.iter().zip(self.spans()).zip(hold_words) {
+            if let (Part::Terms(vocabulary), true) = (part, holds_words) {
+                words.extend(span.zip(vocabulary.terms()).filter(|(_, term)| !term.contains(' ')).take(each));
+            }
+        }
+        words
+    }
+
+    /// A linear function of its features, as one of the features before any projection.
+    pub fn pulled_back(&self, contrast: Contrast) -> Contrast {
+        self.projection.as_ref().map(|projection| projection.pulled_back(&contrast)).unwrap_or(contrast)
+    }
+
     pub fn width(&self) -> usize {
         self.projection.as_ref().map_or_else(|| self.column_widths().sum(), Projection::outputs)
     }
@@ -105,7 +143,7 @@ impl Encoder {
 
     /// For each feature that numbers categories, their names.
     pub fn levels(&self) -> foldhash::HashMap<usize, Vec<String>> {
-        let starts = self.column_widths().scan(0, |next, width| Some(std::mem::replace(next, *next + width)));
+        let starts = self.spans().into_iter().map(|span| span.start);
         let levels = |(part, start): (&Part, usize)| {
             if let Part::Code(levels) = part { Some((start, levels.names().map(String::from).collect())) } else { None }
         };
@@ -184,14 +222,14 @@ impl Encoder {
     }
 
     pub fn encode(&self, frame: &Frame, rows: &[usize]) -> Matrix {
-        self.project(self.side_by_side(frame, rows))
+        self.project(self.unprojected(frame, rows))
     }
 
-    fn project(&self, x: Matrix) -> Matrix {
+    pub fn project(&self, x: Matrix) -> Matrix {
         self.projection.as_ref().map(|projection| projection.apply(&x)).unwrap_or(x)
     }
 
-    fn side_by_side(&self, frame: &Frame, rows: &[usize]) -> Matrix {
+    pub fn unprojected(&self, frame: &Frame, rows: &[usize]) -> Matrix {
         const BLOCK_ROWS: usize = 4096;
         let encoders = self.row_encoders(frame).expect("an encoder is checked against its extractor when loaded");
         let fill = |row: usize, entries: &mut Entries| {

@@ -66,8 +66,25 @@ impl Extractor {
         Reader::remembering(layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
     }
 
+    pub fn picture_maps(&self) -> Option<&PictureMaps> {
+        match self {
+            Self::Pictures(maps) => Some(maps),
+            Self::Table(maps) => maps.pictures().ok(),
+        }
+    }
+
     pub fn reads_pictures(&self) -> bool {
-        matches!(self, Self::Pictures(_)) || self.fields().iter().any(|field| field.kind == Kind::Picture)
+        self.picture_maps().is_some()
+    }
+
+    /// For each column of its frames, whether it holds the words of a text.
+    pub fn word_columns(&self) -> Vec<bool> {
+        let Self::Table(maps) = self else { return Vec::new() };
+        let of_field = |field: &Field| match field.kind {
+            Kind::Text => maps.tokenizers.iter().map(|&tokenizer| tokenizer != Tokenizer::Characters).collect(),
+            _ => vec![false; maps.maps(field).len()],
+        };
+        maps.fields.iter().flat_map(of_field).collect()
     }
 
     /// The names of the features for text or pictures, as `--features` takes them.
@@ -126,7 +143,7 @@ impl Extractor {
         self.extract_rows(data, &Vec::from_iter(0..data.rows()), purpose, &self.task(data.rows(), context), context)
     }
 
-    /// A frame with one row for each of the given pictures.
+    /// A frame with one row for each of the given pictures, or for every row of a table.
     pub fn extract_some(&self, data: &Data, pictures: &[usize], context: &Context) -> Result<Frame> {
         self.extract_rows(data, pictures, Purpose::Predicting, &self.task(pictures.len(), context), context)
     }

@@ -16,8 +16,10 @@ mod projection;
 mod separation;
 mod space;
 mod sparse;
+mod specimen;
 mod table;
 mod tokens;
+mod typical;
 mod vocabulary;
 
 pub use census::Census;
@@ -26,9 +28,13 @@ pub use components::Components;
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
 pub use numbers::outlier_bounds;
+pub use pictures::PixelWeights;
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
 pub use space::Space;
+pub use specimen::{Content, Piece, Specimen};
+pub use tokens::Tokenizer;
+pub use typical::Typical;
 
 /// The features of one row that are not zero: each one's place and value.
 type Entries = Vec<(usize, f32)>;

@@ -9,6 +9,7 @@ use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result, Tensor};
 
 use super::components::{Components, with_usual_sign};
+use crate::stats::Contrast;
 use crate::stats::classes::{ClassMoments, Discriminants};
 use crate::stats::scatter::{Weighted, mean, mean_diagonal, total, whitener};
 
@@ -105,6 +106,15 @@ impl Projection {
 
     pub(super) fn fits(&self, features: usize) -> bool {
         self.outputs() > 0 && self.weights.shape() == [features, self.outputs()]
+    }
+
+    pub(super) fn pulled_back(&self, contrast: &Contrast) -> Contrast {
+        let along = |row: &[f32]| row.iter().zip(&contrast.weights).map(|(&a, b)| f64::from(a) * b).sum::<f64>();
+        Contrast {
+            weights: self.weights.chunks_exact(self.outputs()).map(along).collect(),
+            intercept: contrast.intercept + along(&self.offsets),
+            errors: None,
+        }
     }
 
     pub fn apply(&self, x: &Matrix) -> Matrix {

@@ -6,6 +6,7 @@ use sortal_core::{Context, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::encoder::Unseen;
+use super::part::Part;
 use super::{Encoder, Plan, Style};
 use crate::data::frame::Frame;
 use crate::data::split::{Rows, Training};
@@ -27,6 +28,11 @@ impl Space {
 
     pub fn width(&self) -> usize {
         if self.0.width() > MAX_WIDTH { FOLDED_WIDTH } else { self.0.width() }
+    }
+
+    /// For each column, its common categories.
+    pub fn categories(&self) -> Vec<&[String]> {
+        self.0.parts.iter().map(|part| if let Part::OneHot(levels) = part { levels.common() } else { &[] }).collect()
     }
 
     pub fn check(&self, frame: &Frame) -> Result<()> {

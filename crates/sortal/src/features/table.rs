@@ -10,7 +10,7 @@ use super::pictures::PictureMaps;
 use super::tokens::Tokenizer;
 use crate::data::categories::Categories;
 use crate::data::cell;
-use crate::data::frame::{Column, Frame, TermCounts, Tokens};
+use crate::data::frame::{Column, Frame, TermCounts};
 use crate::data::picture::PictureSource;
 use crate::data::schema::{self, Field, Kind};
 use crate::data::table::{RawColumn, Table, Values};
@@ -95,7 +95,7 @@ impl TableMaps {
         }
     }
 
-    fn pictures(&self) -> Result<&PictureMaps> {
+    pub(super) fn pictures(&self) -> Result<&PictureMaps> {
         self.pictures.as_ref().ok_or_else(|| Error::model("a column of pictures has no features"))
     }
 
@@ -114,11 +114,16 @@ impl TableMaps {
         Ok(columns)
     }
 
-    pub fn extract(&self, table: &Table, purpose: Purpose, context: &Context) -> Result<Frame> {
+    /// Each field's column in the table.
+    pub(super) fn places(&self, table: &Table) -> Result<Vec<usize>> {
         let places: foldhash::HashMap<&str, usize> = table.names().zip(0..).collect();
-        // A missing column is reported before any picture is read.
         let place = |field: &Field| places.get(&*field.name).copied().map_or_else(|| table.find(&field.name), Ok);
-        let places: Vec<usize> = self.fields.iter().map(place).collect::<Result<_>>()?;
+        self.fields.iter().map(place).collect()
+    }
+
+    pub fn extract(&self, table: &Table, purpose: Purpose, context: &Context) -> Result<Frame> {
+        // A missing column is reported before any picture is read.
+        let places = self.places(table)?;
         let typed = |(field, &place): (&Field, &usize)| self.typed(field, table, place, purpose, context);
         let unreadable = table.broken.iter().cloned().collect();
         let mut frame = Frame { rows: table.rows(), columns: Vec::new(), miniatures: None, unreadable };
@@ -164,7 +169,7 @@ impl TableMaps {
                 sound(vec![Column::Categories(categories(field, raw, table.rows()))])
             }
             (Kind::Text, _) => {
-                let terms = |&tokenizer: &Tokenizer| Column::Terms(count_terms(raw, table.rows(), tokenizer));
+                let terms = |tokenizer: &Tokenizer| Column::Terms(tokenizer.count(table.rows(), |row| raw.text(row)));
                 sound(self.tokenizers.iter().map(terms).collect())
             }
             (Kind::Picture, _) => {
@@ -196,16 +201,4 @@ fn categories(field: &Field, raw: &RawColumn, rows: usize) -> Categories {
         _ => as_number(name).unwrap_or_else(|| cell::composed(name)),
     };
     (0..rows).map(|row| raw.text(row)).collect::<Categories>().renamed(unify)
-}
-
-fn count_terms(column: &RawColumn, rows: usize, tokenizer: Tokenizer) -> TermCounts {
-    const BLOCK_ROWS: usize = 1024;
-    let mut counts = TermCounts::new(tokenizer == Tokenizer::Words, tokenizer != Tokenizer::Characters);
-    for first in (0..rows).step_by(BLOCK_ROWS) {
-        let cut =
-            |row: usize| tokenizer.cut(Some(&*column.text(row)).filter(|text| !cell::is_gap(text)).unwrap_or_default());
-        let block: Vec<Tokens> = (first..rows.min(first + BLOCK_ROWS)).into_par_iter().map(cut).collect();
-        block.iter().for_each(|tokens| counts.push_row(tokens));
-    }
-    counts
 }

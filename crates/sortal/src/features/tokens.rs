@@ -1,12 +1,15 @@
 //! Cuts text into terms, in any script.
 
+use std::borrow::Cow;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::FeatureChoice;
-use crate::data::cell::folded;
-use crate::data::frame::Tokens;
+use crate::data::cell::{folded, is_gap};
+use crate::data::frame::{TermCounts, Tokens};
 
 /// Long texts have words enough; their character n-grams would only cost memory.
 const MAX_CHARACTERS: usize = 5000;
@@ -30,6 +33,18 @@ impl Tokenizer {
     /// The features that it belongs to.
     pub fn choice(self) -> FeatureChoice {
         if self == Self::Words { FeatureChoice::Counts } else { FeatureChoice::Tfidf }
+    }
+
+    /// The terms of each of `rows` texts.
+    pub fn count<'a>(self, rows: usize, text: impl Fn(usize) -> Cow<'a, str> + Sync) -> TermCounts {
+        const BLOCK_ROWS: usize = 1024;
+        let mut counts = TermCounts::new(self == Self::Words, self != Self::Characters);
+        for first in (0..rows).step_by(BLOCK_ROWS) {
+            let cut = |row: usize| self.cut(Some(&*text(row)).filter(|text| !is_gap(text)).unwrap_or_default());
+            let block: Vec<Tokens> = (first..rows.min(first + BLOCK_ROWS)).into_par_iter().map(cut).collect();
+            block.iter().for_each(|tokens| counts.push_row(tokens));
+        }
+        counts
     }
 
     pub fn cut(self, text: &str) -> Tokens {

@@ -63,9 +63,13 @@ impl Vocabulary {
         self.idf.as_ref().is_none_or(|idf| idf.len() == self.width())
     }
 
+    pub fn place(&self, hash: u64) -> Option<u32> {
+        self.places().1.get(&hash).copied()
+    }
+
     /// The place of each term of `counts`, if it has one.
     pub fn places_of(&self, counts: &TermCounts) -> Vec<Option<u32>> {
-        (0..counts.distinct()).map(|code| self.places().1.get(&counts.hash(code)).copied()).collect()
+        (0..counts.distinct()).map(|code| self.place(counts.hash(code))).collect()
     }
 
     pub fn encoder<'a>(&'a self, counts: &'a TermCounts) -> impl Fn(usize, &mut Entries) + Sync + 'a {

@@ -1,5 +1,6 @@
 //! Pure functions of labels, probabilities and decisions. Point values follow scikit-learn.
 
+mod answered;
 mod bootstrap;
 mod comparison;
 pub mod multi_label;
@@ -14,11 +15,13 @@ use sortal_core::matrix::{Dense, Design};
 
 use crate::data::split::Truth;
 use crate::stats::Estimate;
+pub use answered::{Answered, answered};
 pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
 pub use ranking::Curves;
 use ranking::Ranking;
 pub use reliability::{Reliability, ReliabilityBin};
 pub use shares::{ByUnit, ClassMetrics};
+pub use tally::Counts;
 
 /// How good a model is, each figure with its 95% interval.
 #[derive(Clone, Debug, Serialize, Deserialize)]

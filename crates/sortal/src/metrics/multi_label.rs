@@ -1,7 +1,6 @@
 //! Figures for rows that may have several labels: one yes or no for each label.
 
 use sortal_core::Context;
-use sortal_core::matrix::Dense;
 
 use super::reliability::Binned;
 use super::shares::ByUnit;
@@ -48,11 +47,6 @@ pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
 
 /// One diagram for the yes-or-no answers of all labels.
 pub fn reliability(labels: &[Outcomes]) -> Reliability {
-    let (mut truth, mut probabilities) = (Truth::default(), Dense::zeros(0, 2));
-    for label in labels {
-        truth.extend(label.truth);
-        probabilities.extend(label.probabilities);
-    }
     let ece_if_calibrated = mean(labels.iter().map(|label| label.reliability().ece_if_calibrated));
-    Reliability { ece_if_calibrated, ..Binned::new(&probabilities).diagram(&truth) }
+    Reliability { ece_if_calibrated, ..Reliability::of(labels.iter().map(|label| (label.truth, label.probabilities))) }
 }

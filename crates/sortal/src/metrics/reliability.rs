@@ -34,6 +34,18 @@ pub struct Binned {
     pub squares: Vec<f64>,
 }
 
+impl Reliability {
+    /// One diagram for the answers of all heads.
+    pub(crate) fn of<'a>(heads: impl Iterator<Item = (&'a Truth, &'a Dense<f64>)>) -> Self {
+        let (mut all, mut binned) = (Truth::default(), Binned { tops: Vec::new(), squares: Vec::new() });
+        for (truth, probabilities) in heads {
+            all.extend(truth);
+            binned.tops.extend(Binned::new(probabilities).tops);
+        }
+        binned.diagram(&all)
+    }
+}
+
 fn bin_of(confidence: f64) -> usize {
     ((confidence * BINS as f64) as usize).min(BINS - 1)
 }

@@ -27,6 +27,16 @@ impl Classifier {
         self.model.as_ref()
     }
 
+    /// The fitted model and its own numbers for two classes, if both had rows.
+    pub fn among_present(&self, [class, other]: [usize; 2]) -> Option<(&Fitted, [usize; 2])> {
+        Some((self.fitted()?, [self.present.binary_search(&class).ok()?, self.present.binary_search(&other).ok()?]))
+    }
+
+    /// Of the names of all classes, those that the fitted model knows.
+    pub fn present_names(&self, classes: &[String]) -> Vec<String> {
+        self.present.iter().map(|&class| classes[class].clone()).collect()
+    }
+
     /// Around a model whose rows had every class.
     pub fn of_all(classes: usize, model: Fitted) -> Self {
         Self { classes, present: (0..classes).collect(), model: Some(model) }
@@ -87,7 +97,7 @@ impl Scorer for Classifier {
     }
 
     fn details(&self, names: &Names) -> Value {
-        let classes = self.present.iter().map(|&class| names.classes[class].clone()).collect();
+        let classes = self.present_names(&names.classes);
         self.model.as_ref().map_or(json!({}), |model| model.details(&Names { classes, ..names.clone() }))
     }
 }

@@ -36,6 +36,7 @@ pub use family::{Fitted, names};
 pub use gaussian::{Covariance, GaussianModel, Lda, Mixture, Qda};
 pub use knn::{Knn, KnnModel, Metric, Votes};
 pub use learner::{Learner, Problem, Scorer};
+pub(crate) use linear::Loss;
 pub use linear::{HingeLoss, LinearModel, LinearSvm, Logistic, LogisticLoss, Penalty, Perceptron};
 pub use reduction::{Multiclass, Reduction};
 pub(crate) use reference::StoredRows;

@@ -14,7 +14,7 @@ use crate::data::scores::HeldOut;
 use crate::data::table::{Table, Use};
 use crate::data::{Data, Inputs, cell};
 use crate::decide::{Decisions, Evidence, Policy};
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, Reliability};
 use crate::stats::softmax;
 use crate::words::{names, quoted};
 
@@ -28,6 +28,7 @@ pub struct Audit {
     /// Each row calibrated and decided by rules that were fitted without it.
     pub recalibrated: Metrics,
     pub recalibrated_decisions: Delivery,
+    pub recalibrated_reliability: Reliability,
     /// For each head: one, or one per label.
     pub calibration: Vec<Calibration>,
     /// The recalibrated prediction of each row that has a label.
@@ -96,7 +97,8 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
         context,
     );
     let ruled = Ruled::cross_fitted(&rules, &evidence);
-    let Evaluation { metrics, decisions, notices, .. } = after.evaluate(&ruled, &source, Vec::new(), context);
+    let Evaluation { metrics, decisions, notices, reliability, .. } =
+        after.evaluate(&ruled, &source, Vec::new(), context);
     evaluation.notices.extend(notices.into_iter().filter(|notice| notice.kind == "other-shares"));
     let predict = |(index, &row): (usize, &usize)| {
         after.prediction(
@@ -114,6 +116,7 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
         evaluation,
         recalibrated: metrics,
         recalibrated_decisions: decisions,
+        recalibrated_reliability: reliability,
         calibration: methods,
         predictions,
     })

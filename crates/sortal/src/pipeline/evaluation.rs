@@ -7,11 +7,17 @@ use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
 use super::judge::{Ruled, Source};
-use super::{Delivery, Mistake, Model, examples};
+use super::{Delivery, Exhibits, Model, examples};
+use crate::calibrate::{Calibration, Calibrator};
 use crate::data::Data;
+use crate::data::scores::Scores;
 use crate::data::split::{Rows, Test};
-use crate::metrics::{ClassMetrics, Curves, Metrics, Reliability};
+use crate::features::Specimen;
+use crate::metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability};
 use crate::notice::Notice;
+
+/// The report shows heat maps of this many pictures.
+const EXPLAINED: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -77,10 +83,14 @@ pub struct Evaluation {
     pub confusion: Confusion,
     pub curves: IndexMap<String, Curves>,
     pub reliability: Reliability,
+    /// Of the model's scores before calibration, if it changed them.
+    pub raw_reliability: Option<Reliability>,
+    /// The error among the most confident rows, the fewest first.
+    #[serde(default)]
+    pub answered: Vec<Answered>,
     pub notices: Vec<Notice>,
-    /// The most confident first. They show the data, so only the report holds them.
     #[serde(skip)]
-    pub mistakes: Vec<Mistake>,
+    pub exhibits: Exhibits,
 }
 
 impl Deref for Evaluation {
@@ -112,8 +122,37 @@ impl Model {
         notices: Vec<Notice>,
         context: &Context,
     ) -> Evaluation {
-        let (judge, (probabilities, remoteness)) = (self.judge(), self.assess(test.frame(), test.rows()));
-        let ruled = Ruled::new(&judge.policies, test.scored(probabilities), self.are_familiar(&remoteness));
-        judge.evaluate(&ruled, &Source { data, rows: test.rows(), basis: Basis::Test, counts }, notices, context)
+        let (judge, scores) = (self.judge(), self.ensemble.scores(test.frame(), test.rows()));
+        let raw_reliability = self.raw_reliability(&test.scored(scores.clone()));
+        let is_familiar = self.are_familiar(&self.detector.measure(test.frame(), test.rows()));
+        let ruled = Ruled::new(&judge.policies, test.scored(self.calibrated(scores)), is_familiar);
+        let source = Source { data, rows: test.rows(), basis: Basis::Test, counts };
+        let mut evaluation = Evaluation { raw_reliability, ..judge.evaluate(&ruled, &source, notices, context) };
+        if self.takes_pictures() && self.explains_quickly() {
+            let (labels, mut seen) = (&ruled.truths[0].labels, foldhash::HashSet::default());
+            let is_first_right = |&index: &usize| {
+                ruled.rulings[0][index].decision == labels[index] as usize && seen.insert(labels[index])
+            };
+            let explain = |index: usize| {
+                self.reasons(&Specimen::new(&self.extractor, data, test.frame(), test.rows()[index]).ok()?, context)
+                    .ok()?
+                    .into_iter()
+                    .next()
+            };
+            evaluation.exhibits.reasons =
+                (0..labels.len()).filter(is_first_right).take(EXPLAINED).filter_map(explain).collect();
+        }
+        evaluation
+    }
+
+    /// From each head's scores, unless calibration leaves them as they are.
+    pub(super) fn raw_reliability<Role>(&self, scores: &[Scores<Role>]) -> Option<Reliability> {
+        self.heads.iter().any(|head| head.calibrator.method() != Calibration::None).then(|| {
+            let raw = |(own, head): (&Scores<Role>, &super::Head)| {
+                head.policy.at_priors(Calibrator::None.probabilities(own.values.clone()))
+            };
+            let raw: Vec<_> = scores.iter().zip(&self.heads).map(raw).collect();
+            Reliability::of(scores.iter().map(|head| &head.truth).zip(&raw))
+        })
     }
 }

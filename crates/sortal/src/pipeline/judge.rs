@@ -4,12 +4,12 @@ use sortal_core::Context;
 use sortal_core::matrix::Dense;
 
 use super::evaluation::{Baseline, Basis, Confusion, Evaluation, RowCounts};
-use super::{Delivery, checks, mistakes};
+use super::{Delivery, Exhibits, checks};
 use crate::data::Data;
 use crate::data::scores::Scores;
 use crate::data::split::Truth;
 use crate::decide::{Evidence, Goal, Policy, Ruling};
-use crate::metrics::{Outcomes, multi_label, weighted_mean};
+use crate::metrics::{Outcomes, answered, multi_label, weighted_mean};
 use crate::notice::Notice;
 use crate::stats::argmax;
 
@@ -77,7 +77,7 @@ pub struct Judge<'a> {
     pub classes: &'a [String],
     pub policies: Vec<&'a Policy>,
     pub is_multi_label: bool,
-    /// The columns to show of a mistaken row.
+    /// The columns to show of a row.
     pub columns: Vec<&'a str>,
 }
 
@@ -163,7 +163,9 @@ impl Judge<'_> {
             curves: outcomes.iter().enumerate().flat_map(curves).collect(),
             reliability: if is_multi_label { multi_label::reliability(&outcomes) } else { outcomes[0].reliability() },
             notices,
-            mistakes: mistakes::most_confident(self, source.data, source.rows, &outcomes),
+            raw_reliability: None,
+            answered: answered(&outcomes),
+            exhibits: Exhibits::new(self, source.data, source.rows, &outcomes),
         };
         evaluation.notices.extend(checks::of_result(&evaluation, self.policies[0].priors.as_deref()));
         evaluation

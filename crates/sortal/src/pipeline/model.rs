@@ -10,10 +10,11 @@ use crate::data::frame::Frame;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::decide::novelty::{Detector, Frontier, Remoteness};
 use crate::decide::{Goal, Policy};
-use crate::features::Extractor;
+use crate::explain::neighbours::Fingerprints;
+use crate::features::{Extractor, Typical};
 use crate::models::Fitted;
 use crate::read::Reader;
-use crate::select::member::Ensemble;
+use crate::select::member::{Ensemble, Member};
 use crate::shift::profile::Profile;
 
 /// A trained model: all that is needed to go from a file to a decision.
@@ -29,6 +30,10 @@ pub struct Model {
     /// Of the rows of the heads' held-out probabilities.
     pub(crate) held_out_remoteness: Tensor<Remoteness>,
     pub(crate) profile: Profile,
+    /// For each column; an explanation takes a gap for any that is missing here.
+    #[serde(default)]
+    pub(crate) typical: Vec<Typical>,
+    pub(crate) fingerprints: Option<Fingerprints>,
     pub(crate) summary: Summary,
     /// Absent once the decision rules have been changed, since it was earned under the old ones.
     pub(crate) evaluation: Option<Evaluation>,
@@ -51,6 +56,11 @@ impl Model {
     /// Whether a row may have several labels, each with a probability of its own.
     pub fn is_multi_label(&self) -> bool {
         self.layout.tagging.is_some()
+    }
+
+    /// Whether it reads pictures, alone or beside other columns.
+    pub fn reads_pictures(&self) -> bool {
+        self.extractor.reads_pictures()
     }
 
     /// Whether predictions come with a set of classes.
@@ -88,13 +98,31 @@ impl Model {
         }
     }
 
-    /// Each head's probabilities at the training shares, and how far each row is from the training rows.
+    /// The names of what one head chooses among.
+    pub(crate) fn head_classes(&self, head: usize) -> Vec<String> {
+        match self.is_multi_label() {
+            true => vec![format!("not {}", self.classes[head]), self.classes[head].clone()],
+            false => self.classes.clone(),
+        }
+    }
+
+    /// The member with the largest share.
+    pub(crate) fn leading_member(&self) -> &Member {
+        let share = |member: &Member| {
+            self.summary.leaderboard.iter().find(|it| it.model == member.name).map_or(0.0, |it| it.share)
+        };
+        let members = &self.ensemble.members;
+        members.iter().max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(&members[0])
+    }
+
+    /// Each head's scores as probabilities at the training shares.
+    pub(crate) fn calibrated(&self, scores: Vec<Dense<f64>>) -> Vec<Dense<f64>> {
+        scores.into_iter().zip(&self.heads).map(|(scores, head)| head.calibrator.probabilities(scores)).collect()
+    }
+
+    /// Those probabilities, and how far each row is from the training rows.
     pub(crate) fn assess(&self, frame: &Frame, rows: &[usize]) -> (Vec<Dense<f64>>, Vec<Remoteness>) {
-        let scores = self.ensemble.scores(frame, rows).into_iter().zip(&self.heads);
-        (
-            scores.map(|(scores, head)| head.calibrator.probabilities(scores)).collect(),
-            self.detector.measure(frame, rows),
-        )
+        (self.calibrated(self.ensemble.scores(frame, rows)), self.detector.measure(frame, rows))
     }
 
     pub(crate) fn are_familiar(&self, remoteness: &[Remoteness]) -> Vec<bool> {
@@ -117,6 +145,7 @@ impl Model {
         let frame = self.extractor.empty_frame()?;
         self.ensemble.check(&frame, heads, classes)?;
         self.detector.check(&frame)?;
+        self.fingerprints.iter().try_for_each(Fingerprints::check)?;
         self.profile.check(&self.detector.space, &frame, if self.is_multi_label() { 1 } else { classes })?;
         for head in &self.heads {
             Error::unless_sound(

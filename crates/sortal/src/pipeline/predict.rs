@@ -52,6 +52,19 @@ pub struct Prediction {
     pub problem: Option<Error>,
 }
 
+impl Prediction {
+    /// As `predict --json` and the server give it.
+    pub fn to_json(&self, classes: &[String], has_sets: bool) -> serde_json::Value {
+        let Self { id, label, confidence, status, novelty, .. } = self;
+        let probabilities: serde_json::Value = classes.iter().zip(self.probabilities.iter().copied()).collect();
+        let mut row = serde_json::json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty, "probabilities": probabilities});
+        if has_sets {
+            row["set"] = self.set.clone().into();
+        }
+        row
+    }
+}
+
 impl Model {
     /// One prediction for each row of `data`, in order.
     pub fn predict(&self, data: &Data, context: &Context) -> Result<Vec<Prediction>> {
@@ -69,7 +82,7 @@ impl Model {
             .map(|batch| batch.map(|(first, frame)| self.predict_frame(data, first, &frame)))
     }
 
-    fn predict_frame(&self, data: &Data, first: usize, frame: &Frame) -> Vec<Prediction> {
+    pub(super) fn predict_frame(&self, data: &Data, first: usize, frame: &Frame) -> Vec<Prediction> {
         let (judge, (probabilities, remoteness)) = (self.judge(), self.assess(frame, &Vec::from_iter(0..frame.rows)));
         let probabilities: Vec<_> =
             judge.policies.iter().zip(probabilities).map(|(policy, own)| policy.at_priors(own)).collect();

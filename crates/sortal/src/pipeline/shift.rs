@@ -5,7 +5,8 @@ use serde::Serialize;
 use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Context, Result};
 
-use super::{Model, examples};
+use super::exhibits::LARGE;
+use super::{Exhibit, Model, examples};
 use crate::data::Data;
 use crate::data::frame::Frame;
 use crate::data::scores::HeldOut;
@@ -50,6 +51,9 @@ pub struct CovariateShift {
     pub unfamiliar_share: f64,
     /// The ids and novelty of the most unfamiliar inputs.
     pub most_unfamiliar: Vec<(String, f64)>,
+    /// The first of those, for the report.
+    #[serde(skip)]
+    pub exhibits: Vec<Exhibit>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -61,6 +65,8 @@ pub struct Change {
     /// The share of rows that would have to move to undo it.
     pub effect: f64,
     pub p_value: f64,
+    /// Of a column: each range or category, with its share of the rows and the share that was expected.
+    pub bins: Vec<(String, f64, f64)>,
 }
 
 /// Whether the class shares moved.
@@ -267,6 +273,7 @@ impl Model {
                 what,
                 how,
                 effect,
+                bins: inputs::bins(aspect, &histograms),
                 p_value: (1.5 * p_value * profile.aspects.len() as f64).min(1.0),
             });
         }
@@ -279,6 +286,7 @@ impl Model {
             what: "distance from the training data".into(),
             how,
             effect,
+            bins: Vec::new(),
             p_value: (3.0 * p_value).min(1.0),
         });
 
@@ -300,6 +308,11 @@ impl Model {
             p_value,
             changes,
             unfamiliar_share: unfamiliar.len() as f64 / rows,
+            exhibits: unfamiliar
+                .iter()
+                .take(12)
+                .map(|&(row, _)| Exhibit::new(&self.judge(), batch.data, row, LARGE))
+                .collect(),
             most_unfamiliar: unfamiliar
                 .iter()
                 .take(20)

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{RowCounts, Suspect};
+use super::{Insight, RowCounts, Suspect};
 use crate::calibrate::Calibration;
 use crate::features::Separation;
 use crate::models::Multiclass;
@@ -24,4 +24,6 @@ pub struct Summary {
     pub leaderboard: Vec<Standing>,
     /// Training rows whose label may be wrong.
     pub suspects: Vec<Suspect>,
+    /// Absent for a model that was fitted without figures.
+    pub insight: Option<Insight>,
 }

@@ -2,20 +2,21 @@ use std::path::Path;
 use std::time::Instant;
 
 use rayon::prelude::*;
-use sortal_core::{Result, Unit};
+use sortal_core::{Context, Result, Unit};
 
 use super::distributed::{self, Cluster, Refit};
 use super::evaluation::Basis;
 use super::judge::{Ruled, Rules, Source};
 use super::model::Head;
-use super::{Evaluation, Model, RowCounts, Summary, Trainer, checks, contest, examples, suspects};
+use super::{Evaluation, Exhibits, Model, RowCounts, Summary, Trainer, checks, contest, examples, suspects};
 use crate::calibrate::Calibrator;
 use crate::data::Data;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::data::split::{Examples, Fold, Rows, Test, Training, Validation};
 use crate::decide::novelty::{DEFAULT_RATE, Detector, Frontier, Remoteness};
 use crate::decide::{Evidence, Goal, Policy};
-use crate::features::{Extractor, separations};
+use crate::explain::neighbours::{Fingerprints, MAX_EXAMPLES};
+use crate::features::{Extractor, Typical, separations};
 use crate::notice::Notice;
 use crate::select::{self, Request, Selection};
 use crate::shift::profile::Profile;
@@ -25,6 +26,8 @@ use crate::shift::profile::Profile;
 const NESTED_ROWS: usize = 1500;
 /// The share of a time limit that goes to choosing and fitting; the rest is for what follows.
 const SEARCH_SHARE: f64 = 0.85;
+
+const TYPICAL_ROWS: usize = 10_000;
 
 /// A model, and how it did on rows that it never saw.
 #[non_exhaustive]
@@ -110,12 +113,12 @@ impl Trainer {
             let held = &selection.folds[0].validation;
             selection.held_out = held.scored(selection.ensemble.scores(held.frame(), held.rows()));
         }
-        let Selection { ensemble, held_out, folds, leaderboard, .. } = selection;
+        let Selection { ensemble, held_out: scores, folds, leaderboard, leader, .. } = selection;
         notices.extend(checks::of_solvers(&ensemble));
 
         let _task = context.task("Calibrating and testing", 0, Unit::Items);
         let (calibrators, held_out): (Vec<Calibrator>, Vec<HeldOut>) =
-            held_out.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
+            scores.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
         let remoteness = self.held_out_remoteness(&folds)?;
         let held_out_rows: Vec<usize> = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
         let stored = StoredScores::bounded_rows(&held_out[0].truth.labels, classes.len());
@@ -139,6 +142,7 @@ impl Trainer {
                 separation,
                 leaderboard,
                 suspects: Vec::new(),
+                insight: None,
             },
             layout: data.layout.clone(),
             classes,
@@ -146,6 +150,8 @@ impl Trainer {
             ensemble,
             detector,
             profile,
+            typical: Typical::of(&training.sample(TYPICAL_ROWS, &mut context.rng("typical"))),
+            fingerprints: None,
             evaluation: None,
         };
         model.summary.suspects = suspects::find(
@@ -177,11 +183,22 @@ impl Trainer {
                     notices.push(Notice::new("rows-not-scored", message));
                 }
                 let source = Source { data: &data, rows: &rows, basis: Basis::CrossValidated, counts };
-                model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context)
+                let evaluation =
+                    model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context);
+                Evaluation { raw_reliability: model.raw_reliability(&scores), ..evaluation }
             }
         };
+        if needs_figures {
+            // The rows of a sample have no place that could be looked up, and its curves would mislead.
+            model.fingerprints =
+                (cluster.is_none() && !self.forgets_examples).then(|| model.fingerprints(&data, &training, context));
+            let end = self.time_limit.and_then(|limit| started.checked_add(limit));
+            // A fit that fails on few rows, or a time limit, costs only the curves.
+            let curves = cluster.is_none().then(|| leader.curves(&folds, &context.until(end)).ok()).flatten();
+            model.summary.insight = Some(model.insight(&training, curves, context)?);
+        }
         context.check()?;
-        model.evaluation = Some(Evaluation { mistakes: Vec::new(), ..evaluation.clone() });
+        model.evaluation = Some(Evaluation { exhibits: Exhibits::default(), ..evaluation.clone() });
         Ok(Trained { model, evaluation })
     }
 
@@ -320,6 +337,18 @@ impl Trainer {
 }
 
 impl Model {
+    fn fingerprints(&self, data: &Data, training: &Rows<Training>, context: &Context) -> Fingerprints {
+        let examples = training.sample(MAX_EXAMPLES, &mut context.rng("examples"));
+        let (judge, heads) = (self.judge(), examples.heads());
+        let name = |index: usize| {
+            [
+                data.inputs.locate(examples.rows()[index]),
+                judge.label(heads.iter().map(|head| head.labels[index] as usize)),
+            ]
+        };
+        Fingerprints::new(&examples, &self.detector.space, name, context)
+    }
+
     fn evidence(&self, heads: Vec<HeldOut>, remoteness: &[Remoteness]) -> Vec<Evidence> {
         heads
             .into_iter()

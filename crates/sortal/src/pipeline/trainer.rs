@@ -27,6 +27,7 @@ pub struct Trainer {
     pub(super) decisions: Decisions,
     pub(super) test_size: Option<f64>,
     pub(super) time_limit: Option<Duration>,
+    pub(super) forgets_examples: bool,
     pub(super) context: Context,
 }
 
@@ -87,6 +88,11 @@ impl Trainer {
     /// Bounds the time for choosing and fitting the model. Reading pictures is not counted.
     pub fn time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Keeps no fingerprints or places of training rows, so that explanations name no nearest examples.
+    pub fn without_examples(self) -> Self {
+        Self { forgets_examples: true, ..self }
     }
 
     /// The seed, and where progress goes.

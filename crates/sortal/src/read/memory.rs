@@ -66,7 +66,7 @@ impl Reader {
         self.assign_inputs(&mut data).map(|()| data)
     }
 
-    fn open_memory(&self, name: &str, rows: Memory) -> Result<Data> {
+    pub(super) fn open_memory(&self, name: &str, rows: Memory) -> Result<Data> {
         match rows {
             Memory::Table(batches) => TableFile::read_batches(name, batches, &self.expected()),
             Memory::Array(values) => array::from_memory(name, values),

@@ -1,6 +1,7 @@
 //! Files and folders to [`Data`].
 
 mod array;
+mod body;
 mod documents;
 mod folder;
 mod guard;
@@ -26,6 +27,7 @@ use crate::data::date::DateOrder;
 use crate::data::table::{Table, Use};
 use crate::data::{Data, Layout};
 use crate::words::{quoted, shown};
+pub use body::Body;
 pub(crate) use documents::is_document;
 pub(crate) use image::is_picture_file;
 pub use memory::{Annotations, ArrayBytes, Labels, Memory};
@@ -205,7 +207,10 @@ impl Reader {
 
     /// Reads `paths` in order and without labels, a bounded number of rows at a time. A folder
     /// gives every picture or text below it in sorted path order.
-    pub fn batches<'a>(&'a self, paths: &'a [impl AsRef<Path>]) -> Result<impl Iterator<Item = Result<Data>> + 'a> {
+    pub fn batches<'a, P: AsRef<Path>>(
+        &'a self,
+        paths: &[P],
+    ) -> Result<impl Iterator<Item = Result<Data>> + use<'a, P>> {
         // Pictures that are named one by one are still decoded side by side.
         let mut runs: Vec<(bool, Vec<PathBuf>)> = Vec::new();
         for path in paths.iter().map(AsRef::as_ref) {

@@ -5,6 +5,7 @@ use std::io::{BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rayon::prelude::*;
 use sortal_core::{Error, Result};
 
@@ -26,6 +27,9 @@ impl PictureFile {
         match self {
             Self::Path(path) if path.as_os_str().is_empty() => Err(Error::input("the cell names no picture")),
             Self::Path(path) => image::decode(path),
+            Self::Bytes(bytes) if bytes.is_empty() => {
+                Err(Error::input("there is no picture here").help("give the picture itself; in a cell, as base64"))
+            }
             Self::Bytes(bytes) => image::decode_bytes(bytes, Path::new("")),
         }
     }
@@ -68,6 +72,14 @@ impl Files {
 
     /// The pictures whose paths, relative to the table, are in a column.
     pub fn listed(table: &Table, column: usize) -> Self {
+        let ids = (0..table.rows()).map(|row| table.id(row)).collect();
+        if table.holds_pictures {
+            // What comes before a comma is the head of a data URL.
+            let decoded =
+                |cell: &str| BASE64_STANDARD.decode(cell.rsplit(',').next().unwrap_or_default()).unwrap_or_default();
+            let files = (0..table.rows()).map(|row| PictureFile::Bytes(decoded(&table.columns[column].text(row))));
+            return Self { ids, ..Self::of(Path::new(""), files.collect()) };
+        }
         let base = Path::new(&table.path).parent().unwrap_or(Path::new(""));
         let path = |row: usize| match &*table.columns[column].text(row) {
             "" => PathBuf::new(),
@@ -75,7 +87,6 @@ impl Files {
             cell if cell.contains('\\') && !base.join(cell).exists() => base.join(cell.replace('\\', "/")),
             cell => base.join(cell),
         };
-        let ids = (0..table.rows()).map(|row| table.id(row)).collect();
         Self { ids, ..Self::new(base, (0..table.rows()).map(path).collect()) }
     }
 

@@ -57,6 +57,10 @@ impl Source {
         )
     }
 
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        Self::begin(PathBuf::new(), name.into(), Rest::Stream(Box::new(Cursor::new(bytes))))
+    }
+
     fn begin(path: PathBuf, name: String, mut rest: Rest) -> Result<Self> {
         let reader: &mut dyn Read = match &mut rest {
             Rest::File(file) => file,

@@ -39,6 +39,11 @@ impl Model {
         matches!(self.extractor, Extractor::Pictures(_))
     }
 
+    /// Whether it reads one column of text, and nothing else.
+    pub fn takes_one_text(&self) -> bool {
+        matches!(self.extractor.fields(), [field] if field.kind == Kind::Text)
+    }
+
     pub(super) fn noun(&self) -> &'static str {
         if self.takes_pictures() { "picture" } else { "row" }
     }
@@ -211,7 +216,7 @@ impl Model {
         )];
         let of_kind = |kind: &str| self.columns_of(kind);
         if !of_kind("number").is_empty() {
-            held.push("summaries of each column of numbers, such as its mean".into());
+            held.push("summaries of each column of numbers, such as its mean and median".into());
         }
         if !of_kind("date").is_empty() {
             held.push(format!("the first and last date in {}", names(of_kind("date"))));
@@ -242,6 +247,13 @@ impl Model {
             "the labels and predicted probabilities of {}, without their contents",
             count(self.held_out_remoteness.len(), self.noun())
         ));
+        held.extend(self.fingerprints.as_ref().map(|all| {
+            let examples = count(all.examples(), &format!("training {}", self.noun()));
+            format!("the file name or line, the label and a coarse fingerprint of {examples} (--no-examples leaves them out)")
+        }));
+        held.extend(self.summary.insight.as_ref().map(|insight| {
+            format!("the class and the place on the report's map of {}", count(insight.map.points.len(), self.noun()))
+        }));
         held.push(
             "the notices from training and the places of doubtful labels, which may name files and quote cells".into(),
         );
@@ -257,15 +269,13 @@ impl Model {
         let mut names = Names {
             features: member.encoder.names(&self.extractor.column_names()),
             levels: member.encoder.levels(),
-            classes: self.classes.clone(),
+            classes: Vec::new(),
         };
-        let of_head = |(classifier, label): (&Classifier, &String)| {
-            if self.is_multi_label() {
-                names.classes = vec![format!("not {label}"), label.clone()];
-            }
+        let of_head = |(head, classifier): (usize, &Classifier)| {
+            names.classes = self.head_classes(head);
             classifier.details(&names)
         };
-        member.heads.iter().zip(&self.classes).map(of_head).collect()
+        member.heads.iter().enumerate().map(of_head).collect()
     }
 
     fn details(&self, member: &Member) -> Value {
@@ -313,6 +323,7 @@ impl Model {
             "calibration": each_head(&|head| json!(head.calibrator.method())),
             "unfamiliar_rate": self.frontier.rate,
             "suspects": self.summary.suspects,
+            "insight": self.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
             "policy": each_head(&|head| json!(head.policy)),
             "training_data": self.training_data(),
         })

@@ -21,7 +21,7 @@ pub struct Figure {
     pub is_headline: bool,
 }
 
-pub(super) fn decimals(value: f64) -> String {
+pub fn decimals(value: f64) -> String {
     if value.is_nan() { "n/a".into() } else { format!("{:.3}", value + 0.0).replace("-0.000", "0.000") }
 }
 

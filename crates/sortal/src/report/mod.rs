@@ -1,11 +1,18 @@
-//! A model and its figures in words, for the terminal and for the HTML page alike.
+//! A model and its figures in words and charts, for the terminal and for the HTML pages alike.
 
-mod charts;
+pub mod chart;
 mod description;
+mod evaluation_charts;
+mod evaluation_page;
+mod explanation_page;
 mod figures;
-mod page;
+pub mod html;
+mod insight_charts;
 mod promises;
+mod serving_page;
+mod shift_page;
 
 pub use description::Fact;
-pub use figures::Figure;
-pub use page::is_report;
+pub use explanation_page::MAX_REPORTED;
+pub use figures::{Figure, decimals};
+pub use html::is_report;

@@ -5,6 +5,7 @@
 
 mod blend;
 mod candidates;
+mod curves;
 mod leaderboard;
 pub mod member;
 mod search;
@@ -24,6 +25,7 @@ use crate::models::learner::{Params, Walk};
 use crate::notice::Notice;
 use crate::words::list;
 use candidates::Candidate;
+pub use curves::{Leader, Learning, LossCurves, Losses, Regularisation};
 pub use leaderboard::Standing;
 use member::{Ensemble, Fitting, Member, Weighting};
 use search::{EncodedFold, Outcome, Search};
@@ -61,6 +63,7 @@ pub struct Selection<'a> {
     pub leaderboard: Vec<Standing>,
     /// How the first member's features were made.
     pub plan: Plan,
+    pub leader: Leader,
 }
 
 /// What a round of the competition is called, and how it spends a time limit.
@@ -269,7 +272,16 @@ impl<'a> Selector<'a> {
         dropped.retain(|early| leaderboard.iter().all(|standing| standing.model != early.model));
         leaderboard.extend(dropped);
         leaderboard.sort_by(|a, b| a.dropped_early.cmp(&b.dropped_early).then(a.log_loss.total_cmp(&b.log_loss)));
+        let largest = choice.members.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |&(index, _)| index);
+        let (candidate, Outcome { best, .. }) = &entrants[largest];
         Ok(Selection {
+            leader: Leader {
+                candidate: candidate.clone(),
+                params: best.params.clone(),
+                weighting: self.weighting,
+                first: best.member.clone(),
+                rows: self.training.count(),
+            },
             ensemble: Ensemble { members, pools: choice.pools },
             held_out: choice.held_out,
             folds,

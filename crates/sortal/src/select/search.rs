@@ -172,7 +172,7 @@ impl Search<'_> {
         let context =
             if self.insists && findings.best.is_none() { self.context.until(None) } else { self.context.clone() };
         context.check()?;
-        let in_folds = self.for_folds(params);
+        let in_folds = for_folds(self.candidate, params, self.share);
         let fit = |(fold, memos): (&EncodedFold, &mut Vec<Memo>)| {
             let member = fold.fitting.fit(self.candidate, &in_folds, memos, &context)?;
             Ok((fold.validation.scored(member.scores(&fold.validation_x)), member))
@@ -197,24 +197,27 @@ impl Search<'_> {
         }
         Ok(loss)
     }
-
-    /// A fold gets the same penalty per row as the final model, so that their scores have one scale.
-    fn for_folds(&self, params: &Params) -> Params {
-        let mut params = params.clone();
-        if let Some(c) = params.get("C").and_then(Value::as_f64) {
-            params["C"] = (c / self.share).into();
-        }
-        for (key, value) in (self.candidate.family.rough)().as_object().into_iter().flatten() {
-            params.entry(key).or_insert(value.clone());
-        }
-        params
-    }
 }
 
-/// The scores after the simplest calibration that suits them.
+/// A fold with this `share` of the rows gets the final model's penalty per row, so that their scores have one scale.
+pub fn for_folds(candidate: &Candidate, params: &Params, share: f64) -> Params {
+    let mut params = params.clone();
+    if let Some(c) = params.get("C").and_then(Value::as_f64) {
+        params["C"] = (c / share).into();
+    }
+    for (key, value) in (candidate.family.rough)().as_object().into_iter().flatten() {
+        params.entry(key).or_insert(value.clone());
+    }
+    params
+}
+
+/// The simplest calibration that suits the scores.
+pub fn scaling(held_out: &HeldOut) -> Pooling {
+    Pooling::fit(&[held_out], if held_out.classes() == 2 { Biases::Shrunk } else { Biases::None })
+}
+
 pub fn rescaled(held_out: &HeldOut) -> HeldOut {
-    let biases = if held_out.classes() == 2 { Biases::Shrunk } else { Biases::None };
-    held_out.with_values(Pooling::fit(&[held_out], biases).apply(&[&held_out.values]))
+    held_out.with_values(scaling(held_out).apply(&[&held_out.values]))
 }
 
 fn mean_loss(heads: &[HeldOut], calibrates: bool) -> f64 {

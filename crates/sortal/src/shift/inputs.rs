@@ -50,6 +50,31 @@ pub fn histogram(aspect: &Aspect, [seen, expected]: &[Vec<f64>; 2], rows: f64, r
     Difference { p_value: chi_square_above(statistic, merged.len().saturating_sub(1)), effect }
 }
 
+/// Each bin of a column that has rows on either side: its name, its share and its expected share.
+pub fn bins(aspect: &Aspect, [seen, expected]: &[Vec<f64>; 2]) -> Vec<(String, f64, f64)> {
+    let names: Vec<String> = match aspect {
+        Aspect::Direction { .. } => Vec::new(),
+        Aspect::Category { names, .. } => names
+            .iter()
+            .map(|name| if name.is_empty() { "missing" } else { name })
+            .chain(["rare or new"])
+            .map(String::from)
+            .collect(),
+        Aspect::Number { edges, .. } => {
+            let short = |edge: &f64| format!("{edge:.5e}").parse().unwrap_or(*edge);
+            let last = edges.last().map_or("given".into(), |edge| format!("> {}", short(edge)));
+            edges.iter().map(|edge| format!("≤ {}", short(edge))).chain([last, "missing".into()]).collect()
+        }
+    };
+    names
+        .into_iter()
+        .zip(seen)
+        .zip(expected)
+        .map(|((name, &seen), &expected)| (name, seen, expected))
+        .filter(|bin| bin.1 + bin.2 > 0.0)
+        .collect()
+}
+
 /// The largest difference in words, such as "above 48: 100.0% of rows, where 22.1% were expected".
 pub fn describe(aspect: &Aspect, [seen, expected]: &[Vec<f64>; 2]) -> String {
     let last = seen.len() - 1;

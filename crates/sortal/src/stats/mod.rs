@@ -9,6 +9,14 @@ pub mod tails;
 pub use interval::{Estimate, Z_95, few_units_widening};
 pub use moments::Moments;
 
+/// One class's linear score less another's.
+pub struct Contrast {
+    pub weights: Vec<f64>,
+    pub intercept: f64,
+    /// For each weight, a bound on its standard error.
+    pub errors: Option<Vec<f64>>,
+}
+
 /// Turns scores into probabilities in place, and returns the log of the sum of their exponentials.
 pub fn softmax(scores: &mut [f64]) -> f64 {
     let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);

@@ -20,7 +20,7 @@ use sortal_nn::Source;
 use super::FeatureChoice;
 use crate::data::copies::MINIATURE_SIDE;
 use crate::data::frame::{Column, Frame};
-use crate::data::picture::{PictureSource, ValueRange};
+use crate::data::picture::{Picture, PictureSource, ValueRange};
 use geometry::Geometry;
 use map::Map;
 
@@ -28,6 +28,15 @@ use map::Map;
 fn root_shares(counts: Vec<f32>) -> impl Iterator<Item = f32> {
     let total = counts.iter().sum::<f32>().max(1e-12);
     counts.into_iter().map(move |count| (count.max(0.0) / total).sqrt())
+}
+
+/// A linear model's weight for each pixel, summed over its colours, row by row.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PixelWeights {
+    pub width: usize,
+    pub height: usize,
+    pub values: Vec<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,6 +77,41 @@ impl PictureMaps {
         self.maps.iter().map(Map::name).collect()
     }
 
+    pub fn has_backbone(&self) -> bool {
+        self.maps.iter().any(|map| matches!(map, Map::Backbone { .. }))
+    }
+
+    /// One picture, scaled as the training pictures were.
+    pub fn load(&self, source: &dyn PictureSource, index: usize) -> Result<Picture> {
+        source.load(index, self.range)?.with_white(self.white.filter(|_| source.value_range().is_none()))
+    }
+
+    /// One vector for each map.
+    pub fn describe(&self, picture: &Picture, shares: usize) -> Vec<Vec<f32>> {
+        self.maps.iter().map(|map| map.describe(picture, shares)).collect()
+    }
+
+    /// From one number for each feature of the pixels.
+    pub fn pixel_weights(&self, weights: &[f64]) -> Option<PixelWeights> {
+        let geometry =
+            self.maps.iter().find_map(|map| if let Map::Pixels(geometry) = map { Some(geometry) } else { None })?;
+        let values = weights.chunks(if geometry.grey { 1 } else { 3 }).map(|colours| colours.iter().sum()).collect();
+        Some(PixelWeights { width: geometry.width, height: geometry.height, values })
+    }
+
+    /// A grid, and what each of its places adds to a score, if every feature has a place. `terms` is
+    /// what each feature adds, and `weights` are those of a linear score.
+    pub fn placed(&self, picture: &Picture, terms: &[f64], weights: Option<&[f64]>) -> Option<([usize; 2], Vec<f64>)> {
+        match &self.maps[..] {
+            [Map::Pixels(_)] => self.pixel_weights(terms).map(|summed| ([summed.width, summed.height], summed.values)),
+            [Map::Backbone { network, .. }] => {
+                let values = network.weigh_places(picture.resized(network.side(), network.side()), weights?)?;
+                Some(([values.len().isqrt(); 2], values))
+            }
+            _ => None,
+        }
+    }
+
     pub fn empty_columns(&self, rows: usize) -> Result<Vec<Column>> {
         let is_sound =
             self.white.is_none_or(|white| white > 1e-3) && self.range.is_none_or(|[black, white]| black < white);
@@ -94,14 +138,12 @@ impl PictureMaps {
         }
         // With fewer pictures than threads, the threads share each picture.
         let shares = rayon::current_num_threads() / pictures.len().max(1);
-        let white = self.white.filter(|_| source.value_range().is_none());
         let describe = |&index: &usize| -> Result<(Vec<Vec<f32>>, Vec<u8>)> {
             context.check()?;
-            let described =
-                source.load(index, self.range).and_then(|picture| picture.with_white(white)).map(|picture| {
-                    let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
-                    (self.maps.iter().map(|map| map.describe(&picture, shares)).collect(), miniature)
-                });
+            let described = self.load(source, index).map(|picture| {
+                let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
+                (self.describe(&picture, shares), miniature)
+            });
             task.advance(1);
             described
         };

@@ -94,6 +94,17 @@ impl BayesModel {
         &self.table
     }
 
+    /// The log odds of one class against another before any feature is seen, and what each feature adds.
+    pub(crate) fn evidence(&self, features: &[f32], [class, other]: [usize; 2]) -> (f64, Vec<f64>) {
+        let mut scores = self.log_priors.clone();
+        let term = |(col, &value): (usize, &f32)| {
+            scores.fill(0.0);
+            self.add(col, value, 1.0, &mut scores);
+            scores[class] - scores[other]
+        };
+        (self.log_priors[class] - self.log_priors[other], features.iter().enumerate().map(term).collect())
+    }
+
     /// Adds `sign` times the log likelihood of one value to each class's score.
     #[inline(always)]
     fn add(&self, col: usize, value: f32, sign: f64, scores: &mut [f64]) {

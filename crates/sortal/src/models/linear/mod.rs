@@ -16,6 +16,7 @@ mod tests;
 
 pub use linear_svm::{HingeLoss, LinearSvm};
 pub use logistic::{Logistic, LogisticLoss};
+pub(crate) use loss::Loss;
 pub use model::{LinearModel, Penalty};
 pub use perceptron::Perceptron;
 

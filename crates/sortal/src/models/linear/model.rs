@@ -7,6 +7,7 @@ use sortal_core::{Error, Result, Tensor, with_design};
 
 use crate::models::learner::{Names, Scorer};
 use crate::optim::lbfgs::Convergence;
+use crate::stats::Contrast;
 use crate::words::{quoted, rounded};
 
 /// Which size of the weights is penalised.
@@ -88,16 +89,25 @@ impl LinearModel {
         self.scores_of(x).iter_rows().zip(labels).map(margin).collect()
     }
 
+    /// The first class's score less the second's. Their errors are added, which holds however they are correlated.
+    pub(crate) fn contrast(&self, [class, other]: [usize; 2]) -> Contrast {
+        let width = self.intercepts.len();
+        let of = |row: &[f32], class: usize| f64::from(if width > 1 { row[class] } else { row[0] * class as f32 });
+        let intercept =
+            |class: usize| if width > 1 { self.intercepts[class] } else { self.intercepts[0] * class as f64 };
+        let errors = |errors: &[f32]| {
+            errors[..self.weights.len()].chunks_exact(width).map(|row| of(row, class) + of(row, other)).collect()
+        };
+        Contrast {
+            weights: self.weights.chunks_exact(width).map(|row| of(row, class) - of(row, other)).collect(),
+            intercept: intercept(class) - intercept(other),
+            errors: self.standard_errors().map(errors),
+        }
+    }
+
     /// For each row: the distance to the boundary between two classes, positive on the side of `class`.
     pub fn signed_distances(&self, x: &impl Design, class: usize, other: usize) -> Vec<f64> {
-        let width = self.intercepts.len();
-        let weight = |row: &[f32], class: usize| f64::from(if width > 1 { row[class] } else { row[0] * class as f32 });
-        let length = self
-            .weights
-            .chunks_exact(width)
-            .map(|row| (weight(row, class) - weight(row, other)).powi(2))
-            .sum::<f64>()
-            .sqrt();
+        let length = self.contrast([class, other]).weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
         self.scores_of(x).iter_rows().map(|scores| (scores[class] - scores[other]) / length).collect()
     }
 

@@ -12,11 +12,7 @@ pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
         let indent = "  ".repeat(depth.saturating_sub(1).min(60));
         match model.view(node) {
             View::Leaf { classes, values } => {
-                let best = classes.iter().zip(values).rev().max_by(|a, b| a.1.total_cmp(b.1));
-                let decision = best.map(|(&class, &share)| {
-                    format!("{} ({})", quoted(&names.classes[class as usize]), percent(share.into()))
-                });
-                lines.push(format!("{indent}{condition}: {}", decision.unwrap_or_default()));
+                lines.push(format!("{indent}{condition}: {}", verdict(classes, values, names)));
             }
             View::Split { feature, test, gaps_go_left, saw_gaps, left } => {
                 lines.extend((depth > 0).then(|| format!("{indent}{condition}:")));
@@ -32,6 +28,37 @@ pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
     }
     lines.extend((!pending.is_empty()).then(|| "…".into()));
     lines
+}
+
+impl TreeModel {
+    /// The conditions that a row meets in the first tree, and what its leaf says.
+    pub(crate) fn path(&self, row: &[f32], names: &Names) -> Vec<String> {
+        let (mut steps, mut node) = (Vec::new(), 0);
+        loop {
+            match self.view(node) {
+                View::Leaf { classes, values } => {
+                    steps.push(format!("then {}", verdict(classes, values, names)));
+                    return steps;
+                }
+                View::Split { feature, test, gaps_go_left, left, .. } => {
+                    let is_gap = row[feature].is_nan();
+                    let is_left = if is_gap { gaps_go_left } else { test.passes(row[feature]) };
+                    steps.push(match is_gap {
+                        true => format!("if {} is missing or new", names.features[feature]),
+                        false => describe(feature, &test, is_left, false, names),
+                    });
+                    node = left + usize::from(!is_left);
+                }
+            }
+        }
+    }
+}
+
+/// A leaf's commonest class, with its share.
+fn verdict(classes: &[u32], shares: &[f32], names: &Names) -> String {
+    let best = classes.iter().zip(shares).rev().max_by(|a, b| a.1.total_cmp(b.1));
+    best.map(|(&class, &share)| format!("{} ({})", quoted(&names.classes[class as usize]), percent(share.into())))
+        .unwrap_or_default()
 }
 
 fn describe(feature: usize, test: &Test, is_left: bool, takes_gaps: bool, names: &Names) -> String {

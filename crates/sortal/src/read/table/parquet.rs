@@ -49,7 +49,8 @@ pub fn open(file: File, expected: &Expected) -> Result<ArrowRows> {
         let chunks = plain.metadata().row_groups().iter().flat_map(|group| group.columns());
         let cells = chunks.fold(0u64, |cells, chunk| cells.saturating_add(chunk.num_values().unsigned_abs()));
         let width = cells / plain.metadata().file_metadata().num_rows().unsigned_abs().max(1);
-        let saved = ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new()).unwrap_or(plain.clone());
+        let saved =
+            ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new()).unwrap_or(plain.clone());
         let schema = Schema::new(all_with_views(plain.schema().fields(), saved.schema().fields()));
         let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options().with_schema(schema.into()))
             .map_err(damaged)?;

@@ -1,0 +1,109 @@
+//! The score of a linear model or of naive Bayes is a sum over its features, and each feature belongs to some part.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{Attribution, Question, Shares};
+use crate::features::{Content, Encoder, Piece, Specimen, Tokenizer};
+use crate::models::Fitted;
+use crate::select::member::Member;
+use crate::stats::Contrast;
+
+/// `None` for a model whose score is no such sum.
+pub fn exact(member: &Member, specimen: &Specimen, Question { head, class, rival }: Question) -> Option<Attribution> {
+    let (encoder, offsets) = (&member.encoder, &member.log_class_weights[head]);
+    let (model, pair) = member.heads[head].among_present([class, rival])?;
+    let features = || encoder.unprojected(specimen.frame, &[specimen.row]).dense_rows(0..1).into_values();
+    let (base, terms, weights, errors) = match model {
+        Fitted::Linear(linear) => {
+            let Contrast { weights, intercept, errors } = encoder.pulled_back(linear.contrast(pair));
+            let features = features();
+            let times = |factors: &[f64]| {
+                factors.iter().zip(&features).map(|(factor, &value)| factor * f64::from(value)).collect::<Vec<_>>()
+            };
+            (intercept, times(&weights), Some(weights), errors.as_deref().map(times))
+        }
+        Fitted::Bayes(bayes) if !encoder.is_projected() => {
+            let (base, terms) = bayes.evidence(&features(), pair);
+            (base, terms, None, None)
+        }
+        _ => return None,
+    };
+    let spans = encoder.spans();
+    let shares = |Piece { columns, content, .. }: &Piece| {
+        let own = spans[columns.start].start..spans[columns.end - 1].end;
+        let (total, mut grid, mut error) = (terms[own.clone()].iter().sum::<f64>(), [0; 2], None);
+        let parts = match content {
+            Content::Cell(_) => {
+                error = errors.as_ref().map(|errors| errors[own].iter().map(|error| error.abs()).sum());
+                vec![total]
+            }
+            Content::Sparse(entries) => {
+                let share = |&(index, _): &(usize, f64)| {
+                    encoder.place(columns.start, index as u64).map_or(0.0, |place| terms[own.start + place])
+                };
+                entries.iter().map(share).collect()
+            }
+            Content::Text(text, words, tokenizers) => {
+                let mut parts = vec![0.0; words.len()];
+                for (column, &tokenizer) in columns.clone().zip(*tokenizers) {
+                    share_among_words(
+                        text,
+                        words,
+                        tokenizer,
+                        (encoder, column),
+                        &terms[spans[column].clone()],
+                        &mut parts,
+                    );
+                }
+                parts
+            }
+            Content::Picture(picture, _, maps) => {
+                let scaled = weights.as_ref().zip(encoder.vector_scale(columns.start));
+                let weights: Option<Vec<f64>> =
+                    scaled.map(|(weights, scale)| weights[own.clone()].iter().map(|weight| weight * scale).collect());
+                let placed = maps.placed(picture, &terms[own], weights.as_deref());
+                placed.map(|(size, parts)| (grid = size, parts).1).unwrap_or_default()
+            }
+        };
+        Shares { rest: total - parts.iter().sum::<f64>(), parts, error, grid }
+    };
+    Some(Attribution {
+        base: base - offsets[class] + offsets[rival],
+        pieces: specimen.pieces.iter().map(shares).collect(),
+    })
+}
+
+/// Adds each term's share to the words that it occurs in, evenly; a pair of words counts for both.
+fn share_among_words(
+    text: &str,
+    words: &[Range<usize>],
+    tokenizer: Tokenizer,
+    (encoder, column): (&Encoder, usize),
+    terms: &[f64],
+    parts: &mut [f64],
+) {
+    let hashes =
+        |span: Range<usize>| tokenizer.cut(&text[span]).spans.into_iter().map(|(hash, _)| hash).collect::<Vec<_>>();
+    let singles: Vec<Vec<u64>> = words.iter().cloned().map(hashes).collect();
+    let mut holders: HashMap<u64, Vec<usize>> = HashMap::default();
+    let mut previous: Option<usize> = None;
+    for (word, own) in singles.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
+        own.iter().for_each(|&hash| holders.entry(hash).or_default().push(word));
+        if let Some(previous) = previous.replace(word) {
+            let is_new =
+                |hash: &u64| own.binary_search(hash).is_err() && singles[previous].binary_search(hash).is_err();
+            let joint = hashes(words[previous].start..words[word].end).into_iter().filter(is_new);
+            joint.for_each(|hash| holders.entry(hash).or_default().extend([previous, word]));
+        }
+    }
+    // In the order of the whole text's terms, so that the sums are the same in every run.
+    let mut present = hashes(0..text.len());
+    present.dedup();
+    for hash in present {
+        if let Some((place, holders)) = encoder.place(column, hash).zip(holders.get(&hash)) {
+            holders.iter().for_each(|&word| parts[word] += terms[place] / holders.len() as f64);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Shapley values by sampling (Štrumbelj and Kononenko, 2010): the parts are put back one by one, in
+//! random orders and their reverses, and each gets the mean of the steps that it caused. However few
+//! the orders, the steps add up to the whole change.
+
+use rand::seq::SliceRandom;
+use sortal_core::{Context, Result};
+
+use super::{Attribution, Shares};
+use crate::data::frame::Frame;
+use crate::features::{Content, Specimen, Typical};
+
+/// With more parts, neighbouring ones are taken together and share evenly.
+const MAX_PLAYERS: usize = 128;
+const VARIANTS: usize = 600;
+/// Where each variant needs a pass through a network.
+const COSTLY_VARIANTS: usize = 100;
+/// Variants that are in memory at a time.
+const BLOCK: usize = 128;
+
+/// `score` gives one number for each row of a frame.
+pub fn shapley(
+    specimen: &Specimen,
+    typical: &[Typical],
+    score: impl Fn(&Frame) -> Vec<f64>,
+    context: &Context,
+) -> Result<Attribution> {
+    let contents = || specimen.pieces.iter().map(|piece| &piece.content);
+    let parts: usize = contents().map(Content::parts).sum();
+    let size = parts.div_ceil(MAX_PLAYERS).max(1);
+    let players = parts.div_ceil(size);
+    let is_costly = contents().any(|content| matches!(content, Content::Picture(_, _, maps) if maps.has_backbone()));
+    let pairs = (if is_costly { COSTLY_VARIANTS } else { VARIANTS } / (2 * players.max(1))).clamp(1, 32);
+
+    // For each order, the turn at which each player is put back.
+    let (rng, mut turns) = (&mut context.rng("shapley"), Vec::new());
+    for _ in 0..pairs {
+        let mut order: Vec<usize> = (0..players).collect();
+        order.shuffle(rng);
+        turns.extend([order.iter().map(|turn| players - 1 - turn).collect(), order]);
+    }
+    // The first two variants are nothing and everything; every order begins and ends with those.
+    let inner = players.saturating_sub(1);
+    let is_kept = |variant: usize, part: usize| match variant.checked_sub(2) {
+        None => variant == 1,
+        Some(step) => turns[step / inner][part / size] <= step % inner,
+    };
+    let (variants, mut scores) = (2 + turns.len() * inner, Vec::new());
+    for first in (0..variants).step_by(BLOCK) {
+        context.check()?;
+        let kept = |variant: usize, part: usize| is_kept(first + variant, part);
+        scores.extend(score(&specimen.variants(BLOCK.min(variants - first), kept, typical)?));
+    }
+    let after = |order: usize, present: usize| match present {
+        0 => scores[0],
+        _ if present == players => scores[1],
+        _ => scores[1 + order * inner + present],
+    };
+    let mut values = (0..parts).map(|part| {
+        let (player, members) = (part / size, size.min(parts - part / size * size));
+        let step = |(order, turns): (usize, &Vec<usize>)| after(order, turns[player] + 1) - after(order, turns[player]);
+        turns.iter().enumerate().map(step).sum::<f64>() / (turns.len() * members) as f64
+    });
+    let shares = |content: &Content| Shares {
+        parts: values.by_ref().take(content.parts()).collect(),
+        grid: if let Content::Picture(_, side, _) = content { [*side; 2] } else { [0; 2] },
+        ..Shares::default()
+    };
+    Ok(Attribution { base: scores[0], pieces: contents().map(shares).collect() })
+}

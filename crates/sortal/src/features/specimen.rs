@@ -1,0 +1,185 @@
+//! One input, cut into the parts that an explanation speaks of: cells, words, and regions of a picture.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use sortal_core::Result;
+use sortal_core::matrix::{Csr, Design};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::pictures::PictureMaps;
+use super::tokens::Tokenizer;
+use super::{Extractor, Typical};
+use crate::data::frame::{Column, Frame};
+use crate::data::picture::Picture;
+use crate::data::schema::Kind;
+use crate::data::{Data, Inputs, cell};
+use crate::read::Files;
+
+/// One field of the input, or its picture.
+pub struct Piece<'a> {
+    pub name: &'a str,
+    /// The columns of the frame that it gives.
+    pub columns: Range<usize>,
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    Cell(String),
+    /// With the place of each word.
+    Text(String, Vec<Range<usize>>, &'a [Tokenizer]),
+    /// The indices and values that are not 0.
+    Sparse(Vec<(usize, f64)>),
+    /// With the number of regions along each side.
+    Picture(Picture, usize, &'a PictureMaps),
+}
+
+impl Content<'_> {
+    pub fn parts(&self) -> usize {
+        match self {
+            Self::Cell(_) => 1,
+            Self::Text(_, words, _) => words.len(),
+            Self::Sparse(entries) => entries.len(),
+            Self::Picture(_, side, _) => side * side,
+        }
+    }
+}
+
+pub struct Specimen<'a> {
+    pub frame: &'a Frame,
+    pub row: usize,
+    pub pieces: Vec<Piece<'a>>,
+}
+
+/// What stands between spaces; in a script without spaces, each word by Unicode's rules.
+fn words(text: &str) -> Vec<Range<usize>> {
+    let is_unspaced = |sign: char| matches!(sign, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{9fff}');
+    let span = |part: &str| {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        start..start + part.len()
+    };
+    let cut = |run: &str| {
+        if run.contains(is_unspaced) { run.split_word_bounds().map(span).collect() } else { vec![span(run)] }
+    };
+    text.split_whitespace().flat_map(cut).collect()
+}
+
+fn picture<'a>(maps: &'a PictureMaps, picture: Picture) -> Content<'a> {
+    /// No map looks at more pixels, and every variant is a copy.
+    const MAX_SIDE: usize = 448;
+    Content::Picture(picture.at_most(MAX_SIDE), if maps.has_backbone() { 5 } else { 7 }, maps)
+}
+
+impl<'a> Specimen<'a> {
+    /// `frame` holds the rows of `data`, at least up to `row`.
+    pub fn new(extractor: &'a Extractor, data: &Data, frame: &'a Frame, row: usize) -> Result<Self> {
+        let mut pieces = Vec::new();
+        match (extractor, &data.inputs) {
+            (Extractor::Pictures(maps), Inputs::Pictures(source)) => {
+                let content = picture(maps, maps.load(&**source, row)?);
+                pieces.push(Piece { name: "picture", columns: 0..frame.columns.len(), content });
+            }
+            (Extractor::Table(maps), Inputs::Table(table)) => {
+                let mut start = 0;
+                for (field, place) in maps.fields.iter().zip(maps.places(table)?) {
+                    let text = || table.columns[place].text(row).into_owned();
+                    let content = match (field.kind, &frame.columns[start]) {
+                        (Kind::Picture, _) => {
+                            picture(maps.pictures()?, maps.pictures()?.load(&Files::listed(table, place), row)?)
+                        }
+                        (Kind::Text, _) => {
+                            let text = Some(text()).filter(|text| !cell::is_gap(text)).unwrap_or_default();
+                            Content::Text(text.clone(), words(&text), &maps.tokenizers)
+                        }
+                        (_, Column::Sparse(matrix)) => Content::Sparse(matrix.entries(row).collect()),
+                        _ => Content::Cell(text()),
+                    };
+                    let columns = start..start + maps.maps(field).len();
+                    start = columns.end;
+                    pieces.push(Piece { name: &field.name, columns, content });
+                }
+            }
+            _ => unreachable!("the frame was extracted from this data"),
+        }
+        Ok(Self { frame, row, pieces })
+    }
+
+    /// One row for each of `variants`, in which `is_kept(variant, part)` says which parts stay.
+    /// Parts count through all pieces. A word or an index goes, a cell becomes typical, and a region
+    /// takes the picture's mean colour.
+    pub fn variants(
+        &self,
+        variants: usize,
+        is_kept: impl Fn(usize, usize) -> bool + Sync,
+        typical: &[Typical],
+    ) -> Result<Frame> {
+        let (mut frame, mut first) = (Frame::without_columns(variants), 0);
+        for Piece { columns, content, .. } in &self.pieces {
+            let (is_kept, each) = (|variant: usize, part: usize| is_kept(variant, first + part), 0..variants);
+            let stand_in = typical.get(columns.start).unwrap_or(&Typical::Nothing);
+            let numbers = |own: f64| {
+                let other = if let Typical::Median(median) = stand_in { *median } else { f64::NAN };
+                (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect()
+            };
+            match (content, &self.frame.columns[columns.start]) {
+                (Content::Text(text, words, tokenizers), _) => {
+                    let without = |variant: usize| {
+                        let (mut left, mut from) = (String::new(), 0);
+                        for (_, word) in words.iter().enumerate().filter(|&(part, _)| !is_kept(variant, part)) {
+                            left += &text[std::mem::replace(&mut from, word.end)..word.start];
+                        }
+                        (left + &text[from..]).into()
+                    };
+                    frame
+                        .columns
+                        .extend(tokenizers.iter().map(|tokenizer| Column::Terms(tokenizer.count(variants, without))));
+                }
+                (Content::Picture(picture, side, maps), _) => {
+                    let describe =
+                        |variant: usize| maps.describe(&picture.with_regions(*side, |part| is_kept(variant, part)), 1);
+                    let mut columns = maps.empty_columns(variants)?;
+                    for (variant, vectors) in each.into_par_iter().map(describe).collect::<Vec<_>>().iter().enumerate()
+                    {
+                        columns.iter_mut().zip(vectors).for_each(|(column, vector)| column.set_row(variant, vector));
+                    }
+                    frame.columns.extend(columns);
+                }
+                (Content::Sparse(entries), Column::Sparse(own)) => {
+                    let mut matrix = Csr::new(own.cols());
+                    for variant in each {
+                        matrix.push_row(
+                            entries
+                                .iter()
+                                .zip(0..)
+                                .filter(|&(_, part)| is_kept(variant, part))
+                                .map(|(&entry, _)| entry),
+                        );
+                    }
+                    frame.columns.push(Column::Sparse(matrix.into()));
+                }
+                (_, Column::Numbers(own)) => frame.columns.push(Column::Numbers(numbers(own[self.row]))),
+                (_, Column::Dates(own)) => frame.columns.push(Column::Dates(numbers(own[self.row]))),
+                (_, Column::Categories(own)) => {
+                    let other = if let Typical::Commonest(name) = stand_in { name } else { "" };
+                    let names = each.map(|variant| if is_kept(variant, 0) { own.name(self.row) } else { other });
+                    frame.columns.push(Column::Categories(names.collect()));
+                }
+                _ => unreachable!("a cell holds a number, a date or a category"),
+            }
+            first += content.parts();
+        }
+        Ok(frame)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_found_with_and_without_spaces() {
+        let found = |text: &'static str| words(text).into_iter().map(|word| &text[word]).collect::<Vec<_>>();
+        assert_eq!(found(" Win  £100, now!\n"), ["Win", "£100,", "now!"]);
+        assert_eq!(found("中文 ok"), ["中", "文", "ok"]);
+    }
+}

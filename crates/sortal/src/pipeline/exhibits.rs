@@ -1,0 +1,131 @@
+//! Rows as a report shows them. They hold the data, so no model file and no JSON has them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use image::ExtendedColorType;
+use image::codecs::jpeg::JpegEncoder;
+use rayon::prelude::*;
+
+use super::judge::Judge;
+use crate::data::picture::{Picture, PictureSource, to_bytes};
+use crate::data::table::Use;
+use crate::data::{Data, Inputs};
+use crate::metrics::Outcomes;
+use crate::read::Files;
+use crate::words::shortened;
+
+/// The longer side of a thumbnail.
+pub const LARGE: usize = 224;
+pub const SMALL: usize = 112;
+const MISTAKES: usize = 12;
+/// The cells of the confusion matrix share about this many examples; the largest get one at least.
+const CELL_EXAMPLES: usize = 400;
+const MAX_PER_CELL: usize = 6;
+const MAX_CELLS: usize = 1500;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Exhibit {
+    /// Where the row is within the data.
+    pub place: String,
+    pub truth: Option<String>,
+    /// The model's label, and its probability.
+    pub decision: Option<(String, f64)>,
+    /// The first columns of a table's row, by name.
+    pub cells: Vec<(String, String)>,
+    /// A small JPEG of a picture.
+    pub thumbnail: Option<Vec<u8>>,
+}
+
+/// A cell of the confusion matrix: the head, the true class and the decision.
+pub type Cell = [usize; 3];
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Exhibits {
+    /// The most confident first.
+    pub mistakes: Vec<Exhibit>,
+    /// Some rows of each cell, the largest cell first.
+    pub cells: Vec<(Cell, Vec<Exhibit>)>,
+    /// A few pictures that were labelled rightly, and why.
+    pub reasons: Vec<super::Reason>,
+}
+
+impl Exhibit {
+    pub(super) fn new(judge: &Judge, data: &Data, row: usize, side: usize) -> Self {
+        const MAX_CELLS: usize = 10;
+        let small = |pictures: &dyn PictureSource| {
+            thumbnail(&pictures.load(row, None).ok()?.with_white(pictures.white()).ok()?, side)
+        };
+        let (cells, thumbnail) = match &data.inputs {
+            Inputs::Pictures(pictures) => (Vec::new(), small(&**pictures)),
+            Inputs::Table(table) => {
+                let columns = judge.columns.iter().take(MAX_CELLS).filter_map(|name| table.find(name).ok());
+                // A picture's path may be absolute.
+                let (pictures, others): (Vec<usize>, Vec<usize>) =
+                    columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
+                let cell = |&column: &usize| {
+                    (shortened(&table.columns[column].name, 60), shortened(&table.columns[column].text(row), 240))
+                };
+                (
+                    others.iter().map(cell).collect(),
+                    pictures.first().and_then(|&column| small(&Files::listed(table, column))),
+                )
+            }
+        };
+        Self { place: data.inputs.locate(row), cells, thumbnail, ..Self::default() }
+    }
+}
+
+impl Exhibits {
+    pub(super) fn new(judge: &Judge, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Self {
+        let confidence = |head: &Outcomes, index: usize| head.probabilities.row(index)[head.decisions[index]];
+        let show = |&(confidence, index): &(f64, usize), side: usize| Exhibit {
+            truth: Some(judge.label(heads.iter().map(|head| head.truth.labels[index] as usize))),
+            decision: Some((judge.label(heads.iter().map(|head| head.decisions[index])), confidence)),
+            ..Exhibit::new(judge, data, rows[index], side)
+        };
+        // With several labels, a row is as bad as its most confident wrong answer.
+        let worst = |index: usize| {
+            let wrong = heads.iter().filter(|head| head.decisions[index] != head.truth.labels[index] as usize);
+            wrong.map(|head| (confidence(head, index), index)).max_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let mut wrong: Vec<(f64, usize)> = (0..rows.len()).filter_map(worst).collect();
+        wrong.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+        let mut cells: BTreeMap<Cell, (usize, Vec<(f64, usize)>)> = BTreeMap::new();
+        for (place, head) in heads.iter().enumerate() {
+            for index in 0..rows.len() {
+                let (size, first) =
+                    cells.entry([place, head.truth.labels[index] as usize, head.decisions[index]]).or_default();
+                *size += 1;
+                first.extend((*size <= MAX_PER_CELL).then(|| (confidence(head, index), index)));
+            }
+        }
+        let mut cells: Vec<_> = cells.into_iter().collect();
+        cells.sort_by_key(|(_, (size, _))| Reverse(*size));
+        cells.truncate(MAX_CELLS);
+        let needed = |each: usize| cells.iter().map(|(_, (size, _))| each.min(*size)).sum::<usize>();
+        let each = (1..=MAX_PER_CELL).rfind(|&each| needed(each) <= CELL_EXAMPLES).unwrap_or(1).max(2);
+        Self {
+            mistakes: wrong.par_iter().take(MISTAKES).map(|row| show(row, LARGE)).collect(),
+            cells: cells
+                .par_iter()
+                .map(|(cell, (_, first))| (*cell, first.iter().take(each).map(|row| show(row, SMALL)).collect()))
+                .collect(),
+            reasons: Vec::new(),
+        }
+    }
+}
+
+/// A picture that is smaller than `side` keeps its pixels.
+pub fn thumbnail(picture: &Picture, side: usize) -> Option<Vec<u8>> {
+    let [width, height] = picture.size_within(side);
+    let (pixels, mut jpeg) = (to_bytes(&picture.resized(width, height)), Vec::new());
+    let quality = if width.max(height) < side { 92 } else { 78 };
+    JpegEncoder::new_with_quality(&mut jpeg, quality)
+        .encode(&pixels, width as u32, height as u32, ExtendedColorType::Rgb8)
+        .ok()?;
+    Some(jpeg)
+}

@@ -1,0 +1,335 @@
+//! Why this label, for each input.
+
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::Serialize;
+use sortal_core::matrix::Dense;
+use sortal_core::{Context, Error, Result, Unit};
+
+use super::exhibits::{Exhibit, LARGE, SMALL, thumbnail};
+use super::{Model, Prediction};
+use crate::data::frame::Frame;
+use crate::data::{Data, cell};
+use crate::explain::neighbours::Neighbour;
+use crate::explain::{Attribution, Question, Shares, exact, shapley};
+use crate::features::{Content, Piece, PixelWeights, Specimen};
+use crate::models::Fitted;
+use crate::models::learner::Names;
+use crate::stats::{Z_95, argmax};
+use crate::words::quoted;
+
+const NEIGHBOURS: usize = 5;
+/// Of a row with several labels, this many are explained.
+const MAX_REASONS: usize = 3;
+
+/// A prediction, and what led to it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    #[serde(flatten, serialize_with = "headline")]
+    pub prediction: Prediction,
+    /// Where the input is, without the folders above the data.
+    #[serde(skip)]
+    pub(crate) place: String,
+    /// One; with several labels, one for each of the likeliest that were given. None if the input is unreadable.
+    pub reasons: Vec<Reason>,
+    /// The nearest first. They are found by fingerprints, and so only approximately.
+    pub nearest: Vec<Neighbour>,
+    /// What the nearest examples hold, once the training data has been given.
+    #[serde(skip)]
+    pub(crate) nearest_shown: Vec<Exhibit>,
+}
+
+fn headline<S: serde::Serializer>(prediction: &Prediction, to: S) -> std::result::Result<S::Ok, S::Error> {
+    let Prediction { id, label, confidence, status, novelty, .. } = prediction;
+    serde_json::json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty})
+        .serialize(to)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// The terms of the model's own sum.
+    Exact,
+    /// Sampled Shapley values.
+    Approximate,
+}
+
+/// Why one class and not another. `base` and the contributions add up to `score`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Reason {
+    pub class: String,
+    pub against: String,
+    pub method: Method,
+    /// The log odds of `class` against the other.
+    pub score: f64,
+    pub base: f64,
+    /// The largest in size first.
+    pub contributions: Vec<Contribution>,
+    pub texts: Vec<MarkedText>,
+    pub heat_maps: Vec<HeatMap>,
+    /// For a tree, the conditions from its root to the input's leaf.
+    pub path: Vec<String>,
+    /// For a linear model of pixels.
+    pub weights: Option<PixelWeights>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Contribution {
+    pub column: String,
+    /// The cell, the word or the index; absent for what a picture, or the rest of a text, adds as a whole.
+    pub value: Option<String>,
+    pub contribution: f64,
+    /// What it multiplies the odds by.
+    pub odds_ratio: f64,
+    /// The odds ratio's 95% interval, for a logistic model with standard errors.
+    pub interval: Option<[f64; 2]>,
+}
+
+/// A text in runs: each word with its contribution, and what lies between with 0.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MarkedText {
+    pub column: String,
+    pub runs: Vec<(String, f64)>,
+}
+
+/// The contribution of each region of a picture, row by row.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HeatMap {
+    pub column: String,
+    pub method: Method,
+    pub width: usize,
+    pub height: usize,
+    pub values: Vec<f64>,
+    /// A JPEG of the picture.
+    #[serde(skip)]
+    pub(crate) picture: Vec<u8>,
+}
+
+impl Model {
+    /// Explains the first `limit` rows of `data`.
+    pub fn explain(&self, data: &Data, limit: usize, context: &Context) -> Result<Vec<Explanation>> {
+        const BLOCK_ROWS: usize = 64;
+        let (wanted, mut explanations) = (limit.min(data.rows()), Vec::new());
+        let task = context.task("Explaining", wanted as u64, Unit::Items);
+        let frame = self.extractor.extract_some(data, &Vec::from_iter(0..wanted), context)?;
+        let mut predictions = self.predict_frame(data, 0, &frame).into_iter();
+        for rows in Vec::from_iter(0..wanted).chunks(BLOCK_ROWS) {
+            let mut nearest =
+                self.fingerprints.iter().flat_map(|all| all.nearest(&self.detector.space, &frame, rows, NEIGHBOURS));
+            let explain = |&row: &usize| {
+                let reasons = match frame.unreadable.contains_key(&row) {
+                    true => Ok(Vec::new()),
+                    false => self.reasons(&Specimen::new(&self.extractor, data, &frame, row)?, context),
+                };
+                task.advance(1);
+                reasons
+            };
+            let reasons = rows.par_iter().map(explain).collect::<Result<Vec<_>>>()?;
+            for ((reasons, &row), prediction) in reasons.into_iter().zip(rows).zip(&mut predictions) {
+                let nearest = nearest.next().filter(|_| !reasons.is_empty()).unwrap_or_default();
+                explanations.push(Explanation {
+                    prediction,
+                    place: data.inputs.locate(row),
+                    reasons,
+                    nearest,
+                    nearest_shown: Vec::new(),
+                });
+            }
+        }
+        Ok(explanations)
+    }
+
+    /// Looks the nearest examples up in the data that the model was trained on, so that a report can show them.
+    pub fn show_nearest(&self, explanations: &mut [Explanation], training: &Data) -> Result<()> {
+        let rows: foldhash::HashMap<String, usize> =
+            (0..training.rows()).map(|row| (training.inputs.locate(row), row)).collect();
+        let (labels, judge) = (training.labels()?, self.judge());
+        let show = |Neighbour { place, label }: &Neighbour| match rows.get(place) {
+            Some(&row)
+                if self.is_multi_label()
+                    || crate::data::classes::find_class(&self.classes, labels.name(row))
+                        .is_some_and(|class| self.classes[class] == *label) =>
+            {
+                Ok(Exhibit { truth: Some(label.clone()), ..Exhibit::new(&judge, training, row, SMALL) })
+            }
+            _ => Err(Error::input(format!("this is not the training data, which had {} at {place}", quoted(label)))
+                .at(&training.path)
+                .help("name the same file or folder as in sortal train, unchanged")),
+        };
+        explanations.par_iter_mut().try_for_each(|explanation| {
+            explanation.nearest.iter().map(show).collect::<Result<_>>().map(|shown| explanation.nearest_shown = shown)
+        })
+    }
+
+    /// Each head's probabilities, at the priors.
+    fn probabilities(&self, frame: &Frame, rows: &[usize]) -> Vec<Dense<f64>> {
+        let heads = self.calibrated(self.ensemble.scores(frame, rows)).into_iter().zip(&self.heads);
+        heads.map(|(probabilities, head)| head.policy.at_priors(probabilities)).collect()
+    }
+
+    pub(super) fn reasons(&self, specimen: &Specimen, context: &Context) -> Result<Vec<Reason>> {
+        let heads = self.probabilities(specimen.frame, &[specimen.row]);
+        let question = |(head, own): (usize, &Dense<f64>)| {
+            let (class, mut others) = (self.heads[head].policy.decide(own.row(0)), own.row(0).to_vec());
+            others[class] = -1.0;
+            Question { head, class, rival: argmax(&others) }
+        };
+        let mut questions: Vec<Question> = heads.iter().enumerate().map(question).collect();
+        questions
+            .sort_by(|a, b| b.class.cmp(&a.class).then(heads[b.head].row(0)[1].total_cmp(&heads[a.head].row(0)[1])));
+        questions.truncate(questions.iter().filter(|question| question.class == 1).count().clamp(1, MAX_REASONS));
+        questions.into_iter().map(|question| self.reason(specimen, question, context)).collect()
+    }
+
+    /// Whether a picture's heat map costs no more than a few predictions.
+    pub(super) fn explains_quickly(&self) -> bool {
+        let is_linear = matches!(self.classifiers().collect::<Vec<_>>()[..], [Fitted::Linear(_), ..])
+            && self.ensemble.members.len() == 1;
+        self.extractor.picture_maps().is_none_or(|maps| !maps.has_backbone() || (is_linear && maps.names().len() == 1))
+    }
+
+    /// In calibrated log odds, as far as calibration is a factor and a shift.
+    fn exact_attribution(&self, specimen: &Specimen, question: Question) -> Option<Attribution> {
+        let ([member], head) = (&self.ensemble.members[..], &self.heads[question.head]) else { return None };
+        let Attribution { base, pieces } = exact(member, specimen, question)?;
+        let (factor, shifts) = head.calibrator.linear_part(head.policy.shares.len());
+        let shifts = head.policy.at_priors(shifts);
+        let scaled = |shares: Shares| Shares {
+            parts: shares.parts.iter().map(|part| factor * part).collect(),
+            rest: factor * shares.rest,
+            error: shares.error.map(|error| factor * error),
+            ..shares
+        };
+        Some(Attribution {
+            base: factor * base + question.log_odds(shifts.row(0)),
+            pieces: pieces.into_iter().map(scaled).collect(),
+        })
+    }
+
+    fn reason(&self, specimen: &Specimen, question: Question, context: &Context) -> Result<Reason> {
+        let sampled = || {
+            let score = |frame: &Frame| {
+                let heads = self.probabilities(frame, &Vec::from_iter(0..frame.rows));
+                heads[question.head].iter_rows().map(|row| question.log_odds(row)).collect()
+            };
+            shapley(specimen, &self.typical, score, context)
+        };
+        let (method, Attribution { base, pieces }) = match self.exact_attribution(specimen, question) {
+            Some(attribution) => (Method::Exact, attribution),
+            None => (Method::Approximate, sampled()?),
+        };
+        let classes = self.head_classes(question.head);
+        let mut reason = Reason {
+            class: classes[question.class].clone(),
+            against: classes[question.rival].clone(),
+            method,
+            score: base + pieces.iter().map(|shares| shares.rest + shares.parts.iter().sum::<f64>()).sum::<f64>(),
+            base,
+            contributions: specimen
+                .pieces
+                .iter()
+                .zip(&pieces)
+                .flat_map(|(piece, shares)| contributions(piece, shares))
+                .collect(),
+            texts: Vec::new(),
+            heat_maps: Vec::new(),
+            path: self.path(specimen, question.head).unwrap_or_default(),
+            weights: self.pixel_weights(question.head, question.class, Some(question.rival)),
+        };
+        reason.contributions.sort_by(|a, b| b.contribution.abs().total_cmp(&a.contribution.abs()));
+        for (index, (Piece { name, content, .. }, shares)) in specimen.pieces.iter().zip(pieces).enumerate() {
+            match content {
+                Content::Text(text, words, _) => {
+                    let (mut runs, mut from) = (Vec::new(), 0);
+                    for (word, &share) in words.iter().zip(&shares.parts) {
+                        let between = &text[std::mem::replace(&mut from, word.end)..word.start];
+                        runs.extend([(between.into(), 0.0), (text[word.clone()].into(), share)]);
+                    }
+                    runs.retain(|(run, _): &(String, f64)| !run.is_empty());
+                    reason.texts.push(MarkedText { column: name.to_string(), runs });
+                }
+                Content::Picture(picture, ..) => {
+                    let (method, Shares { parts, grid: [width, height], .. }) = match shares.parts.is_empty() {
+                        true => (Method::Approximate, sampled()?.pieces.swap_remove(index)),
+                        false => (method, shares),
+                    };
+                    let picture = thumbnail(picture, LARGE).unwrap_or_default();
+                    reason.heat_maps.push(HeatMap {
+                        column: name.to_string(),
+                        method,
+                        width,
+                        height,
+                        values: parts,
+                        picture,
+                    });
+                }
+                Content::Cell(_) | Content::Sparse(_) => {}
+            }
+        }
+        Ok(reason)
+    }
+
+    fn path(&self, specimen: &Specimen, head: usize) -> Option<Vec<String>> {
+        let [member] = &self.ensemble.members[..] else { return None };
+        let Fitted::Trees(trees) = member.heads[head].fitted().filter(|_| member.name == "tree")? else { return None };
+        let (encoder, classes) = (&member.encoder, member.heads[head].present_names(&self.head_classes(head)));
+        let names =
+            Names { features: encoder.names(&self.extractor.column_names()), levels: encoder.levels(), classes };
+        Some(trees.path(encoder.encode(specimen.frame, &[specimen.row]).dense_rows(0..1).values(), &names))
+    }
+
+    /// Of a linear model of pixels: the weights for `class` against `rival`, or against the mean of all classes.
+    pub(crate) fn pixel_weights(&self, head: usize, class: usize, rival: Option<usize>) -> Option<PixelWeights> {
+        let [member] = &self.ensemble.members[..] else { return None };
+        let column = self.extractor.column_maps().iter().position(|map| map == "pixels")?;
+        let against = |rival: usize| {
+            let (Fitted::Linear(linear), pair) = member.heads[head].among_present([class, rival])? else { return None };
+            Some(
+                member.encoder.pulled_back(linear.contrast(pair)).weights[member.encoder.spans()[column].clone()]
+                    .to_vec(),
+            )
+        };
+        let rivals = rival.map_or(0..self.heads[head].policy.shares.len(), |rival| rival..rival + 1);
+        let summed =
+            rivals.filter_map(against).reduce(|sum, more| sum.iter().zip(more).map(|(a, b)| a + b).collect())?;
+        self.extractor.picture_maps()?.pixel_weights(&summed)
+    }
+}
+
+fn contributions(Piece { name, content, .. }: &Piece, shares: &Shares) -> Vec<Contribution> {
+    /// Less is rounding.
+    const LEAST: f64 = 1e-9;
+    let odds = |log_odds: f64| log_odds.clamp(-700.0, 700.0).exp();
+    let one = |(value, contribution): (Option<String>, f64)| Contribution {
+        column: name.to_string(),
+        value,
+        contribution,
+        odds_ratio: odds(contribution),
+        interval: shares.error.map(|error| [-Z_95, Z_95].map(|z| odds(contribution + z * error))),
+    };
+    let (parts, mut rest) = (shares.parts.iter().copied(), shares.rest);
+    let named: Vec<(String, f64)> = match content {
+        Content::Cell(text) => vec![(text.clone(), shares.parts[0])],
+        Content::Sparse(entries) => {
+            entries.iter().map(|(index, value)| format!("{index}:{value}")).zip(parts).collect()
+        }
+        Content::Text(text, words, _) => {
+            let mut by_word: IndexMap<String, (String, f64)> = IndexMap::new();
+            for (word, share) in words.iter().map(|word| &text[word.clone()]).zip(parts) {
+                by_word.entry(cell::folded(word)).or_insert((word.into(), 0.0)).1 += share;
+            }
+            by_word.into_values().collect()
+        }
+        Content::Picture(..) => {
+            rest += parts.sum::<f64>();
+            Vec::new()
+        }
+    };
+    let rest = (rest.abs() > LEAST).then_some((None, rest));
+    named.into_iter().map(|(value, share)| (Some(value), share)).chain(rest).map(one).collect()
+}

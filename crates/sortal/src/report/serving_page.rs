@@ -1,0 +1,107 @@
+//! What a server shows of a model: a page to try it on, and its OpenAPI description.
+
+use serde_json::{Map, Value, json};
+use sortal_core::Result;
+
+use super::html::render;
+use crate::data::schema::{Field, Kind};
+use crate::features::Typical;
+use crate::pipeline::Model;
+
+/// With more columns, the page takes CSV in place of a form.
+const MAX_FORM_FIELDS: usize = 100;
+
+impl Model {
+    /// A page that posts a picture or a row to `predict`, beside itself.
+    pub fn serving_page(&self) -> Result<String> {
+        let (fields, levels) = (self.extractor.fields(), self.detector.space.categories());
+        let has_form = fields.len() <= MAX_FORM_FIELDS
+            && !self.layout.is_indexed
+            && fields.iter().all(|field| field.kind != Kind::Sparse);
+        let columns = if has_form { self.extractor.column_names() } else { Vec::new() };
+        let field = |field: &Field| {
+            let column = columns.iter().position(|name| *name == field.name).unwrap_or_default();
+            let example = match (field.kind, self.typical.get(column)) {
+                (Kind::Date, _) => "2024-03-05".into(),
+                (_, Some(Typical::Median(median))) => median.to_string(),
+                (_, Some(Typical::Commonest(name))) => name.clone(),
+                _ => String::new(),
+            };
+            json!({"name": field.name, "kind": field.kind.noun(), "example": example, "choices": levels.get(column).map(|names| &names[..names.len().min(200)])})
+        };
+        let page = json!({
+            "title": self.summary.data,
+            "is_live": true,
+            "takes_pictures": self.takes_pictures(),
+            "fields": fields.iter().filter(|_| has_form).map(field).collect::<Value>(),
+            "verdict": self.evaluation.as_ref().map(|evaluation| evaluation.verdict().swap_remove(0)),
+        });
+        render("serve.html", page, false)
+    }
+
+    /// The server's interface for this model, as OpenAPI 3.1.
+    pub fn openapi(&self) -> Value {
+        let or_null = |kind: &str| json!({"type": [kind, "null"]});
+        let cell = |field: &Field| {
+            let schema = match field.kind {
+                Kind::Picture => json!({"type": "string", "contentEncoding": "base64"}),
+                Kind::Text => or_null("string"),
+                _ => {
+                    json!({"type": ["number", "string", "boolean", "null"], "description": format!("A {}", field.kind.noun())})
+                }
+            };
+            (field.name.clone(), schema)
+        };
+        let cells: Map<String, Value> = self.extractor.fields().iter().map(cell).collect();
+        let content = match self.takes_pictures() {
+            true => json!({"image/*": {}}),
+            false => json!({
+                "application/json": {"schema": {"type": "array", "items": {"type": "object", "properties": cells}}},
+                "text/csv": {"schema": {"type": "string"}},
+            }),
+        };
+        let probabilities: Map<String, Value> =
+            self.classes.iter().map(|class| (class.clone(), json!({"type": "number"}))).collect();
+        let answer = json!({
+            "type": "object",
+            "required": ["id", "label", "confidence", "status", "novelty", "probabilities"],
+            "properties": {
+                "id": {"type": "string"},
+                "label": or_null("string"),
+                "confidence": or_null("number"),
+                "status": {"enum": ["ok", "unsure", "unfamiliar", "unreadable"]},
+                "novelty": or_null("number"),
+                "probabilities": {"type": "object", "properties": probabilities},
+                "set": {"type": "array", "items": {"type": "string"}},
+                "error": {"type": "string", "description": "Why the row is unreadable"},
+            },
+        });
+        let response = |description: &str, schema: Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
+        let refusal = |description: &str| {
+            response(
+                description,
+                json!({"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}, "help": or_null("string")}}),
+            )
+        };
+        json!({
+            "openapi": "3.1.0",
+            "info": {"title": format!("Sortal model of {}", self.summary.data), "version": env!("CARGO_PKG_VERSION")},
+            "paths": {
+                "/predict": {"post": {
+                    "operationId": "predict",
+                    "requestBody": {"required": true, "content": content},
+                    "responses": {
+                        "200": response("One answer for each input, in order", json!({"type": "array", "items": answer})),
+                        "400": refusal("The input cannot be used"),
+                        "403": refusal("The Host or Origin is not allowed"),
+                        "408": refusal("The body came too slowly"),
+                        "413": refusal("The body is too large, or has too many rows"),
+                        "415": refusal("The Content-Type is unknown"),
+                        "503": refusal("The queue is full"),
+                    },
+                }},
+                "/health": {"get": {"operationId": "health", "responses": {"200": response("The server is up", json!({"type": "object"}))}}},
+            },
+        })
+    }
+}
