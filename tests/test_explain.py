@@ -156,7 +156,7 @@ def test_the_places_of_a_network_match_pytorch(sortal, kind):
 
     network = small_network(kind).eval()
     network.save_pretrained("weights")
-    options = ["--features", "weights", "--model", "logistic", "--calibration", "none"]
+    options = ["--features", "weights", "--model", "logistic", "--set", "C=1", "--calibration", "none"]
     sortal("train", picture_folder("data"), *options)
     picture = "data/upright/00.png"
     why = reasons(sortal, picture)

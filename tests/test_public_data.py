@@ -1,4 +1,4 @@
-"""The benchmark's targets for quality. Those for speed and memory, and the long runs on photos, stay in the benchmark."""
+"""The benchmark's targets for quality. Speed, memory and the long runs on photos stay in the benchmark."""
 
 import pytest
 

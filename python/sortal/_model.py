@@ -49,7 +49,7 @@ class Model:
         self._native, outcome = native, outcome or native.stored_outcome()
         self.classes = native.classes()
         """The labels, as text, in the order of the probabilities."""
-        self.evaluation = outcome and Evaluation(outcome)
+        self.evaluation = Evaluation(outcome) if outcome else None
         """Its figures on rows that it never saw; None once its decision rules have been changed."""
         self.policy_change: dict[str, Any] | None = None
         """For a model from `with_policy`, the effect on held-out rows: `before` and `after`."""

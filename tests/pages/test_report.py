@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import CLOTHES, HOSTILE, blobs, probabilities, save, value
+from conftest import CLOTHES, HOSTILE, blobs, picture_folder, probabilities, save, value
 from sklearn.calibration import calibration_curve
 
 
@@ -180,12 +180,13 @@ def test_shift_shows_what_moved(sortal, show):
     sortal(
         "shift",
         "model.sortal",
-        save(new.assign(kind=HOSTILE, x3=new.x3 * 3), "new.csv"),
+        Path(save(new.assign(kind=HOSTILE, x3=new.x3 * 2), "new.csv")).resolve(),
         "--report",
         "a.html",
         status=1,
     )
     page = show("a.html")
+    assert str(Path.cwd()) not in page.content()
     assert "has moved" in page.inner_text(".verdict") and page.locator("#unfamiliar article").count() == 12
     assert page.locator("#change-0 .ytick text").all_text_contents()[0] == HOSTILE.lower()
     expected, now = (trace["x"] for trace in traces(page, "change-0"))
@@ -201,3 +202,16 @@ def test_shift_shows_what_moved(sortal, show):
     )
     sortal(*shlex.split(show("b.html").inner_text("pre"))[1:])
     assert sortal.json("inspect", "adjusted.sortal")["model"]["policy"]["priors"][0] == pytest.approx(5 / 6, abs=0.04)
+
+
+def test_no_page_of_pictures_names_a_folder_of_this_machine(sortal, show):
+    data = picture_folder("data", per_class=60).resolve()
+    (data / "upright/00.png").rename(data / "across/wrong.png")
+    sortal(
+        "train", data, "--features", "pixels", "--model", "logistic", "--test-size", 0, "-o", data.parent / "m.sortal"
+    )
+    assert show("m.html").locator("#suspects article:has(img) small").all_inner_texts() == ["across/wrong.png"]
+    sortal("shift", data.parent / "m.sortal", CLOTHES / "coat", "--report", "shift.html", status=1)
+    assert show("shift.html").locator("#unfamiliar img").count() == 12
+    for page in ["m.html", "shift.html"]:
+        assert str(CLOTHES) not in Path(page).read_text() and str(data.parent) not in Path(page).read_text()

@@ -50,7 +50,7 @@ impl Parts {
     }
 
     fn edit(&mut self, place: usize, how: u8, byte: u8) {
-        if how % 4 > 0 {
+        if !how.is_multiple_of(4) {
             let mut pointers = Vec::new();
             gather_pointers(&self.manifest, String::new(), &mut pointers);
             return self

@@ -60,6 +60,14 @@ pub fn shortened(text: &str, limit: usize) -> String {
     }
 }
 
+/// The same by leaving out the middle, since long names often differ only at the end.
+pub fn abridged(text: &str, limit: usize) -> String {
+    match text.char_indices().nth_back(limit / 2).filter(|_| text.chars().nth(limit).is_some()) {
+        Some((tail, _)) => shortened(text, (limit - 1) / 2) + &text[tail..],
+        None => text.to_owned(),
+    }
+}
+
 pub fn quoted(text: impl AsRef<str>) -> String {
     format!("\"{}\"", shortened(text.as_ref(), 60))
 }

@@ -13,7 +13,7 @@ use crate::data::table::Use;
 use crate::data::{Data, Inputs};
 use crate::metrics::Outcomes;
 use crate::read::Files;
-use crate::words::shortened;
+use crate::words::{abridged, shortened};
 
 /// The longer side of a thumbnail.
 pub const LARGE: usize = 224;
@@ -22,7 +22,7 @@ const MISTAKES: usize = 12;
 /// The cells of the confusion matrix share about this many examples; the largest get one at least.
 const CELL_EXAMPLES: usize = 400;
 const MAX_PER_CELL: usize = 6;
-const MAX_CELLS: usize = 1500;
+const MAX_FILLED_CELLS: usize = 1500;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -32,7 +32,7 @@ pub struct Exhibit {
     pub truth: Option<String>,
     /// The model's label, and its probability.
     pub decision: Option<(String, f64)>,
-    /// The first columns of a table's row, by name.
+    /// The columns of a table's row that matter most, by name.
     pub cells: Vec<(String, String)>,
     /// A small JPEG of a picture.
     pub thumbnail: Option<Vec<u8>>,
@@ -48,28 +48,30 @@ pub struct Exhibits {
     pub mistakes: Vec<Exhibit>,
     /// Some rows of each cell, the largest cell first.
     pub cells: Vec<(Cell, Vec<Exhibit>)>,
+    /// The first training rows whose label may be wrong. Their decision is the likeliest label.
+    pub suspects: Vec<Exhibit>,
     /// A few pictures that were labelled rightly, and why.
     pub reasons: Vec<super::Reason>,
 }
 
 impl Exhibit {
     pub(super) fn new(judge: &Judge, data: &Data, row: usize, side: usize) -> Self {
-        const MAX_CELLS: usize = 10;
+        const MAX_CELLS: usize = 6;
         let small = |pictures: &dyn PictureSource| {
             thumbnail(&pictures.load(row, None).ok()?.with_white(pictures.white()).ok()?, side)
         };
         let (cells, thumbnail) = match &data.inputs {
             Inputs::Pictures(pictures) => (Vec::new(), small(&**pictures)),
             Inputs::Table(table) => {
-                let columns = judge.columns.iter().take(MAX_CELLS).filter_map(|name| table.find(name).ok());
+                let columns = judge.columns.iter().take(2 * MAX_CELLS).filter_map(|name| table.find(name).ok());
                 // A picture's path may be absolute.
                 let (pictures, others): (Vec<usize>, Vec<usize>) =
                     columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
                 let cell = |&column: &usize| {
-                    (shortened(&table.columns[column].name, 60), shortened(&table.columns[column].text(row), 240))
+                    (abridged(&table.columns[column].name, 22), shortened(&table.columns[column].text(row), 240))
                 };
                 (
-                    others.iter().map(cell).collect(),
+                    others.iter().take(MAX_CELLS).map(cell).collect(),
                     pictures.first().and_then(|&column| small(&Files::listed(table, column))),
                 )
             }
@@ -105,7 +107,7 @@ impl Exhibits {
         }
         let mut cells: Vec<_> = cells.into_iter().collect();
         cells.sort_by_key(|(_, (size, _))| Reverse(*size));
-        cells.truncate(MAX_CELLS);
+        cells.truncate(MAX_FILLED_CELLS);
         let needed = |each: usize| cells.iter().map(|(_, (size, _))| each.min(*size)).sum::<usize>();
         let each = (1..=MAX_PER_CELL).rfind(|&each| needed(each) <= CELL_EXAMPLES).unwrap_or(1).max(2);
         Self {
@@ -114,7 +116,7 @@ impl Exhibits {
                 .par_iter()
                 .map(|(cell, (_, first))| (*cell, first.iter().take(each).map(|row| show(row, SMALL)).collect()))
                 .collect(),
-            reasons: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -44,17 +44,12 @@ pub struct Map {
 }
 
 impl Model {
-    pub(super) fn insight(
-        &self,
-        training: &Rows<Training>,
-        curves: Option<LossCurves>,
-        context: &Context,
-    ) -> Result<Insight> {
+    pub(super) fn insight(&self, training: &Rows<Training>, context: &Context) -> Result<Insight> {
         Ok(Insight {
             map: self.map(&training.sample(MAP_ROWS, &mut context.rng("map")), context)?,
             reliance: self.reliance(training, context)?,
             telling_words: self.telling_words(),
-            curves,
+            curves: None,
         })
     }
 

@@ -1,3 +1,4 @@
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Dense;
 use sortal_core::{Error, Result, Tensor};
@@ -16,6 +17,9 @@ use crate::models::Fitted;
 use crate::read::Reader;
 use crate::select::member::{Ensemble, Member};
 use crate::shift::profile::Profile;
+
+/// A row is shown by some of this many columns.
+const SHOWN_COLUMNS: usize = 12;
 
 /// A trained model: all that is needed to go from a file to a decision.
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,11 +94,16 @@ impl Model {
     }
 
     pub(crate) fn judge(&self) -> Judge<'_> {
+        let relied_on =
+            self.summary.insight.iter().flat_map(|insight| &insight.reliance).map(|(name, _)| name.as_str());
+        let fields = self.extractor.fields().iter().map(|field| field.name.as_str());
+        let mut columns: IndexSet<&str> = relied_on.chain(fields.take(SHOWN_COLUMNS)).collect();
+        columns.truncate(SHOWN_COLUMNS);
         Judge {
             classes: &self.classes,
             policies: self.heads.iter().map(|head| &head.policy).collect(),
             is_multi_label: self.is_multi_label(),
-            columns: self.extractor.fields().iter().map(|field| field.name.as_str()).collect(),
+            columns: columns.into_iter().collect(),
         }
     }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Exhibit;
+use super::exhibits::LARGE;
 use super::judge::Judge;
 use crate::data::Data;
 use crate::data::scores::HeldOut;
@@ -12,6 +14,7 @@ use crate::words::{count, grouped, list, quoted};
 /// Another label must be at least this likely.
 const LIKELY: f64 = 0.85;
 const KEPT: usize = 100;
+const SHOWN: usize = 6;
 
 /// A row whose label a model that never saw the row finds hard to believe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,8 +27,14 @@ pub struct Suspect {
     pub probability: f64,
 }
 
-/// The least believable first.
-pub fn find(judge: &Judge, data: &Data, rows: &[usize], heads: &[HeldOut], notices: &mut Vec<Notice>) -> Vec<Suspect> {
+/// The least believable first, and what the first of them hold.
+pub fn find(
+    judge: &Judge,
+    data: &Data,
+    rows: &[usize],
+    heads: &[HeldOut],
+    notices: &mut Vec<Notice>,
+) -> (Vec<Suspect>, Vec<Exhibit>) {
     let doubt = |index: usize| {
         let doubted = heads.iter().map(|head| (head.values.row(index), head.truth.labels[index] as usize));
         let doubted = doubted.filter(|&(row, label)| argmax(row) != label && row[argmax(row)] >= LIKELY);
@@ -51,5 +60,15 @@ pub fn find(judge: &Judge, data: &Data, rows: &[usize], heads: &[HeldOut], notic
         );
         notices.push(Notice::new("wrong-labels", message));
     }
-    suspects
+    let show = |(it, &(_, index)): (&Suspect, &(f64, usize))| {
+        let least_sure =
+            heads.iter().map(|head| head.values.row(index)).map(|row| row[argmax(row)]).fold(1.0, f64::min);
+        Exhibit {
+            truth: Some(it.label.clone()),
+            decision: Some((it.suggested.clone(), least_sure)),
+            ..Exhibit::new(judge, data, rows[index], LARGE)
+        }
+    };
+    let exhibits = suspects.iter().zip(&doubted).take(SHOWN).map(show).collect();
+    (suspects, exhibits)
 }

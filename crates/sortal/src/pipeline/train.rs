@@ -154,7 +154,14 @@ impl Trainer {
             fingerprints: None,
             evaluation: None,
         };
-        model.summary.suspects = suspects::find(
+        if needs_figures {
+            // The rows of a sample have no place that could be looked up.
+            model.fingerprints =
+                (cluster.is_none() && !self.forgets_examples).then(|| model.fingerprints(&data, &training, context));
+            model.summary.insight = Some(model.insight(&training, context)?);
+        }
+        let shown_suspects;
+        (model.summary.suspects, shown_suspects) = suspects::find(
             &model.judge(),
             data.validation.as_deref().unwrap_or(&data),
             &held_out_rows,
@@ -165,7 +172,7 @@ impl Trainer {
         model.fit_policies(&rules, &evidence, reserved.as_ref());
         notices.extend(checks::of_promises(&model.heads[0].policy.promises));
 
-        let evaluation = match &test {
+        let mut evaluation = match &test {
             Some(test) => model.test(data.test.as_deref().unwrap_or(&data), test, counts, notices, context),
             None => {
                 let (evidence, rows) = match needs_figures.then(|| self.nested(&training, &request)).flatten() {
@@ -188,15 +195,12 @@ impl Trainer {
                 Evaluation { raw_reliability: model.raw_reliability(&scores), ..evaluation }
             }
         };
-        if needs_figures {
-            // The rows of a sample have no place that could be looked up, and its curves would mislead.
-            model.fingerprints =
-                (cluster.is_none() && !self.forgets_examples).then(|| model.fingerprints(&data, &training, context));
+        if let Some(insight) = model.summary.insight.as_mut().filter(|_| cluster.is_none()) {
+            // The curves come last, so that a time limit, or a fit that fails on few rows, costs nothing else.
             let end = self.time_limit.and_then(|limit| started.checked_add(limit));
-            // A fit that fails on few rows, or a time limit, costs only the curves.
-            let curves = cluster.is_none().then(|| leader.curves(&folds, &context.until(end)).ok()).flatten();
-            model.summary.insight = Some(model.insight(&training, curves, context)?);
+            insight.curves = leader.curves(&folds, &context.until(end)).ok();
         }
+        evaluation.exhibits.suspects = shown_suspects;
         context.check()?;
         model.evaluation = Some(Evaluation { exhibits: Exhibits::default(), ..evaluation.clone() });
         Ok(Trained { model, evaluation })

@@ -103,10 +103,10 @@ pub fn threshold(Cut { threshold, gap, share, miss, alarm }: Cut) -> Panel {
     ];
     let per_thousand = |share: f64| format!("{:.0}", 1000.0 * share);
     let readouts = vec![
-        ("Found, per 1,000", per_thousand(hits)),
-        ("Missed", per_thousand(share - hits)),
-        ("False alarms", per_thousand(alarms)),
-        ("Rightly left", per_thousand(1.0 - share - alarms)),
+        ("Positives found, per 1,000 rows", per_thousand(hits)),
+        ("Positives missed", per_thousand(share - hits)),
+        ("Negatives flagged", per_thousand(alarms)),
+        ("Negatives left alone", per_thousand(1.0 - share - alarms)),
         ("Precision", percent(precision)),
         ("Recall", percent(recall)),
         ("Specificity", percent(specificity)),

@@ -54,7 +54,10 @@ impl Reader {
                 _ => Box::new(TableFile::open_text(text, &self.expected())?),
             }
         };
-        Ok(batches.map(|data| {
+        // An empty array names no columns, so none is missed.
+        let is_empty_array =
+            move |data: &Result<Data>| kind == Body::Json && data.as_ref().is_ok_and(|data| data.rows() == 0);
+        Ok(batches.filter(move |data| !is_empty_array(data)).map(|data| {
             let mut data = data?;
             if let Inputs::Table(table) = &mut data.inputs {
                 table.holds_pictures = true;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::words::shortened;
+use crate::words::abridged;
 
 /// Okabe and Ito's colours, which the colour-blind can tell apart.
 pub const COLOURS: [&str; 6] = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"];
@@ -27,7 +27,7 @@ impl Chart {
 
 /// A user's text for a label. Plotly reads tags and entities there.
 pub fn plain(text: &str) -> String {
-    shortened(text, 28).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    abridged(text, 28).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 /// `base` with the keys of `more` added or replaced.

@@ -113,7 +113,8 @@ impl Audit {
 /// The parts that come from the evaluation alone.
 fn shared(evaluation: &Evaluation) -> Value {
     let mut room = Room(ROOM);
-    let mistakes = room.cards(&evaluation.exhibits.mistakes);
+    let [mistakes, suspects] =
+        [&evaluation.exhibits.mistakes, &evaluation.exhibits.suspects].map(|rows| room.cards(rows));
     let (cells, classes) = (&evaluation.exhibits.cells, evaluation.classes.len());
     let mix_ups = mix_ups(evaluation);
     let is_shown = |&&([head, truth, decision], _): &&([usize; 3], _)| {
@@ -169,6 +170,7 @@ fn shared(evaluation: &Evaluation) -> Value {
         "mix_ups": mix_ups.iter().map(mix_up).collect::<Value>(),
         "examples": examples.into_iter().map(|(_, cards)| cards).collect::<Value>(),
         "mistakes": mistakes,
+        "shown_suspects": suspects,
         "is_flawless": evaluation.accuracy.value == 1.0,
     })
 }

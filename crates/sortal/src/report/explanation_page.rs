@@ -58,6 +58,9 @@ impl Explanation {
         let caveat = match prediction.status {
             Status::Unfamiliar => " It is unlike the training data, so treat this with care.",
             Status::Unsure => " The model is unsure.",
+            _ if self.reasons.iter().any(|reason| reason.score < 0.0) => {
+                " The decision rules prefer it to a likelier answer."
+            }
             _ => "",
         };
         format!(

@@ -108,7 +108,7 @@ impl Shift {
         let covariate = &self.covariate;
         facts.push((
             "Inputs",
-            if covariate.detected { "Moved, beyond what the class shares explain:" } else { "As before." }.into(),
+            if covariate.detected { "Moved, beyond what the class shares explain." } else { "As before." }.into(),
         ));
         facts.extend(covariate.changes.iter().take(8).map(|change| ("", format!("• {}: {}", change.what, change.how))));
         if covariate.detected && !covariate.most_unfamiliar.is_empty() {

@@ -32,9 +32,10 @@ impl Model {
         let page = json!({
             "title": self.summary.data,
             "is_live": true,
+            "is_multi_label": self.is_multi_label(),
             "takes_pictures": self.takes_pictures(),
             "fields": fields.iter().filter(|_| has_form).map(field).collect::<Value>(),
-            "verdict": self.evaluation.as_ref().map(|evaluation| evaluation.verdict().swap_remove(0)),
+            "verdict": self.evaluation.as_ref().map(|evaluation| evaluation.verdict()[..1 + usize::from(evaluation.has_costs)].join(" ")),
         });
         render("serve.html", page, false)
     }

@@ -69,7 +69,8 @@ impl Model {
         let page = json!({
             "title": self.summary.data,
             "verdict": facts[0].text,
-            "facts": facts[1..],
+            // The lines without a topic have sections of their own, which name no folders of this machine.
+            "facts": facts[1..].iter().filter(|fact| !fact.topic.is_empty()).collect::<Vec<_>>(),
             "notices": shift.notices,
             // New priors would count a change of the inputs twice.
             "command": self.correction(shift, file_name).filter(|_| !shift.covariate.detected),

@@ -87,6 +87,8 @@ impl Logistic {
         let (mut point, _) = self.coefficients(sample, None, context)?;
         let (mut fit, width) = (self.smooth_fit(), LinearModel::width(sample.classes));
         fit.c *= total / sample.weights.iter().sum::<f64>();
+        // A sample preconditions rare features poorly, so small steps are a weaker sign of the end.
+        fit.tol /= 1000.0;
         let solver: Lbfgs = fit.solver(sample.x.cols(), width, sample.weights);
         let convergence = in_f64!(sample.x, |x| {
             let mut preconditioner = fit.preconditioner(x, width);

@@ -19,6 +19,7 @@ function show(verdict, caveat, probabilities = {}) {
     row.insertCell().appendChild(document.createElement("i")).style.width = `${100 * share}%`;
     Object.assign(row.insertCell(), { className: "number", textContent: percent(share) });
   }
+  answer.scrollIntoView({ block: "nearest" });
 }
 
 async function predict(type, body) {
@@ -33,7 +34,9 @@ async function predict(type, body) {
   if (!result[0]?.confidence) return show("", [result.error ?? result[0]?.error ?? "There is no row.", result.help].filter(Boolean).join("; "));
   const { label, confidence, status, set, probabilities } = result[0];
   const others = set?.length > 1 ? `It cannot rule out any of: ${set.join(", ")}.` : "";
-  show(`${label || "No label"} (${percent(confidence)})`, [CAVEATS[status], others].filter(Boolean).join(" "), probabilities);
+  const isOverruled = !("several" in answer.dataset) && Object.values(probabilities).some((share) => share > confidence);
+  const caveats = [CAVEATS[status], isOverruled && "The decision rules prefer it to a likelier class.", others];
+  show(`${label || "No label"} (${percent(confidence)})`, caveats.filter(Boolean).join(" "), probabilities);
 }
 
 const dataUrl = (file) =>
