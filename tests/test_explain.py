@@ -51,7 +51,7 @@ def mixed(rows):
     [
         ("logistic --class-weight balanced --priors c0=0.1,c1=0.1,c2=0.8", "exact"),
         ("logistic --pca 5", "exact"),
-        ("linear-svm", "exact"),
+        ("linear-svm --calibration isotonic", "exact"),
         ("lda", "exact"),
         ("naive-bayes", "exact"),
         ("bernoulli-nb", "exact"),
@@ -61,8 +61,8 @@ def mixed(rows):
     ],
 )
 def test_contributions_add_up_and_the_first_matters_most(sortal, options, method):
-    table = mixed(440)
-    sortal("train", save(table[:400]), "--target", "y", "--calibration", "platt", "--model", *options.split())
+    table, calibration = mixed(440), [] if "--calibration" in options else ["--calibration", "platt"]
+    sortal("train", save(table[:400]), "--target", "y", "--model", *options.split(), *calibration)
     new = table[400:].reset_index(drop=True)
     explained = reasons(sortal, save(new, "new.csv"))
     assert {why["method"] for why in explained} == {method}

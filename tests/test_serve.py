@@ -73,7 +73,8 @@ def test_bad_input_is_refused_with_its_cause(penguins):
         assert answer[0] == status and cause in answer[1]["error"], answer
     status, (good, bad) = ask(server, json.dumps([row, row | {"year": "soon"}]))
     assert (status, good["status"], bad["status"]) == (200, "ok", "unreadable") and "soon" in bad["error"]
-    assert ask(server, path="/../../etc/passwd")[0] == 404
+    assert ask(server, path="/absent")[0] == 404 and ask(server)[0] == 405
+    assert '"island"' in ask(server, b"[{}]")[1]["help"]
 
 
 def test_other_names_and_sites_are_refused(sortal, penguins):
@@ -120,7 +121,7 @@ def test_pictures_come_in_the_request_and_never_by_path(sortal, start, others):
     table = pd.DataFrame({"file": map(str, paths), "y": [path.parent.name for path in paths]} | others)
     sortal("train", save(table), "--target", "y", "--features", "pixels", "--model", "logistic")
     server, expected = start("serve", "model.sortal"), sortal.json("predict", "model.sortal", "train.csv")
-    inline = table.assign(file=[base64.b64encode(path.read_bytes()).decode() for path in paths])
+    inline = table.assign(file=[base64.encodebytes(path.read_bytes()).decode() for path in paths])
     assert ask(server, inline.to_json(orient="records")) == (200, expected)
     assert ask(server, paths[0].read_bytes(), "image/png")[0] == (400 if others else 200)
     assert others or ask(server, paths[0].read_bytes(), "image/jpeg")[1] == expected[:1]

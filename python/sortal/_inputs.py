@@ -120,6 +120,11 @@ def _list(items: list[Any], takes_pictures: bool) -> Source:
         return Source("paths", items)
     is_file = isinstance(first, str) and first.lower().endswith(_PICTURE_ENDINGS) and os.path.isfile(first)
     is_picture = isinstance(first, bytes | os.PathLike) or is_instance(first, "PIL.Image", "Image")
+    if isinstance(first, np.ndarray) and first.ndim > 1 and first.dtype.str[1:] not in ("u1", "u2", "b1"):
+        # What is black and white in such arrays shows only in all of them together.
+        if any(np.shape(item) != first.shape for item in items):
+            raise ValueError(f"pictures of {first.dtype} must all have one shape; otherwise give them as uint8")
+        return rows(np.stack(items))
     if is_file or is_picture or takes_pictures or np.ndim(first) > 1:
         return Source("pictures", [b"" if item is None else _picture(item) for item in items])
     if any(isinstance(item, str) for item in items) or not items:
@@ -141,14 +146,15 @@ def rows(data: Data, takes_pictures: bool = False) -> Source:
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return Source("arrow", data)
     if isinstance(data, dict):
-        return _frame(
-            pd.DataFrame(data) if all(isinstance(cell, _LISTS) for cell in data.values()) else pd.json_normalize(data)
-        )
+        has_columns = all(isinstance(cell, (*_LISTS, pd.Series, range)) for cell in data.values())
+        return _frame(pd.DataFrame(data) if has_columns else pd.json_normalize(data))
     if isinstance(data, list | tuple):
         return _list(list(data), takes_pictures)
     if not hasattr(data, "__array__"):
         raise TypeError(f"cannot read a {type(data).__name__}; give a path, a frame, an array or a list")
     array = np.asanyarray(data)
+    if array.dtype.names:
+        return _frame(pd.DataFrame(array))
     if array.dtype.kind in "biuf":
         return Source("array", _array(array))
     if array.ndim == 2:
@@ -158,6 +164,8 @@ def rows(data: Data, takes_pictures: bool = False) -> Source:
 
 def _labels(labels: Any) -> tuple[str, Any]:
     if isinstance(labels, pd.DataFrame) and labels.shape[1] > 1:
+        if not labels.isin([0, 1]).all(axis=None):
+            raise ValueError("several columns of labels must hold only 0 and 1; for one label per row, give one column")
         names = np.array([text(name) for name in labels.columns])
         return "several", [names[row].tolist() for row in labels.to_numpy(bool)]
     if is_sparse(labels) or len(getattr(labels, "shape", ())) == 2:
@@ -169,6 +177,30 @@ def _labels(labels: Any) -> tuple[str, Any]:
     return "one", list(map(text, items))
 
 
+def _check_order(data: Data, values: Any, what: str) -> None:
+    """The same index in another order could be meant by position or by index."""
+    indexes = [part.index for part in (data, values) if isinstance(part, pd.DataFrame | pd.Series)]
+    if len(indexes) == 2 and not indexes[0].equals(indexes[1]) and set(indexes[0]) == set(indexes[1]):
+        raise ValueError(
+            f"the index of {what} has the rows of the data in another order; "
+            "use .loc[data.index] to match them by index, or .to_numpy() to match them by position"
+        )
+
+
+def declared_categories(data: Data) -> list[str]:
+    """The columns whose type says that they are categories, although they look like numbers."""
+
+    def is_coded(kind: Any) -> bool:
+        is_unordered = (
+            isinstance(kind, pd.CategoricalDtype) and not kind.ordered and kind.categories.dtype.kind not in "mM"
+        )
+        return is_unordered and bool(pd.to_numeric(kind.categories.astype(str), "coerce").notna().all())
+
+    return (
+        [text(name) for name, kind in data.dtypes.items() if is_coded(kind)] if isinstance(data, pd.DataFrame) else []
+    )
+
+
 def source(data: Data, labels: Any, options: dict[str, Any], takes_pictures: bool = False) -> Source:
     """The rows with what is known of them. Weights and groups that are not names of columns leave `options`."""
     target = options.get("target")
@@ -177,7 +209,9 @@ def source(data: Data, labels: Any, options: dict[str, Any], takes_pictures: boo
         joined = [separator.join(map(text, cell)) if isinstance(cell, _LISTS) else cell for cell in data[target]]
         data = data.assign(**{target: joined})
     found = rows(data, takes_pictures)
-    apart = {key: options.pop(key) for key in ("weight", "group") if not isinstance(options.get(key), str | None)}
+    apart = {key: options.pop(key) for key in ("weight", "group") if not isinstance(options.get(key), str | int | None)}
+    for what, values in (apart | {"the labels": labels}).items():
+        _check_order(data, values, what)
     if found.kind == "paths" and (apart or not (labels is None or is_path(labels))):
         raise TypeError("data in a file takes its labels, weights and groups from its columns, or labels from a file")
     if found.kind != "paths" and is_path(labels):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from . import _options as takes
-from ._inputs import Data, Source, rows, source
+from ._inputs import Data, Source, declared_categories, rows, source
 from ._options import checked, encoded
 from ._results import (
     Audit,
@@ -57,7 +57,13 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._native,)
 
+    def _by_position(self, data: Data) -> Data:
+        """pandas numbers nameless columns from 0, and Sortal from 1."""
+        is_nameless = isinstance(data, pd.DataFrame) and data.columns.equals(pd.RangeIndex(data.shape[1]))
+        return data.to_numpy() if is_nameless and self._native.is_headerless() else data
+
     def _source(self, data: Data, labels: Any, options: dict[str, Any]) -> Source:
+        data = self._by_position(data)
         if labels is None and isinstance(data, pd.DataFrame) and "target" not in options:
             targets = self.inspect(details=False)["targets"]
             options |= {"target": targets[0]} if len(targets) == 1 and targets[0] in data else {}
@@ -68,7 +74,7 @@ class Model:
 
         Labels are text. A pandas frame or series keeps its index.
         """
-        inputs = rows(data, self._native.takes_pictures())
+        inputs = rows(self._by_position(data), self._native.takes_pictures())
         columns, notices = self._native.predict(inputs, encoded(checked(options, takes.Predicting)))
         warn(notices)
         frame = prediction_frame(columns, self.classes)
@@ -94,7 +100,7 @@ class Model:
         self, data: Data, *, training: Data = None, training_labels: Any = None, **options: Unpack[takes.Explaining]
     ) -> Explanations:
         """Says why each input gets its label. With the `training` data, its page shows the nearest examples."""
-        inputs = rows(data, self._native.takes_pictures())
+        inputs = rows(self._by_position(data), self._native.takes_pictures())
         examples = None if training is None else self._source(training, training_labels, {})
         document, facts, page, notices = self._native.explain(
             inputs, examples, encoded(checked(options, takes.Explaining))
@@ -151,6 +157,7 @@ def train(
     `test` takes the place of a share of the rows, and `validation` that of cross-validation.
     """
     given = checked(options, takes.Training)
+    given = {"categories": declared_categories(data)} | given
     training = source(data, labels, given)
     others = [
         None if part is None else source(part, own, {"target": given.get("target")} if own is None else {})

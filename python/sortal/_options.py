@@ -58,6 +58,7 @@ class Featured(TypedDict, total=False):
     features: str | Sequence[str]
     ignore: str | Sequence[str]
     keep: str | Sequence[str]
+    categories: str | Sequence[str]
 
 
 class Deciding(TypedDict, total=False):
@@ -159,7 +160,11 @@ def encoded(options: Mapping[str, Any], classes: Sequence[str] | None = None) ->
         "ignore": names,
         "keep": names,
         "target": lambda value: ",".join(names(value)),
+        "categories": names,
         "positive": text,
+        "weight": text,
+        "group": text,
+        "id": text,
         "costs": lambda value: costs(value, classes),
         "priors": lambda shares: [(text(name), share) for name, share in dict(shares).items()],
     }

@@ -155,10 +155,14 @@ pub struct Features {
     /// Columns to use although they look like identifiers
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     keep: Vec<String>,
+    /// Columns whose numbers are codes, not amounts
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    categories: Vec<String>,
 }
 
 impl Features {
     pub fn apply(&self, reader: Reader) -> Reader {
+        let reader = self.categories.iter().fold(reader, Reader::category);
         self.keep.iter().fold(self.ignore.iter().fold(reader, Reader::ignore), Reader::keep)
     }
 

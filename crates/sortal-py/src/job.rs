@@ -97,5 +97,11 @@ pub fn exception(error: Error) -> PyErr {
 pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
     let value: serde_json::Value =
         serde_json::from_str(text).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-    serde_json::from_value(value).map_err(|cause| PyValueError::new_err(cause.to_string()))
+    T::deserialize(&value).map_err(|cause| {
+        let fails_alone = |(key, own): &(&String, &serde_json::Value)| {
+            T::deserialize(serde_json::json!({*key: own})).is_err_and(|alone| alone.to_string() == cause.to_string())
+        };
+        let culprit = value.as_object().into_iter().flatten().find(fails_alone);
+        PyValueError::new_err(culprit.map_or(cause.to_string(), |(key, _)| format!("{key}: {cause}")))
+    })
 }

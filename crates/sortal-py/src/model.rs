@@ -122,6 +122,10 @@ impl Model {
         self.0.classes()
     }
 
+    fn is_headerless(&self) -> bool {
+        self.0.is_headerless()
+    }
+
     fn takes_pictures(&self) -> bool {
         self.0.takes_pictures()
     }

@@ -63,6 +63,7 @@ pub struct Options {
     id: Option<String>,
     ignore: Vec<String>,
     keep: Vec<String>,
+    categories: Vec<String>,
 
     features: Vec<String>,
     model: Option<String>,
@@ -103,13 +104,14 @@ impl Options {
 
     pub fn reader(&self, reader: Reader) -> Result<Reader> {
         type Setter = fn(Reader, String) -> Reader;
-        let named: [(&[String], Setter); 8] = [
+        let named: [(&[String], Setter); 9] = [
             (self.sheet.as_slice(), Reader::sheet),
             (self.target.as_slice(), Reader::target),
             (self.label_separator.as_slice(), Reader::label_separator),
             (self.weight.as_slice(), Reader::weight),
             (self.group.as_slice(), Reader::group),
             (self.id.as_slice(), Reader::id),
+            (&self.categories, Reader::category),
             (&self.ignore, Reader::ignore),
             (&self.keep, Reader::keep),
         ];

@@ -4,16 +4,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from .. import _native, _options
-from .._inputs import Data, is_instance, source, text
+from .._inputs import Data, declared_categories, is_instance, source, text
 from .._model import Model
 from .._results import warn
 from . import base
 from .base import Array
+
+
+def _are_numbers(X: Array) -> bool:
+    return not any(isinstance(cell, str) for cell in X.flat)
 
 
 class AutoClassifier(ClassifierMixin, BaseEstimator):
@@ -38,12 +43,23 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight, self.costs, self.random_state = class_weight, costs, random_state
 
     def _checked(self, X: Data, is_training: bool) -> Data:
-        if isinstance(X, pd.DataFrame) or is_instance(X, "polars", "DataFrame"):
-            return validate_data(self, X, reset=is_training, skip_check_array=True)
-        first = next(iter(X), 0) if isinstance(X, list | tuple | pd.Series) or getattr(X, "ndim", 0) == 1 else 0
-        if getattr(X, "ndim", 0) > 2 or not isinstance(first, int | float | np.number | list | tuple | np.ndarray):
+        """As in scikit-learn, columns are matched by position unless both sides have names."""
+        is_frame = isinstance(X, pd.DataFrame) or is_instance(X, "polars", "DataFrame")
+        if is_frame or (getattr(X, "ndim", 0) == 2 and X.dtype.kind in "OU" and not _are_numbers(X)):
+            X = validate_data(self, X, reset=is_training, skip_check_array=True)
+        else:
+            is_list = isinstance(X, list | tuple | pd.Series) or getattr(X, "ndim", 0) == 1
+            first = next((item for item in X if pd.isna(item) is not True), "") if is_list and len(X) else 0
+            is_row = isinstance(first, int | float | np.number | list | tuple | np.ndarray) and np.ndim(first) < 2
+            if getattr(X, "ndim", 0) > 2 or not is_row:
+                return X
+            X = validate_data(self, X, reset=is_training, accept_sparse="csr", ensure_all_finite="allow-nan")
+        names = getattr(self, "feature_names_in_", None)
+        if issparse(X) or (not is_frame and names is None):
             return X
-        return validate_data(self, X, reset=is_training, accept_sparse="csr", ensure_all_finite="allow-nan")
+        if is_frame and not isinstance(X, pd.DataFrame):
+            return X if names is not None else X.to_numpy()
+        return pd.DataFrame(X).infer_objects().set_axis(range(1, X.shape[1] + 1) if names is None else names, axis=1)
 
     def fit(self, X: Data, y: Any) -> Self:
         """Trains on all rows."""
@@ -56,7 +72,11 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         base.require_two_classes(labels, np.ones(len(y)))
         options = {name: value for name, value in self.get_params().items() if value is not None}
         state = options.pop("random_state", None)
-        options |= {"quiet": True, "seed": state if isinstance(state, int) else base.seed(self)}
+        options |= {
+            "categories": declared_categories(X),
+            "quiet": True,
+            "seed": state if isinstance(state, int) else base.seed(self),
+        }
         if isinstance(self.class_weight, dict):
             if self.costs is not None:
                 raise ValueError("A dict as class_weight sets the costs; give one of the two.")

@@ -153,7 +153,10 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
     def _levels(self, X: Matrix) -> list[int]:
         least = 1 if self.min_categories is None else self.min_categories
         earlier: Any = 1 if self._counts is None else self.n_categories_
-        self.n_categories_: Array = np.maximum(np.maximum(X.max(axis=0).astype(np.int64) + 1, least), earlier)
+        levels = np.maximum(np.maximum(np.floor(X.max(axis=0), dtype=float) + 1, least), earlier)
+        if levels.max() > 2**24 or levels.sum() * len(self.classes_) > 10**8:
+            raise ValueError(f"Column {levels.argmax()} reaches {levels.max() - 1:.0f}; number its categories from 0.")
+        self.n_categories_: Array = levels.astype(np.int64)
         return list(self.n_categories_.tolist())
 
     def _describe(self, counts: Array) -> None:

@@ -123,13 +123,20 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         base.require_two_classes(labels, weights)
         levels = [max(len(self._categories[at]), 1) if at in self._categories else 0 for at in range(X.shape[1])]
         self.is_categorical_ = np.array(levels) > 0 if self._categories else None
+        sample = np.ma.masked_invalid(X[:: len(X) // 500 + 1])
+        middle, spread = sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0)
+        # f32 would lose the differences within a column that lies far from 0.
+        is_far = (np.abs(middle) > 1000 * spread) & (spread > 0) & (np.array(levels) == 0)
+        self._origin = np.where(is_far, middle, 0) if is_far.any() else None
         self.do_early_stopping_ = len(X) > 10_000 if self.early_stopping == "auto" else self.early_stopping
         by_class = compute_sample_weight(self.class_weight, self.classes_[labels])[
             np.unique(labels, return_index=True)[1]
         ]
 
         def examples(X: Matrix, labels: Array, weights: Array) -> Examples:
-            return Examples(base.native(X), labels, weights * by_class[labels], len(self.classes_), levels)
+            return Examples(
+                base.from_origin(X, self._origin), labels, weights * by_class[labels], len(self.classes_), levels
+            )
 
         training, seed = examples(X, labels, weights), base.seed(self)
         settings = to_json({name: getattr(self, name) for name in _SETTINGS.split()} | {"counts_rows": True})
@@ -163,11 +170,11 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _scores(self, X: Matrix) -> Array:
-        rows = base.native(self._rows(X))
+        rows = base.from_origin(self._rows(X), self._origin)
         return self._model.scores(rows)
 
     def _staged_scores(self, X: Matrix) -> Iterator[Array]:
-        rows = base.native(self._rows(X))
+        rows = base.from_origin(self._rows(X), self._origin)
         scores, step = self._start, self.n_trees_per_iteration_
         for first in range(0, self.n_iter_ * step, step):
             scores = scores + self._model.part(first, first + step).scores(rows)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,9 +19,15 @@ from . import base
 from .base import Array, Matrix
 
 
+def _pairwise(estimator: Any) -> list[str]:
+    """The parameters, at any depth, that make it give a margin for each pair of classes."""
+    parameters = (estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator).get_params()
+    return [name for name, value in parameters.items() if name.endswith("decision_function_shape") and value == "ovo"]
+
+
 def _scores(estimator: Any, X: Matrix) -> Array:
     """Margins where there are any, since probabilities may be saturated."""
-    if hasattr(estimator, "decision_function") and getattr(estimator, "decision_function_shape", "") != "ovo":
+    if hasattr(estimator, "decision_function"):
         margins = np.asarray(estimator.decision_function(X), float)
         return np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
     if hasattr(estimator, "predict_joint_log_proba"):
@@ -102,12 +109,19 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if y is None:
             raise ValueError("DecisionClassifier requires y to be passed, but the target y is None")
         X, y = indexable(X, column_or_1d(y, warn=True))
-        self.estimator_ = _fitted(self.estimator, X, y, None)
+        estimator = clone(self.estimator)
+        if pairwise := _pairwise(estimator):
+            if isinstance(estimator, FrozenEstimator):
+                raise ValueError("The frozen classifier must have decision_function_shape='ovr'.")
+            estimator.set_params(**dict.fromkeys(pairwise, "ovr"))
+        self.estimator_ = _fitted(estimator, X, y, None)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
+        if not np.array_equal(known := getattr(self.estimator_, "classes_", self.classes_), self.classes_):
+            raise ValueError(f"The classifier has the classes {known}, so y needs rows of each, and of no other.")
         options = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         del options["estimator"], options["cv"]
-        self._decider = fit_decider(self.estimator, X, y, None, self.cv, options, groups=groups)
+        self._decider = fit_decider(estimator, X, y, None, self.cv, options, groups=groups)
         warn(self._decider.notices())
         for name in ["n_features_in_", "feature_names_in_"]:
             if hasattr(self.estimator_, name):
@@ -136,7 +150,8 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def decisions(self, X: Matrix) -> pd.DataFrame:
         """The decisions with their confidence, their status (`ok` or `unsure`), the probabilities and any sets."""
-        return prediction_frame(self._predict(X), _names(self.classes_)).drop(columns=["id", "novelty"])
+        frame = prediction_frame(self._predict(X), _names(self.classes_)).drop(columns=["id", "novelty"])
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else frame
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import multivariate_normal
 from sklearn import discriminant_analysis
 from sklearn.covariance import shrunk_covariance
 
@@ -110,6 +111,17 @@ class QuadraticDiscriminantAnalysis(discriminant_analysis.QuadraticDiscriminantA
     def rotations_(self) -> list[Array]:
         """Each class's principal axes."""
         return list(np.linalg.eigh(self._covariances)[1][:, :, ::-1])
+
+    def decision_function(self, X: Matrix) -> Array:
+        """Each class's log density and log prior, as in scikit-learn; of two classes, their difference."""
+        scores = self._decision_function(X)
+        if len(self.classes_) == 2:
+            return np.asarray(scores[:, 1] - scores[:, 0])
+        # The fitted model gives log probabilities, which lack what all classes share.
+        rows, anchor = base.new_input(self, X, sparse=False), self.priors_.argmax()
+        density = multivariate_normal(self.means_[anchor], self._covariances[anchor], allow_singular=True).logpdf(rows)
+        shared = density + np.log(self.priors_[anchor]) + rows.shape[1] * np.log(2 * np.pi) / 2 - scores[:, anchor]
+        return np.asarray(scores + np.where(np.isfinite(shared), shared, 0)[:, None])
 
     def _decision_function(self, X: Matrix) -> Array:
         rows = base.from_origin(base.new_input(self, X, sparse=False), self._origin)

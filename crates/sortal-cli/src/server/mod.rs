@@ -63,6 +63,13 @@ impl Server {
         let address = listener.local_addr()?;
         let router = router
             .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is nothing at this address", "open /"))
+            .method_not_allowed_fallback(async || {
+                Refusal::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "this address takes another method",
+                    "POST inputs, and GET the rest",
+                )
+            })
             .layer(axum::middleware::from_fn_with_state(Hosts::new(wanted, address), hosts::check))
             .layer(axum::middleware::map_response(unframed));
         Ok(Self { listener, address, router, queue })

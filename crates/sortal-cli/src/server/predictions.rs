@@ -48,24 +48,21 @@ impl Served {
             Some(("application", "json" | "x-ndjson" | "jsonl")) => Body::Json,
             Some(("text", "plain")) if model.takes_one_text() => Body::Text,
             _ => {
-                let remedy = if model.takes_pictures() {
-                    "send image/jpeg, image/png or the like"
-                } else {
-                    "send application/json or text/csv"
-                };
                 return Err(Refusal::new(
                     StatusCode::UNSUPPORTED_MEDIA_TYPE,
                     "the Content-Type is missing or unknown",
-                    remedy,
+                    &model.request_help(),
                 ));
             }
         };
+        // The library's own remedies name options of the command, which a client cannot pass.
+        let refuse = |error: sortal::Error| Refusal::new(StatusCode::BAD_REQUEST, error, &model.request_help());
         let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET)).filter(|_| form != Body::Picture);
         let recoding = charset.map(|name| reader.clone().encoding(name.as_str())).transpose()?;
         let (mut text, mut rows, mut readable, mut first_problem) = (String::from("["), 0, 0, None);
         let limit = MAX_ROWS.min(MAX_PROBABILITIES / model.classes().len());
-        for data in recoding.as_ref().unwrap_or(reader).read_body(form, body)? {
-            let data = data?;
+        for data in recoding.as_ref().unwrap_or(reader).read_body(form, body).map_err(refuse)? {
+            let data = data.map_err(refuse)?;
             if rows + data.rows() > limit {
                 return Err(Refusal::new(
                     StatusCode::PAYLOAD_TOO_LARGE,
@@ -73,7 +70,7 @@ impl Served {
                     "send fewer at a time",
                 ));
             }
-            for prediction in model.predict(&data, &Context::default())? {
+            for prediction in model.predict(&data, &Context::default()).map_err(refuse)? {
                 let mut row = prediction.to_json(model.classes(), model.gives_sets());
                 match prediction.problem {
                     Some(problem) => {
@@ -87,6 +84,6 @@ impl Served {
                 rows += 1;
             }
         }
-        first_problem.filter(|_| readable == 0).map_or(Ok(text + "]"), |problem| Err(problem.into()))
+        first_problem.filter(|_| readable == 0).map_or(Ok(text + "]"), |problem| Err(refuse(problem)))
     }
 }

@@ -141,7 +141,6 @@ impl Calibrator {
     }
 
     /// The factor of its first step, and the probabilities that this step gives for equal scores.
-    /// Temperature and Platt scaling have no other step.
     pub fn linear_part(&self, classes: usize) -> (f64, Dense<f64>) {
         let (factor, first) = match self {
             Self::None => (1.0, Self::None),
@@ -153,6 +152,11 @@ impl Calibrator {
             | Self::Isotonic(first, _) => (first.factors[0], Self::Platt(first.clone())),
         };
         (factor, first.probabilities(Dense::zeros(1, classes)))
+    }
+
+    /// Whether that first step is all.
+    pub fn is_linear(&self) -> bool {
+        matches!(self, Self::None | Self::Temperature(_) | Self::Platt(_))
     }
 
     pub fn check(&self, classes: usize) -> Result<()> {

@@ -123,6 +123,7 @@ fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
     let verdict = |kind: Kind, strays: Vec<usize>| Ok(Some(Verdict { kind, is_identifier: false, strays }));
     match (&column.values, column.usage) {
         (Values::Sparse(_), _) => return verdict(Kind::Sparse, Vec::new()),
+        (_, Use::AsCategory) => return verdict(Kind::Category, Vec::new()),
         (_, Use::AsText) => return verdict(Kind::Text, Vec::new()),
         (_, Use::AsPictures) => return verdict(Kind::Picture, Vec::new()),
         (&Values::Text(ref cells, Convention { mark, order }), _) => {

@@ -59,6 +59,7 @@ pub enum Use {
     /// Unless it looks like an identifier.
     IfInformative,
     Always,
+    AsCategory,
     AsText,
     AsPictures,
     Never,

@@ -159,7 +159,7 @@ impl Model {
             }
             _ => Err(Error::input(format!("this is not the training data, which had {} at {place}", quoted(label)))
                 .at(&training.path)
-                .help("name the same file or folder as in sortal train, unchanged")),
+                .help("name the same file or folder as in sortal train, unchanged and under the same name")),
         };
         explanations.par_iter_mut().try_for_each(|explanation| {
             explanation.nearest.iter().map(show).collect::<Result<_>>().map(|shown| explanation.nearest_shown = shown)
@@ -241,6 +241,17 @@ impl Model {
             path: self.path(specimen, question.head).unwrap_or_default(),
             weights: self.pixel_weights(question.head, question.class, Some(question.rival)),
         };
+        if method == Method::Exact && !self.heads[question.head].calibrator.is_linear() {
+            let score = question.log_odds(self.probabilities(specimen.frame, &[specimen.row])[question.head].row(0));
+            let bend = score - std::mem::replace(&mut reason.score, score);
+            reason.contributions.push(Contribution {
+                column: "(calibration)".into(),
+                value: None,
+                contribution: bend,
+                odds_ratio: odds(bend),
+                interval: None,
+            });
+        }
         reason.contributions.sort_by(|a, b| b.contribution.abs().total_cmp(&a.contribution.abs()));
         for (index, (Piece { name, content, .. }, shares)) in specimen.pieces.iter().zip(pieces).enumerate() {
             match content {
@@ -301,10 +312,13 @@ impl Model {
     }
 }
 
+fn odds(log_odds: f64) -> f64 {
+    log_odds.clamp(-700.0, 700.0).exp()
+}
+
 fn contributions(Piece { name, content, .. }: &Piece, shares: &Shares) -> Vec<Contribution> {
     /// Less is rounding.
     const LEAST: f64 = 1e-9;
-    let odds = |log_odds: f64| log_odds.clamp(-700.0, 700.0).exp();
     let one = |(value, contribution): (Option<String>, f64)| Contribution {
         column: name.to_string(),
         value,

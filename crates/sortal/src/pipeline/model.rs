@@ -67,6 +67,11 @@ impl Model {
         self.extractor.reads_pictures()
     }
 
+    /// Whether its training columns had no names, so that it reads columns by their position.
+    pub fn is_headerless(&self) -> bool {
+        self.layout.headerless.is_some()
+    }
+
     /// Whether predictions come with a set of classes.
     pub fn gives_sets(&self) -> bool {
         self.heads[0].policy.promise(Goal::Coverage).is_some()

@@ -52,6 +52,7 @@ pub struct Reader {
     spelling: Spelling,
     ignore: Vec<String>,
     keep: Vec<String>,
+    categories: Vec<String>,
     group: Option<String>,
     weight: Option<String>,
     id: Option<String>,
@@ -135,6 +136,12 @@ impl Reader {
     /// Uses a column even if it looks like an identifier.
     pub fn keep(mut self, column: impl Into<String>) -> Self {
         self.keep.push(column.into());
+        self
+    }
+
+    /// Takes a column as categories, even if they look like numbers.
+    pub fn category(mut self, column: impl Into<String>) -> Self {
+        self.categories.push(column.into());
         self
     }
 

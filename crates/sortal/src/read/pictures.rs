@@ -75,8 +75,11 @@ impl Files {
         let ids = (0..table.rows()).map(|row| table.id(row)).collect();
         if table.holds_pictures {
             // What comes before a comma is the head of a data URL.
-            let decoded =
-                |cell: &str| BASE64_STANDARD.decode(cell.rsplit(',').next().unwrap_or_default()).unwrap_or_default();
+            let decoded = |cell: &str| {
+                BASE64_STANDARD
+                    .decode(cell.rsplit(',').next().unwrap_or_default().replace(['\r', '\n'], ""))
+                    .unwrap_or_default()
+            };
             let files = (0..table.rows()).map(|row| PictureFile::Bytes(decoded(&table.columns[column].text(row))));
             return Self { ids, ..Self::of(Path::new(""), files.collect()) };
         }

@@ -42,6 +42,7 @@ impl Reader {
                 ("--weight", self.weight.is_some()),
                 ("--ignore", !self.ignore.is_empty()),
                 ("--keep", !self.keep.is_empty()),
+                ("--categories", !self.categories.is_empty()),
             ];
             options
                 .iter()
@@ -101,7 +102,9 @@ impl Reader {
 
     fn assign_columns(&self, data: &mut Data) -> Result<()> {
         let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
-        for (names, usage) in [(&self.keep, Use::Always), (&self.ignore, Use::Never)] {
+        for (names, usage) in
+            [(&self.keep, Use::Always), (&self.categories, Use::AsCategory), (&self.ignore, Use::Never)]
+        {
             for name in names {
                 let column = table.find(name)?;
                 table.columns[column].usage = usage;

@@ -142,7 +142,7 @@ impl Model {
             [Calibration::None] if self.summary.calibration == Calibration::None => {
                 "probabilities not calibrated".into()
             }
-            [Calibration::None] => format!("probabilities checked on held-out {}s, and true as they are", self.noun()),
+            [Calibration::None] => format!("probabilities checked on held-out {}s, and left as they are", self.noun()),
             [method] => format!(
                 "probabilities calibrated on held-out {}s ({})",
                 self.noun(),

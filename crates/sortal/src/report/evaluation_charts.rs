@@ -29,7 +29,9 @@ pub fn charts(evaluation: &Evaluation, before: Option<&Reliability>, after: &Rel
     roc.push(guide("guessing", [0.0, 1.0], [0.0, 1.0]));
     let precision = lines(|curves| (&curves.recall, &curves.precision, curves.average_precision));
     let mut charts = vec![reliability(before, after)];
-    charts.extend((!evaluation.answered.is_empty()).then(|| answered(&evaluation.answered)));
+    charts.extend(
+        (!evaluation.answered.is_empty()).then(|| answered(&evaluation.answered, evaluation.hamming_loss.is_some())),
+    );
     charts.extend([
         Chart::new(
             "roc",
@@ -84,7 +86,7 @@ fn reliability(before: Option<&Reliability>, after: &Reliability) -> Chart {
     )
 }
 
-fn answered(points: &[Answered]) -> Chart {
+fn answered(points: &[Answered], is_multi_label: bool) -> Chart {
     let each = |pick: fn(&Answered) -> f64| points.iter().map(pick).collect::<Vec<f64>>();
     let (errors, overall) = (each(|point| point.error), points[points.len() - 1].error);
     let top = 1.15 * errors.iter().copied().fold(0.01, f64::max);
@@ -100,7 +102,10 @@ fn answered(points: &[Answered]) -> Chart {
     Chart::new(
         "answered",
         "Leaving the hard ones to a person",
-        "The fewer inputs the model answers, the fewer of its answers are wrong. The option --max-error picks a point on such a curve.",
+        format!(
+            "The error when the model answers only the inputs that it is surest of.{}",
+            if is_multi_label { "" } else { " The option --max-error picks a point on such a curve." }
+        ),
         figure(
             data,
             share_axis("Share answered"),

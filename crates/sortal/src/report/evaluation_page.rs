@@ -90,6 +90,7 @@ impl Model {
             "negative": name(&self.classes[1 - positive]),
             "rows": grouped(steps[0].rows.as_flattened().iter().sum()),
             "has_costs": self.heads[0].policy.costs.is_some(),
+            "has_promises": !self.promises().is_empty(),
             "command": command,
             "steps": steps.iter().map(step).collect::<Value>(),
             "current": current,

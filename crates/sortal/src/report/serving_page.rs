@@ -7,6 +7,7 @@ use super::html::render;
 use crate::data::schema::{Field, Kind};
 use crate::features::Typical;
 use crate::pipeline::Model;
+use crate::words::{list, quoted};
 
 /// With more columns, the page takes CSV in place of a form.
 const MAX_FORM_FIELDS: usize = 100;
@@ -40,6 +41,18 @@ impl Model {
         render("serve.html", page, false)
     }
 
+    /// What a request must hold.
+    pub fn request_help(&self) -> String {
+        if self.takes_pictures() {
+            return "send one picture as the body, as image/jpeg, image/png or the like".into();
+        }
+        format!(
+            "send application/json or text/csv with the columns {}; leave a gap null or empty, and write numbers and dates like 1500.5 and 2024-03-05{}",
+            list(self.extractor.fields().iter().map(|field| quoted(&field.name)), 40),
+            if self.reads_pictures() { ", and pictures as base64" } else { "" }
+        )
+    }
+
     /// The server's interface for this model, as OpenAPI 3.1.
     pub fn openapi(&self) -> Value {
         let or_null = |kind: &str| json!({"type": [kind, "null"]});
@@ -47,9 +60,9 @@ impl Model {
             let schema = match field.kind {
                 Kind::Picture => json!({"type": "string", "contentEncoding": "base64"}),
                 Kind::Text => or_null("string"),
-                _ => {
-                    json!({"type": ["number", "string", "boolean", "null"], "description": format!("A {}", field.kind.noun())})
-                }
+                Kind::Number | Kind::Sparse => or_null("number"),
+                Kind::Date => json!({"type": ["string", "null"], "examples": ["2024-03-05"]}),
+                Kind::Category | Kind::CasedCategory => json!({"type": ["string", "number", "boolean", "null"]}),
             };
             (field.name.clone(), schema)
         };
@@ -57,7 +70,7 @@ impl Model {
         let content = match self.takes_pictures() {
             true => json!({"image/*": {}}),
             false => json!({
-                "application/json": {"schema": {"type": "array", "items": {"type": "object", "properties": cells}}},
+                "application/json": {"schema": {"type": "array", "items": {"type": "object", "required": cells.keys().collect::<Vec<_>>(), "properties": cells}}},
                 "text/csv": {"schema": {"type": "string"}},
             }),
         };

@@ -38,6 +38,7 @@ impl TreeModel {
             match self.view(node) {
                 View::Leaf { classes, values } => {
                     steps.push(format!("then {}", verdict(classes, values, names)));
+                    steps.dedup();
                     return steps;
                 }
                 View::Split { feature, test, gaps_go_left, left, .. } => {
