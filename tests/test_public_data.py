@@ -1,10 +1,10 @@
-"""The benchmark's targets for quality. Speed, memory and the long runs on photos stay in the benchmark."""
+"""The benchmark's targets for quality that are quick to check. Long runs, speed and memory stay in the benchmark."""
 
 import pytest
 
 from benchmark import decisions, quality
 
-PARTS = [quality.text, quality.tables, quality.designed, decisions.promises, decisions.shift]
+PARTS = [quality.designed, decisions.promises, decisions.shift]
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -188,9 +188,9 @@ def test_shift_shows_what_moved(sortal, show):
     page = show("a.html")
     assert str(Path.cwd()) not in page.content()
     assert "has moved" in page.inner_text(".verdict") and page.locator("#unfamiliar article").count() == 12
-    assert page.locator("#change-0 .ytick text").all_text_contents()[0] == HOSTILE.lower()
+    assert page.locator("#change-0 .ytick text").all_text_contents() == ["plain", HOSTILE.lower()]
     expected, now = (trace["x"] for trace in traces(page, "change-0"))
-    assert now == pytest.approx([1, 0]) and expected == pytest.approx([0.5, 0.5], abs=0.05)
+    assert now == pytest.approx([0, 1]) and expected == pytest.approx([0.5, 0.5], abs=0.05)
 
     sortal(
         "shift",

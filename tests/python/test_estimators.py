@@ -101,7 +101,6 @@ UNIQUE = [
     ("KNeighborsClassifier", {"n_neighbors": 4}, "", 1e-8),
     ("KNeighborsClassifier", {"weights": "distance", "p": 1}, "", 1e-5),
     ("KNeighborsClassifier", {"metric": "cosine"}, "", 1e-8),
-    ("DecisionTreeClassifier", {"min_samples_leaf": 35, "class_weight": "balanced"}, "", 1e-8),
     ("DecisionTreeClassifier", {"criterion": "entropy", "min_impurity_decrease": 0.04}, "feature_importances_", 1e-8),
     ("DecisionTreeClassifier", {"ccp_alpha": 0.02, "min_weight_fraction_leaf": 0.05}, "feature_importances_", 1e-8),
     ("HistGradientBoostingClassifier", {"max_iter": 4, "max_depth": 2}, "n_iter_", 1e-5),
@@ -226,6 +225,18 @@ def test_neighbours_of_the_training_rows_and_several_outputs():
     ours, theirs = sortal.KNeighborsClassifier().fit(X, labels), PEERS["KNeighborsClassifier"]().fit(X, labels)
     np.testing.assert_allclose(ours.kneighbors(), theirs.kneighbors(), atol=1e-5)
     np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_tree_with_tied_splits_is_equally_pure(classes):
+    """With a floor on the leaves' size, several columns part the rows equally well."""
+    (X, y), settings = rows(classes, 300), {"min_samples_leaf": 25, "class_weight": "balanced"}
+    ours, theirs = (
+        kind(**settings).fit(X[:240], y[:240]).tree_
+        for kind in [sortal.DecisionTreeClassifier, PEERS["DecisionTreeClassifier"]]
+    )
+    for attribute in ["impurity", "n_node_samples", "weighted_n_node_samples", "value"]:
+        np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-8, err_msg=attribute)
 
 
 def test_trees_work_with_scikit_learns_tools_and_are_grown_by_sortal(monkeypatch):

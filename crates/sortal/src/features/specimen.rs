@@ -92,6 +92,13 @@ impl<'a> Specimen<'a> {
                             Content::Text(text.clone(), words(&text), &maps.tokenizers)
                         }
                         (_, Column::Sparse(matrix)) => Content::Sparse(matrix.entries(row).collect()),
+                        // A gap looks the same however it was spelled.
+                        (_, Column::Numbers(values) | Column::Dates(values)) if values[row].is_nan() => {
+                            Content::Cell(String::new())
+                        }
+                        (_, Column::Categories(categories)) if categories.name(row).is_empty() => {
+                            Content::Cell(String::new())
+                        }
                         _ => Content::Cell(text()),
                     };
                     let columns = start..start + maps.maps(field).len();
