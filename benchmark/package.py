@@ -41,7 +41,7 @@ def time_estimator(name: str) -> dict[str, list[float]]:
     from sklearn.datasets import make_classification
 
     module, rows = ESTIMATORS[name]
-    X, y = make_classification(rows, 50, n_informative=20, n_classes=5, random_state=0)
+    X, y = make_classification(rows, 50, n_informative=20, n_redundant=0, n_classes=5, random_state=0)
     X = np.maximum(X, 0).round() if name in ["MultinomialNB", "BernoulliNB", "CategoricalNB"] else X
     settings = {"RandomForestClassifier": {"n_jobs": 2}, "CategoricalNB": {"min_categories": 64}}.get(name, {})
     runs: dict[str, list[tuple[float, float]]] = {"sortal": [], f"sklearn.{module}": []}

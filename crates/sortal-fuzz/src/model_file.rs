@@ -120,6 +120,8 @@ fn use_in_every_way(model: &Model) -> Result<()> {
     let path = crate::stored().join(if model.example_input().ends_with(".svm") { "new.svm" } else { "new.csv" });
     let (read, context) = (|| model.reader().read(&path), Context::default());
     model.predict(&read()?, &context)?;
-    drop(model.evaluate(read()?, &context));
+    drop(model.evaluate(read()?, &context).and_then(|evaluation| model.report(&evaluation)));
+    drop(model.explain(&read()?, 1, &context).and_then(|explanations| model.explanation_report(&explanations)));
+    drop((model.serving_page(), model.openapi()));
     model.shift(read()?, &context).map(|shift| drop(shift.facts()))
 }

@@ -123,7 +123,7 @@ impl<'a> Specimen<'a> {
         let (mut frame, mut first) = (Frame::without_columns(variants), 0);
         for Piece { columns, content, .. } in &self.pieces {
             let (is_kept, each) = (|variant: usize, part: usize| is_kept(variant, first + part), 0..variants);
-            let stand_in = typical.get(columns.start).unwrap_or(&Typical::Nothing);
+            let stand_in = &typical[columns.start];
             let numbers = |own: f64| {
                 let other = if let Typical::Median(median) = stand_in { *median } else { f64::NAN };
                 (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect()

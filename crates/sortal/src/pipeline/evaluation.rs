@@ -86,7 +86,6 @@ pub struct Evaluation {
     /// Of the model's scores before calibration, if it changed them.
     pub raw_reliability: Option<Reliability>,
     /// The error among the most confident rows, the fewest first.
-    #[serde(default)]
     pub answered: Vec<Answered>,
     pub notices: Vec<Notice>,
     #[serde(skip)]

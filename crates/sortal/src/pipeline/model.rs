@@ -34,8 +34,7 @@ pub struct Model {
     /// Of the rows of the heads' held-out probabilities.
     pub(crate) held_out_remoteness: Tensor<Remoteness>,
     pub(crate) profile: Profile,
-    /// For each column; an explanation takes a gap for any that is missing here.
-    #[serde(default)]
+    /// For each column.
     pub(crate) typical: Vec<Typical>,
     pub(crate) fingerprints: Option<Fingerprints>,
     pub(crate) summary: Summary,
@@ -159,6 +158,7 @@ impl Model {
         let frame = self.extractor.empty_frame()?;
         self.ensemble.check(&frame, heads, classes)?;
         self.detector.check(&frame)?;
+        Error::unless_sound(self.typical.len() == frame.columns.len(), "the typical values and the columns")?;
         self.fingerprints.iter().try_for_each(Fingerprints::check)?;
         self.profile.check(&self.detector.space, &frame, if self.is_multi_label() { 1 } else { classes })?;
         for head in &self.heads {

@@ -1,8 +1,9 @@
 //! Has new data moved from the training data, how, and what does that cost?
 
-use indexmap::IndexMap;
-use serde::Serialize;
-use sortal_core::matrix::{Dense, Design};
+mod accuracy;
+mod findings;
+
+use sortal_core::matrix::Dense;
 use sortal_core::{Context, Result};
 
 use super::exhibits::LARGE;
@@ -14,83 +15,14 @@ use crate::data::split::Truth;
 use crate::notice::Notice;
 use crate::shift::profile::Aspect;
 use crate::shift::{CONCEPT_RISK, INPUTS_RISK, SHARES_RISK, Worth, concept, inputs, shares};
-use crate::stats::{Estimate, Moments, Z_95, class_totals};
+use crate::stats::class_totals;
 use crate::words::{count, percent};
+pub use findings::{Change, ConceptShift, CovariateShift, LabelShift, Shift};
 
 /// However certain, a change of fewer rows than this is not worth an alarm.
 const LEAST_EFFECT: f64 = 0.05;
 const LEAST_SHARE_EFFECT: f64 = 0.02;
 const LEAST_SURPRISE: f64 = 0.03;
-
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Shift {
-    pub shifted: bool,
-    pub rows: usize,
-    pub covariate: CovariateShift,
-    pub label: LabelShift,
-    /// Absent without labels.
-    pub concept: Option<ConceptShift>,
-    /// From the probabilities alone; withheld if the rows are too far from the training rows.
-    pub estimated_accuracy: Option<Estimate>,
-    pub estimated_cost: Option<f64>,
-    /// Measured, if there are labels.
-    pub accuracy: Option<Estimate>,
-    pub notices: Vec<Notice>,
-}
-
-/// Whether the inputs moved, beyond what new class shares explain.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct CovariateShift {
-    pub detected: bool,
-    /// Corrected for the number of tests.
-    pub p_value: f64,
-    /// The largest first.
-    pub changes: Vec<Change>,
-    pub unfamiliar_share: f64,
-    /// The ids and novelty of the most unfamiliar inputs.
-    pub most_unfamiliar: Vec<(String, f64)>,
-    /// The first of those, for the report.
-    #[serde(skip)]
-    pub exhibits: Vec<Exhibit>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Change {
-    /// A column's name, or something about the inputs as a whole.
-    pub what: String,
-    pub how: String,
-    /// The share of rows that would have to move to undo it.
-    pub effect: f64,
-    pub p_value: f64,
-    /// Of a column: each range or category, with its share of the rows and the share that was expected.
-    pub bins: Vec<(String, f64, f64)>,
-}
-
-/// Whether the class shares moved.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct LabelShift {
-    pub detected: bool,
-    pub p_value: f64,
-    /// In the batch: counted if every row has a label, and otherwise estimated.
-    pub priors: IndexMap<String, f64>,
-    pub expected: IndexMap<String, f64>,
-    /// The share of rows labelled with a class that the model lacks.
-    pub new_class_share: f64,
-}
-
-/// Whether the labels follow from the inputs in another way.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct ConceptShift {
-    pub detected: bool,
-    pub p_value: f64,
-    /// The log loss beyond what the probabilities led one to expect.
-    pub excess_log_loss: f64,
-}
 
 /// New rows as the model sees them.
 struct Batch<'a> {
@@ -319,88 +251,6 @@ impl Model {
                 .map(|&(row, novelty)| (batch.data.inputs.id(row), novelty))
                 .collect(),
         }
-    }
-
-    /// Each head's decision for each row.
-    fn decisions(&self, probabilities: &[Dense<f64>]) -> Vec<Vec<usize>> {
-        let of_head = |(head, own): (&super::Head, &Dense<f64>)| {
-            head.policy.at_priors(own.clone()).iter_rows().map(|row| head.policy.decide(row)).collect()
-        };
-        self.heads.iter().zip(probabilities).map(of_head).collect()
-    }
-
-    /// The accuracy and the cost that the probabilities expect, less what they overstated on held-out rows.
-    fn estimate(
-        &self,
-        batch: &Batch,
-        moved: Option<&[Shares]>,
-        held_out: &[HeldOut],
-        covariate: &CovariateShift,
-    ) -> (Estimate, f64) {
-        let chances = |probabilities: &[Dense<f64>], decisions: &[Vec<usize>]| -> Vec<f64> {
-            (0..probabilities[0].rows())
-                .map(|row| {
-                    probabilities.iter().zip(decisions).map(|(head, decided)| head.row(row)[decided[row]]).product()
-                })
-                .collect()
-        };
-        let current = |heads: &[Dense<f64>]| -> Vec<Dense<f64>> {
-            let of_head = |(head, own): (usize, &Dense<f64>)| {
-                moved.map_or_else(
-                    || self.heads[head].policy.at_priors(own.clone()),
-                    |moved| shares::reweighed(own, &moved[head].ratios),
-                )
-            };
-            heads.iter().enumerate().map(of_head).collect()
-        };
-        // The held-out rows stand in for the batch, so they are weighted to its class shares.
-        let (usual, truth) = (self.row_shares(0, &held_out[0]), &held_out[0].truth);
-        let wanted = moved.filter(|_| !self.is_multi_label()).map_or(&usual, |moved| &moved[0].shares);
-        let sizes = class_totals(&truth.labels, &vec![1.0; truth.labels.len()], usual.len());
-        let weights: Vec<f64> =
-            truth.labels.iter().map(|&label| wanted[label as usize] / sizes[label as usize]).collect();
-        let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|weight| weight * weight).sum::<f64>();
-        let old: Vec<Dense<f64>> = held_out.iter().map(|head| head.values.clone()).collect();
-        let decided = self.decisions(&old);
-        let is_right = |row: usize| {
-            held_out.iter().zip(&decided).all(|(head, decided)| decided[row] == head.truth.labels[row] as usize)
-        };
-        let overstated: Moments = chances(&current(&old), &decided)
-            .iter()
-            .enumerate()
-            .map(|(row, chance)| (chance - f64::from(is_right(row)), weights[row]))
-            .collect();
-
-        let (now, decided) = (current(&batch.probabilities), self.decisions(&batch.probabilities));
-        let (chances, rows) = (chances(&now, &decided), batch.rows.len() as f64);
-        let value = (chances.iter().sum::<f64>() / rows - overstated.mean()).clamp(0.0, 1.0);
-        let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>()
-            / (batch.worth.batch * rows * rows)
-            * if moved.is_some() { 2.0 } else { 1.0 };
-        // Probabilities were checked on rows like the training rows, and are less sure of others.
-        let doubt = if covariate.detected { 0.02 + covariate.unfamiliar_share } else { 0.0 };
-        let half = Z_95 * (noise + overstated.variance().max(1e-3) / (batch.worth.reference * effective)).sqrt();
-        let cost = |head: usize| {
-            now[head]
-                .iter_rows()
-                .zip(&decided[head])
-                .map(|(row, &decision)| self.heads[head].policy.expected_cost(row, decision))
-                .sum::<f64>()
-        };
-        (
-            Estimate::new(value, (value - half - doubt).max(0.0), (value + half + doubt / 2.0).min(1.0)),
-            (0..now.len()).map(cost).sum::<f64>() / rows / now.len() as f64,
-        )
-    }
-
-    /// `strangers` are rows of a class that the model lacks, which it always gets wrong.
-    fn measured_accuracy(&self, batch: &Batch, places: &[usize], truths: &[Truth], strangers: usize) -> Estimate {
-        let rows = (places.len() + strangers) as f64;
-        let decided = self.decisions(&batch.probabilities);
-        let is_right = |&(index, &place): &(usize, &usize)| {
-            truths.iter().zip(&decided).all(|(truth, decided)| decided[place] == truth.labels[index] as usize)
-        };
-        Estimate::wilson(places.iter().enumerate().filter(is_right).count() as f64 / rows, batch.worth.batch * rows)
     }
 }
 
