@@ -23,15 +23,15 @@ fn map_dense_columns<T: Real, R: Send>(x: &Dense<T>, describe: impl Fn(usize, &E
     const GROUP: usize = 16;
     let size = if x.rows() > 100_000 { 4 } else { GROUP.min(x.cols().div_ceil(4)).max(1) };
     let group = |first: usize| {
-        let mut columns = vec![Vec::new(); size.min(x.cols() - first)];
+        let mut columns = vec![(vec![(0, 0.0); x.rows()], 0); size.min(x.cols() - first)];
         for (row, values) in x.iter_rows().enumerate() {
-            columns
-                .iter_mut()
-                .zip(&values[first..])
-                .filter(|&(_, &value)| value != T::ZERO)
-                .for_each(|(column, &value)| column.push((row, value.wide() as f32)));
+            // A zero is written and then overwritten, as a branch here could not be predicted.
+            for ((entries, len), &value) in columns.iter_mut().zip(&values[first..]) {
+                entries[*len] = (row, value.wide() as f32);
+                *len += usize::from(value != T::ZERO);
+            }
         }
-        columns.iter().zip(first..).map(|(entries, col)| describe(col, entries)).collect::<Vec<_>>()
+        columns.iter().zip(first..).map(|((entries, len), col)| describe(col, &entries[..*len])).collect::<Vec<_>>()
     };
     (0..x.cols()).into_par_iter().step_by(size).flat_map_iter(group).collect()
 }

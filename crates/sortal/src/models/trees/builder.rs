@@ -17,6 +17,8 @@ use super::split::{Histogram, NodeScan, Rule, Split};
 
 /// Rows × columns of a node from which its columns are shared among threads.
 const PARALLEL_WORK: usize = 150_000;
+/// Columns whose histograms are filled together.
+const GROUP: usize = 3;
 /// The most values in all histograms that are kept.
 const MAX_KEPT_VALUES: usize = 1 << 25;
 
@@ -172,25 +174,40 @@ impl<C: Criterion> Builder<'_, C> {
         let (rows, samples) = (&self.tree.rows[span.clone()], &self.samples[span]);
         let mut all = vec![0.0; self.offsets[self.columns.len()]];
         let mut rest = &mut all[..];
-        let parts =
-            self.offsets.windows(2).filter_map(|span| rest.split_off_mut(..span[1] - span[0])).zip(self.columns);
-        let fill = |(sums, column): (&mut [f64], &BinnedColumn)| {
+        let spans = self.offsets.windows(2).filter_map(|span| rest.split_off_mut(..span[1] - span[0]));
+        let mut parts: Vec<(&mut [f64], &[u16])> =
+            spans.zip(self.columns.iter().map(|column| &column.codes[..])).collect();
+        // Several columns in one pass read each row once, and their sums do not wait for each other.
+        let fill = |group: &mut [(&mut [f64], &[u16])]| {
             vectorized(
                 #[inline(always)]
-                || {
-                    let width = self.criterion.width();
-                    for (&row, &sample) in rows.iter().zip(samples) {
-                        C::add(sample, &mut sums[usize::from(column.codes[row as usize]) * width..][..width]);
+                || match <&mut [_; GROUP]>::try_from(&mut *group) {
+                    Ok(group) => self.fill(group.each_mut().map(|(sums, codes)| (&mut **sums, *codes)), rows, samples),
+                    Err(_) => {
+                        for (sums, codes) in group {
+                            self.fill([(sums, codes)], rows, samples);
+                        }
                     }
                 },
             )
         };
         if rows.len() * self.columns.len() < PARALLEL_WORK {
-            parts.for_each(fill)
+            parts.chunks_mut(GROUP).for_each(fill)
         } else {
-            parts.collect::<Vec<_>>().into_par_iter().for_each(fill)
+            parts.par_chunks_mut(GROUP).for_each(fill)
         }
         all
+    }
+
+    #[inline(always)]
+    fn fill<const N: usize>(&self, mut columns: [(&mut [f64], &[u16]); N], rows: &[u32], samples: &[C::Sample]) {
+        let width = self.criterion.width();
+        for (&row, &sample) in rows.iter().zip(samples) {
+            for (sums, codes) in &mut columns {
+                let start = usize::from(codes[row as usize]) * width;
+                C::add(sample, &mut sums[start..start + width]);
+            }
+        }
     }
 
     /// The leaf with its best split, if it may be split.

@@ -55,6 +55,15 @@ pub struct Histogram<'a> {
 }
 
 impl<C: Criterion> NodeScan<'_, C> {
+    /// Minus infinity for a cut that is not offered, or that leaves a side too light.
+    #[inline(always)]
+    fn cut_quality(&self, left: &[f64], right: &[f64], is_offered: bool) -> f64 {
+        match is_offered && left[0] >= self.min_leaf && right[0] >= self.min_leaf {
+            true => self.criterion.quality(left) + self.criterion.quality(right),
+            false => f64::NEG_INFINITY,
+        }
+    }
+
     /// With `random_cut` in 0..1, only the cut at that share of a number's range is tried.
     #[inline(always)]
     pub fn best(&self, histogram: Histogram, random_cut: Option<f32>, buffer: &mut Vec<f64>) -> Option<Split> {
@@ -75,11 +84,7 @@ impl<C: Criterion> NodeScan<'_, C> {
 
         buffer.resize(2 * width + bins.len(), 0.0);
         let (qualities, wide) = buffer.split_at_mut(bins.len());
-        // Sums of a small, constant width can stay in registers.
-        let (mut small_left, mut small_right) = ([0.0; 4], [0.0; 4]);
-        let (left, right) =
-            if width == 4 { (&mut small_left[..], &mut small_right[..]) } else { wide.split_at_mut(width) };
-        let (total, min_leaf) = (&self.total[..width], self.min_leaf);
+        let (left, right) = wide.split_at_mut(width);
         let (mut best, mut best_gain) = (None, self.least_gain);
         for gaps_go_left in [false, true].into_iter().take(1 + usize::from(has_gaps)) {
             if gaps_go_left {
@@ -91,13 +96,29 @@ impl<C: Criterion> NodeScan<'_, C> {
             let cuts = (bins.len() - usize::from(gaps_go_left || !has_gaps))
                 .min(only_place.map_or(usize::MAX, |only| only + 1));
             // Which cut is best cannot be predicted, so all are scored before any is compared.
-            let mut top = f64::NEG_INFINITY;
-            for (place, (&bin, quality)) in bins[..cuts].iter().zip(&mut *qualities).enumerate() {
-                add_scaled(left, 1.0, slot(bin));
-                *quality = f64::NEG_INFINITY;
-                if left[0] >= min_leaf && total[0] - left[0] >= min_leaf && place >= only_place.unwrap_or(0) {
-                    right.iter_mut().zip(total).zip(&*left).for_each(|((right, total), left)| *right = total - left);
-                    *quality = self.criterion.quality(left) + self.criterion.quality(right);
+            let (mut top, first_place) = (f64::NEG_INFINITY, only_place.unwrap_or(0));
+            let cuts = bins[..cuts].iter().zip(&mut *qualities).enumerate();
+            if let (Ok(mut left), Ok(total)) =
+                (<[f64; 4]>::try_from(&*left), <[f64; 4]>::try_from(&self.total[..width]))
+            {
+                // As arrays, the sums of boosting stay in registers.
+                let slots = sums.as_chunks::<4>().0;
+                for (place, (&bin, quality)) in cuts {
+                    let (own, [a, b, c, d]) = (slots[bin], left);
+                    left = [a + own[0], b + own[1], c + own[2], d + own[3]];
+                    let right = [total[0] - left[0], total[1] - left[1], total[2] - left[2], total[3] - left[3]];
+                    *quality = self.cut_quality(&left, &right, place >= first_place);
+                    top = select_unpredictable(*quality > top, *quality, top);
+                }
+            } else {
+                for (place, (&bin, quality)) in cuts {
+                    add_scaled(left, 1.0, slot(bin));
+                    right
+                        .iter_mut()
+                        .zip(self.total)
+                        .zip(&*left)
+                        .for_each(|((right, total), left)| *right = total - left);
+                    *quality = self.cut_quality(left, right, place >= first_place);
                     top = select_unpredictable(*quality > top, *quality, top);
                 }
             }
@@ -113,7 +134,7 @@ impl<C: Criterion> NodeScan<'_, C> {
         let gaps_go_left = if has_gaps {
             gaps_go_left
         } else {
-            2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= total[0]
+            2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= self.total[0]
         };
         let rule = if column.is_category {
             let (mut set, listed) =
