@@ -105,10 +105,11 @@ pub fn edited(bytes: &[u8]) -> bool {
     for &[high, low, how, byte] in edits.as_chunks().0.iter().take(3) {
         parts.edit(u16::from_be_bytes([high, low]).into(), how, byte);
     }
-    Model::from_bytes(parts.to_bytes()).is_ok_and(|model| use_in_every_way(&model).is_ok())
+    // Pages take far longer than the rest, so only some runs make them.
+    Model::from_bytes(parts.to_bytes()).is_ok_and(|edited| use_in_every_way(&edited, model >= 224).is_ok())
 }
 
-fn use_in_every_way(model: &Model) -> Result<()> {
+fn use_in_every_way(model: &Model, makes_pages: bool) -> Result<()> {
     drop((model.facts(), model.describe(true), model.details_text(), model.training_data(), model.leaderboard_table()));
     drop(
         model
@@ -120,8 +121,11 @@ fn use_in_every_way(model: &Model) -> Result<()> {
     let path = crate::stored().join(if model.example_input().ends_with(".svm") { "new.svm" } else { "new.csv" });
     let (read, context) = (|| model.reader().read(&path), Context::default());
     model.predict(&read()?, &context)?;
-    drop(model.evaluate(read()?, &context).and_then(|evaluation| model.report(&evaluation)));
-    drop(model.explain(&read()?, 1, &context).and_then(|explanations| model.explanation_report(&explanations)));
-    drop((model.serving_page(), model.openapi()));
+    let evaluation = model.evaluate(read()?, &context);
+    if makes_pages {
+        drop(evaluation.and_then(|evaluation| model.report(&evaluation)));
+        drop(model.explain(&read()?, 1, &context).and_then(|explanations| model.explanation_report(&explanations)));
+        drop((model.serving_page(), model.openapi()));
+    }
     model.shift(read()?, &context).map(|shift| drop(shift.facts()))
 }

@@ -121,10 +121,10 @@ impl Model {
             labelled_axis("", shown.iter().map(|(name, _)| name)),
             json!({"autorange": "reversed", "ticklabelstandoff": 6}),
         );
-        let mut figure = figure(vec![bars], axis("Points of probability"), names);
+        let mut figure = figure(vec![bars], axis("Points"), names);
         figure["layout"]["height"] = (80 + 26 * shown.len()).into();
         let caption = format!(
-            "How far the probabilities move when this alone is shuffled among {}s. It shows what the model uses, not what causes what.",
+            "How many points the probabilities move when this alone is shuffled among {}s. It shows what the model uses, not what causes what.",
             self.noun()
         );
         Some(Chart::new("reliance", if self.takes_pictures() { "Features" } else { "Columns" }, caption, figure))
