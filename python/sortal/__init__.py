@@ -57,8 +57,11 @@ def __getattr__(name: str) -> Any:
     # Nothing is imported before it is used, so that the command starts quickly.
     if name == "ray":
         return import_module(".ray", __name__)
-    if name in __all__ or name in _ESTIMATORS:
-        return getattr(import_module("._model" if name in __all__ else ".estimators", __name__), name)
+    if name in _ESTIMATORS:
+        return getattr(import_module(".estimators", __name__), name)
+    if name in __all__:
+        results = import_module("._results", __name__)
+        return getattr(results if hasattr(results, name) else import_module("._model", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -13,33 +13,7 @@ from . import _native
 from . import _options as takes
 from ._inputs import Data, Source, declared_categories, rows, source
 from ._options import checked, encoded
-from ._results import (
-    Audit,
-    Estimate,
-    Evaluation,
-    Explanations,
-    Notice,
-    Shift,
-    facts_html,
-    facts_text,
-    prediction_frame,
-    warn,
-)
-
-__all__ = [
-    "Audit",
-    "Estimate",
-    "Evaluation",
-    "Explanations",
-    "Model",
-    "Notice",
-    "Shift",
-    "audit",
-    "embed",
-    "load",
-    "playground",
-    "train",
-]
+from ._results import Audit, Evaluation, Explanations, Shift, facts_html, facts_text, prediction_frame, warn
 
 
 class Model:
