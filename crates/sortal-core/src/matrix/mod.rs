@@ -122,11 +122,7 @@ impl Matrix {
         match self {
             Self::Dense(x) => Self::Dense(x.select(rows)),
             Self::Wide(_) => Self::Dense(self.dense_rows(rows.iter().copied())),
-            Self::Sparse(x) => {
-                let mut chosen = Csr::new(x.cols());
-                rows.iter().for_each(|&row| chosen.push_row(x.entries(row)));
-                Self::Sparse(chosen)
-            }
+            Self::Sparse(x) => Self::Sparse(x.select(rows)),
         }
     }
 

@@ -37,6 +37,13 @@ impl<T: Real> Csr<T> {
         self.transposed.take();
     }
 
+    /// A copy of the given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let mut chosen = Self::new(self.cols);
+        rows.iter().for_each(|&row| chosen.push_row(self.entries(row)));
+        chosen
+    }
+
     /// The columns as rows; built once.
     pub fn transposed(&self) -> &Self {
         self.transposed.get_or_init(|| {

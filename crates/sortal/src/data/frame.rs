@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use sortal_core::Error;
-use sortal_core::matrix::{Csr, Dense, Design};
+use sortal_core::matrix::{Csr, Dense};
 
 use super::categories::Categories;
 use super::table::Cells;
@@ -53,11 +53,7 @@ impl Column {
                 per_row: descriptors.per_row,
                 bytes: rows.iter().flat_map(|&row| descriptors.row(row)).copied().collect(),
             }),
-            Self::Sparse(matrix) => {
-                let mut chosen = Csr::new(matrix.cols());
-                rows.iter().for_each(|&row| chosen.push_row(matrix.entries(row)));
-                Self::Sparse(chosen.into())
-            }
+            Self::Sparse(matrix) => Self::Sparse(matrix.select(rows).into()),
         }
     }
 

@@ -63,8 +63,13 @@ pub fn exact(member: &Member, specimen: &Specimen, Question { head, class, rival
                 let scaled = weights.as_ref().zip(encoder.vector_scale(columns.start));
                 let weights: Option<Vec<f64>> =
                     scaled.map(|(weights, scale)| weights[own.clone()].iter().map(|weight| weight * scale).collect());
-                let placed = maps.placed(picture, &terms[own], weights.as_deref());
-                placed.map(|(size, parts)| (grid = size, parts).1).unwrap_or_default()
+                match maps.placed(picture, &terms[own], weights.as_deref()) {
+                    Some((size, parts)) => {
+                        grid = size;
+                        parts
+                    }
+                    None => Vec::new(),
+                }
             }
         };
         Shares { rest: total - parts.iter().sum::<f64>(), parts, error, grid }
