@@ -13,7 +13,7 @@ from ._native import VERSION
 
 if TYPE_CHECKING:
     from ._model import Model, audit, embed, load, playground, train
-    from ._results import Audit, Estimate, Evaluation, Explanations, Notice, Shift
+    from ._results import Audit, Estimate, Evaluation, Explanations, Notice, Shift, Stress
     from .estimators import *  # noqa: F403
 
 __version__ = VERSION
@@ -25,6 +25,7 @@ __all__ = [
     "Model",
     "Notice",
     "Shift",
+    "Stress",
     "audit",
     "embed",
     "load",
@@ -44,6 +45,7 @@ _ESTIMATORS = [
     "LinearDiscriminantAnalysis",
     "LinearSVC",
     "LogisticRegression",
+    "MLPClassifier",
     "MultinomialNB",
     "PCA",
     "Perceptron",

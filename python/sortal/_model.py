@@ -13,7 +13,7 @@ from . import _native
 from . import _options as takes
 from ._inputs import Data, Source, declared_categories, rows, source
 from ._options import checked, encoded
-from ._results import Audit, Evaluation, Explanations, Shift, facts_html, facts_text, prediction_frame, warn
+from ._results import Audit, Evaluation, Explanations, Shift, Stress, facts_html, facts_text, prediction_frame, warn
 
 
 class Model:
@@ -69,6 +69,13 @@ class Model:
         document, facts, page, notices = self._native.shift(self._source(data, labels, given), encoded(given))
         warn(notices)
         return Shift(document, facts, page)
+
+    def stress(self, data: Data, labels: Any = None, **options: Unpack[takes.Stressing]) -> Stress:
+        """Scores the model on damaged and on attacked copies of labelled data."""
+        given = checked(options, takes.Stressing)
+        document, facts, page, notices = self._native.stress(self._source(data, labels, given), encoded(given))
+        warn(notices)
+        return Stress(document, facts, page)
 
     def explain(
         self, data: Data, *, training: Data = None, training_labels: Any = None, **options: Unpack[takes.Explaining]

@@ -54,11 +54,19 @@ class Labelled(Reading, total=False):
     """A column's name, or one group for each row."""
 
 
+class Stressing(Labelled, total=False):
+    only: str | Sequence[str]
+    epsilon: float | Sequence[float]
+    norm: Literal["linf", "l2"]
+    limit: int
+
+
 class Featured(TypedDict, total=False):
     features: str | Sequence[str]
     ignore: str | Sequence[str]
     keep: str | Sequence[str]
     categories: str | Sequence[str]
+    device: Literal["cpu", "gpu"]
 
 
 class Deciding(TypedDict, total=False):
@@ -101,6 +109,10 @@ class Training(Labelled, Featured, Deciding, total=False):
     whiten: bool
     lda: int
     time_limit: float
+    augment: str | Sequence[str]
+    epochs: int
+    adversarial: float
+    checkpoint: str | os.PathLike[str]
     calibration: str
     unfamiliar_rate: float
 
@@ -157,6 +169,9 @@ def encoded(options: Mapping[str, Any], classes: Sequence[str] | None = None) ->
 
     converters: dict[str, Callable[[Any], Any]] = {
         "features": names,
+        "augment": names,
+        "only": names,
+        "epsilon": np.atleast_1d,
         "ignore": names,
         "keep": names,
         "target": lambda value: ",".join(names(value)),

@@ -219,3 +219,13 @@ class Shift(_Reported, _Document):
 
     def __bool__(self) -> bool:
         return self.shifted
+
+
+class Stress(_Reported, _Document):
+    """How a model holds up when its inputs are damaged or tampered with."""
+
+    def __init__(self, document: str, facts: list[tuple[str, str]], page: _native.Page) -> None:
+        super().__init__(document, facts, page)
+        self.clean: dict[str, float] = self["clean"]
+        self.tests = pd.DataFrame(self["tests"])
+        """One row for each test and strength."""

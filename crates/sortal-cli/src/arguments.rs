@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use sortal::{Costs, DateOrder, DecimalMark, Decisions, Error, FeatureChoice, Reader, Result};
+use sortal::{Costs, DateOrder, DecimalMark, Decisions, Device, Error, FeatureChoice, Reader, Result};
 
-use crate::commands::{audit, embed, evaluate, explain, inspect, policy, predict, serve, shift, train};
+use crate::commands::{audit, embed, evaluate, explain, inspect, policy, predict, serve, shift, stress, train};
 
 /// Labelled photos, a table or text in; a calibrated, honestly tested classifier out.
 #[derive(Parser)]
@@ -38,6 +38,8 @@ pub enum Command {
     Policy(policy::Arguments),
     /// See whether new data has moved from the training data, and how
     Shift(shift::Arguments),
+    /// See how a model holds up against damaged and tampered inputs
+    Stress(stress::Arguments),
     /// Evaluate and recalibrate another tool's scores
     Audit(Box<audit::Arguments>),
     /// Write feature vectors as .npy or .parquet
@@ -158,6 +160,9 @@ pub struct Features {
     /// Columns whose numbers are codes, not amounts
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     categories: Vec<String>,
+    /// cpu or gpu: where networks run; gpu needs a build with the cargo feature gpu
+    #[arg(long, value_name = "NAME", default_value = "cpu", value_parser = by_name::<Device>)]
+    pub device: Device,
 }
 
 impl Features {

@@ -79,6 +79,7 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Command::Inspect(arguments) => commands::inspect::run(arguments, &session),
         Command::Policy(arguments) => commands::policy::run(arguments, &session),
         Command::Shift(arguments) => commands::shift::run(arguments, &session),
+        Command::Stress(arguments) => commands::stress::run(arguments, &session),
         Command::Audit(arguments) => commands::audit::run(*arguments, &session),
         Command::Embed(arguments) => commands::embed::run(arguments, &session),
     }

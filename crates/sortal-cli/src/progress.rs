@@ -43,8 +43,12 @@ impl Meter for Bar {
         if total > 0 && self.bar.length() != Some(total) {
             let amount = if self.unit == Unit::Bytes { "{bytes}/{total_bytes}" } else { "{human_pos}/{human_len}" };
             self.bar.set_length(total);
-            self.bar.set_style(style(&format!("{{msg}} [{{bar:28}}] {amount}, {{eta}} left")));
+            self.bar.set_style(style(&format!("{{msg}} [{{bar:28}}] {amount}, {{eta}} left{{prefix}}")));
         }
+    }
+
+    fn remark(&self, text: &str) {
+        self.bar.set_prefix(format!("; {text}"));
     }
 
     fn advance(&self, amount: u64) {
@@ -53,7 +57,12 @@ impl Meter for Bar {
         if let Some(total) = self.bar.length().filter(|_| logged.elapsed() >= LOG_EVERY) {
             *logged = Instant::now();
             let (done, left) = (100 * self.bar.position() / total, HumanDuration(self.bar.eta()));
-            drop(writeln!(std::io::stderr(), "{}: {done}%, about {left} left", self.bar.message()));
+            drop(writeln!(
+                std::io::stderr(),
+                "{}: {done}%, about {left} left{}",
+                self.bar.message(),
+                self.bar.prefix()
+            ));
         }
     }
 }

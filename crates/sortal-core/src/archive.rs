@@ -53,7 +53,7 @@ elements! {
     u64 => U64, |_| true;
 }
 
-/// An immutable row-major array, cheap to clone, that is stored outside the JSON.
+/// A row-major array, cheap to clone, that is stored outside the JSON.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor<T> {
     shape: Vec<usize>,
@@ -68,6 +68,13 @@ impl<T> Tensor<T> {
 
     pub fn shape(&self) -> &[usize] {
         &self.shape
+    }
+}
+
+impl<T: Clone> Tensor<T> {
+    /// Copies the values first if another tensor shares them.
+    pub fn values_mut(&mut self) -> &mut [T] {
+        Arc::make_mut(&mut self.values).as_mut_slice()
     }
 }
 

@@ -4,12 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 use crate::{Error, ErrorKind, Result};
 
 /// The one random generator; its stream is the same on every platform.
 pub type Rng = rand::rngs::ChaCha8Rng;
+
+/// A draw from the standard normal distribution (Box and Muller, 1958).
+pub fn normal(rng: &mut Rng) -> f32 {
+    let [radius, turn]: [f32; 2] = rng.random();
+    (-2.0 * (1.0 - radius).ln()).sqrt() * (std::f32::consts::TAU * turn).cos()
+}
 
 /// What a stage of work counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,12 +34,25 @@ pub trait Progress: Send + Sync {
 pub trait Meter: Send + Sync {
     fn set_total(&self, total: u64);
     fn advance(&self, amount: u64);
+    /// A few words on how it is going, in place of the last.
+    fn remark(&self, _text: &str) {}
 }
 
-/// Seed, progress and cancellation of a job. Clones share the cancellation.
+/// Where networks run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Device {
+    #[default]
+    Cpu,
+    /// Needs the cargo feature `gpu`.
+    Gpu,
+}
+
+/// Seed, device, progress and cancellation of a job. Clones share the cancellation.
 #[derive(Clone, Default)]
 pub struct Context {
     seed: u64,
+    device: Device,
     progress: Option<Arc<dyn Progress>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
@@ -42,6 +61,10 @@ pub struct Context {
 impl Context {
     pub fn with_seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    pub fn with_device(self, device: Device) -> Self {
+        Self { device, ..self }
     }
 
     pub fn with_progress(self, progress: impl Progress + 'static) -> Self {
@@ -55,6 +78,10 @@ impl Context {
 
     pub fn seed(&self) -> u64 {
         self.seed
+    }
+
+    pub fn device(&self) -> Device {
+        self.device
     }
 
     /// A generator for one `purpose`, so that drawing more for one never shifts another.
@@ -99,6 +126,10 @@ impl Task {
 
     pub fn advance(&self, amount: u64) {
         self.0.iter().for_each(|meter| meter.advance(amount));
+    }
+
+    pub fn remark(&self, text: &str) {
+        self.0.iter().for_each(|meter| meter.remark(text));
     }
 }
 

@@ -8,5 +8,5 @@ pub mod kernels;
 pub mod matrix;
 
 pub use archive::Tensor;
-pub use context::{Context, Meter, Progress, Rng, Task, Unit, set_threads};
+pub use context::{Context, Device, Meter, Progress, Rng, Task, Unit, normal, set_threads};
 pub use error::{Error, ErrorKind, Result};

@@ -1,9 +1,22 @@
 //! Sortal's networks. An architecture is data: a list of layers from a small closed set, each with
-//! its own tuned forward pass.
+//! its own tuned forward and backward pass.
 
+pub mod architectures;
+mod attack;
+mod backbone;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod layers;
 mod network;
 mod pretrained;
+mod runner;
+#[cfg(test)]
+mod tests;
+pub mod training;
 
+pub use attack::{Attack, Leeway, Norm};
+pub use backbone::Backbone;
+pub use layers::{Activation, Shape};
 pub use network::Network;
 pub use pretrained::Source;
+pub use runner::{Runner, check_device};

@@ -1,69 +1,97 @@
 use serde::{Deserialize, Serialize};
-use sortal_core::kernels::{dot, unit_length};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, Tensor};
 
-use crate::layers::{self, Activations, Layer, Shape};
+use crate::layers::{self, Activation, Activations, Layer, Linear, Shape};
 
-/// A frozen network that turns a square RGB picture into one vector.
+/// Layers that turn an input of a fixed shape into one vector. Clones share their weights.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Network {
-    pub(crate) side: usize,
-    pub(crate) mean: [f32; 3],
-    pub(crate) std: [f32; 3],
+    pub(crate) input: Shape,
     pub(crate) layers: Vec<Layer>,
 }
 
 impl Network {
-    /// The width and height of the pictures that it takes.
-    pub fn side(&self) -> usize {
-        self.side
+    /// One that passes its input on.
+    pub fn identity(input: Shape) -> Self {
+        Self { input, layers: Vec::new() }
     }
 
-    fn input_shape(&self) -> Shape {
-        Shape { height: self.side, width: self.side, channels: 3 }
+    pub fn input(&self) -> Shape {
+        self.input
+    }
+
+    pub(crate) fn output(&self) -> Shape {
+        layers::output_shape(&self.layers, self.input).expect("shapes are checked when a network is made or loaded")
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.output().values()
     }
 
     /// The length of its vectors. Fails unless every layer fits the one before it.
-    pub fn outputs(&self) -> Result<usize> {
-        Error::unless_sound(self.std.iter().all(|&std| std > 0.0), "the network's input statistics")?;
-        let shape = layers::output_shape(&self.layers, self.input_shape());
-        let shape = shape.filter(|shape| shape.positions() == 1);
+    pub fn check(&self) -> Result<usize> {
+        let shape = layers::output_shape(&self.layers, self.input).filter(|shape| shape.positions() == 1);
         shape.map(|shape| shape.channels).ok_or_else(|| Error::model("the network's layers do not fit together"))
     }
 
-    /// The unit-length vector of a picture given as rows of RGB values in 0..1. The work is cut
-    /// into `shares` for other threads to take, which changes the time and never the result.
-    pub fn embed(&self, pixels: Vec<f32>, shares: usize) -> Vec<f32> {
-        let mut vector = layers::forward(&self.layers, &self.input(pixels), shares.max(1)).into_owned().values;
-        unit_length(&mut vector);
-        vector
+    /// Followed by a dense layer, whose `weight` has a row for each output.
+    pub fn then_dense(self, weight: Vec<f32>, bias: Vec<f32>, activation: Activation) -> Self {
+        self.then(Linear::new(weight, bias, activation))
     }
 
-    /// What each place of the last layer's square grid adds to the product of a picture's vector
-    /// with `weights` (Zhou et al., 2016). A transformer's class token belongs to no place.
-    pub fn weigh_places(&self, pixels: Vec<f32>, weights: &[f64]) -> Option<Vec<f64>> {
-        let ((pooling, before), input) = (self.layers.split_last()?, self.input(pixels));
-        let tokens = match pooling {
-            Layer::MeanPool(_) => 0,
-            Layer::ClassAndMean(_) => 1,
-            _ => return None,
-        };
-        let last = layers::forward(before, &input, 1);
-        let vector = &layers::forward(std::slice::from_ref(pooling), &last, 1).values;
-        let (channels, places) = (last.shape.channels, last.shape.positions() - tokens);
-        let scale = (places as f64 * dot(vector, vector).sqrt().max(1e-12)).recip();
-        let weigh = |place: &[f32]| {
-            scale * place.iter().zip(&weights[tokens * channels..]).map(|(&a, b)| f64::from(a) * b).sum::<f64>()
-        };
-        (places > 0 && places.isqrt().pow(2) == places)
-            .then(|| last.values.chunks(channels).skip(tokens).map(weigh).collect())
+    /// Followed by a layer that puts all positions side by side.
+    pub fn flattened(self) -> Self {
+        self.then(layers::Flatten {})
     }
 
-    fn input(&self, mut pixels: Vec<f32>) -> Activations {
-        let scale = self.std.map(f32::recip);
-        for pixel in pixels.as_chunks_mut::<3>().0 {
-            *pixel = [0, 1, 2].map(|channel| (pixel[channel] - self.mean[channel]) * scale[channel]);
-        }
-        Activations::new(self.input_shape(), pixels)
+    pub fn then_network(mut self, next: &Self) -> Self {
+        self.layers.extend_from_slice(&next.layers);
+        self
+    }
+
+    pub(crate) fn then(mut self, layer: impl Into<Layer>) -> Self {
+        self.layers.push(layer.into());
+        self
+    }
+
+    /// Takes off a last dense layer, and returns its weights and biases.
+    pub fn take_head(&mut self) -> Option<[Tensor<f32>; 2]> {
+        let Some(Layer::Linear(Linear { weight, bias, .. })) = self.layers.pop() else { return None };
+        Some([weight, bias])
+    }
+
+    /// The outputs for inputs that lie end to end, worked out by the calling thread.
+    pub fn apply(&self, inputs: Vec<f32>) -> Vec<f32> {
+        layers::forward(&self.layers, &Activations::new(self.input, inputs), 1).into_owned().values
+    }
+
+    /// Layer by layer; a layer's weights come before its biases.
+    pub fn parameters(&self) -> Vec<&Tensor<f32>> {
+        layers::parameters(&self.layers)
+    }
+
+    pub fn size(&self) -> usize {
+        layers::size(&self.layers)
+    }
+
+    /// Whether it has the same shapes as a sound network.
+    pub(crate) fn is_like(&self, sound: &Self) -> bool {
+        let shapes = |it: &Self| it.parameters().iter().map(|tensor| tensor.shape().to_vec()).collect::<Vec<_>>();
+        (self.input, self.layers.len(), shapes(self)) == (sound.input, sound.layers.len(), shapes(sound))
+            && self.check().ok() == Some(sound.outputs())
+    }
+
+    /// About how many multiplications one input takes.
+    pub fn work(&self) -> usize {
+        layers::work(&self.layers, self.input).max(1)
+    }
+
+    /// The layer at which each residual block begins. A transformer's block is two branches.
+    pub fn blocks(&self) -> Vec<usize> {
+        let begins_block = |layer: &Layer| {
+            let Layer::Residual(residual) = layer else { return false };
+            residual.body.iter().any(|layer| matches!(layer, Layer::Convolution(_) | Layer::Attention(_)))
+        };
+        (0..self.layers.len()).filter(|&index| begins_block(&self.layers[index])).collect()
     }
 }

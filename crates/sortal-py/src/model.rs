@@ -212,6 +212,20 @@ impl Model {
         ))
     }
 
+    /// The same for a stress test.
+    fn stress(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
+        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        options.job().run(py, |context| {
+            let stress = self.0.stress(rows.read(&options.reader(self.0.reader())?)?, &options.ordeal(), context)?;
+            Ok((
+                json!(stress).to_string(),
+                facts(stress.facts()),
+                Page::new(self.0.stress_report(&stress)?),
+                messages(&stress.notices),
+            ))
+        })
+    }
+
     /// The new model, the effect as the command's JSON, and the notices.
     fn with_policy(&self, py: Python, options: &str) -> PyResult<(Self, String, Notices)> {
         let options = from_json::<Options>(options)?;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sortal::models::Multiclass;
 use sortal::{
-    Calibration, Context, Costs, DateOrder, DecimalMark, Decisions, Error, FeatureChoice, Reader, Reduce, Result,
-    Trainer,
+    Calibration, Context, Costs, DateOrder, DecimalMark, Decisions, Destination, Device, Error, FeatureChoice, Norm,
+    Ordeal, Reader, Reduce, Result, Trainer,
 };
 
 use crate::job::Job;
@@ -49,6 +49,7 @@ pub struct Options {
     seed: u64,
     threads: Option<NonZeroUsize>,
     quiet: bool,
+    device: Device,
 
     no_header: bool,
     decimal: Option<DecimalMark>,
@@ -77,8 +78,15 @@ pub struct Options {
     time_limit: Option<f64>,
     test_size: Option<f64>,
     no_examples: bool,
+    augment: Vec<String>,
+    epochs: Option<NonZeroUsize>,
+    adversarial: Option<f64>,
+    checkpoint: Option<PathBuf>,
     pub calibration: Calibration,
     pub limit: Option<usize>,
+    only: Vec<String>,
+    epsilon: Vec<f64>,
+    norm: Norm,
 
     costs: Option<CostSource>,
     abstain_cost: Option<f64>,
@@ -95,7 +103,7 @@ pub struct Options {
 
 impl Options {
     pub fn job(&self) -> Job {
-        let context = Context::default().with_seed(self.seed);
+        let context = Context::default().with_seed(self.seed).with_device(self.device);
         Job {
             context: if self.quiet { context } else { context.with_progress(sortal_cli::Bars::default()) },
             threads: self.threads,
@@ -144,6 +152,10 @@ impl Options {
         })
     }
 
+    pub fn ordeal(&self) -> Ordeal {
+        Ordeal { only: self.only.clone(), epsilons: self.epsilon.clone(), norm: self.norm, limit: self.limit }
+    }
+
     pub fn trainer(&self, context: &Context) -> Result<Trainer> {
         let reduce = match (self.pca, self.whiten, self.lda) {
             (Some(components), whiten, None) => Some(Reduce::Pca { components: components.get(), whiten }),
@@ -163,6 +175,11 @@ impl Options {
         trainer = self.class_weight.iter().fold(trainer, |trainer, ClassWeight::Balanced| trainer.balance_classes());
         trainer = self.set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
         trainer = if self.no_examples { trainer.without_examples() } else { trainer };
+        trainer = self.augment.iter().try_fold(trainer, |trainer, name| name.parse().map(|it| trainer.augment(it)))?;
+        trainer = self.epochs.map(NonZeroUsize::get).into_iter().fold(trainer, Trainer::epochs);
+        trainer = self.adversarial.into_iter().fold(trainer, Trainer::adversarial);
+        let checkpoint = self.checkpoint.as_ref().map(Destination::checkpoint).transpose()?;
+        trainer = checkpoint.into_iter().fold(trainer, Trainer::checkpoint);
         trainer = self.time_limit.map(seconds).transpose()?.into_iter().fold(trainer, Trainer::time_limit);
         trainer =
             self.test_size.into_iter().fold(reduce.into_iter().fold(trainer, Trainer::reduce), Trainer::test_size);

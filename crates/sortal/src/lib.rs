@@ -42,6 +42,7 @@ mod words;
 
 pub use calibrate::Calibration;
 pub use data::Data;
+pub use data::augmentation::Augmentation;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
@@ -53,12 +54,14 @@ pub use notice::Notice;
 pub use pipeline::{
     Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, Contribution, CovariateShift, Decider, Delivered,
     Delivery, Embedder, Embedding, Evaluation, Exhibit, Exhibits, Explanation, HeatMap, Insight, LabelShift, Map,
-    MarkedText, Method, Model, PolicyChange, Prediction, Reason, RowCounts, Sets, Shift, Status, Summary, Suspect,
-    Trained, Trainer, Worker, audit,
+    MarkedText, Method, Model, NetworkRun, NotRun, Ordeal, Performance, PolicyChange, Prediction, Reason, Robustness,
+    RowCounts, Sets, Shift, Status, Stress, StressTest, Summary, Suspect, Trained, Trainer, Worker, audit,
 };
 pub use read::{Annotations, ArrayBytes, Body, Labels, Memory, PictureFile, Reader, read};
 pub use report::{Fact, Figure, MAX_REPORTED};
 pub use select::{Learning, LossCurves, Losses, Regularisation, Standing, Tried};
-pub use sortal_core::{Context, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
+pub use sortal_core::{Context, Device, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
+pub use sortal_nn::Norm;
+pub use sortal_nn::training::{Epoch, History, Verdict};
 pub use stats::Estimate;
 pub use words::shell_path;

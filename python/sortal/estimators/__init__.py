@@ -14,6 +14,7 @@ from .boosting import HistGradientBoostingClassifier
 from .decision import DecisionClassifier
 from .discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from .linear import LinearSVC, LogisticRegression, Perceptron
+from .mlp import MLPClassifier
 from .neighbors import KNeighborsClassifier
 from .pca import PCA
 from .svm import SVC
@@ -33,6 +34,7 @@ __all__ = [
     "LinearDiscriminantAnalysis",
     "LinearSVC",
     "LogisticRegression",
+    "MLPClassifier",
     "MultinomialNB",
     "Perceptron",
     "QuadraticDiscriminantAnalysis",

@@ -30,8 +30,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let choices = arguments.features.choices()?;
     let reader = arguments.features.apply(arguments.spelling.apply(Reader::default())?);
     let data = arguments.target.iter().fold(reader, Reader::target).unlabelled(&arguments.data)?;
-    let embedder = Embedder::new(&data, &choices, &session.context)?;
-    let problems = embedder.save(&destination, format, &session.context)?;
+    let context = session.context.clone().with_device(arguments.features.device);
+    let embedder = Embedder::new(&data, &choices, &context)?;
+    let problems = embedder.save(&destination, format, &context)?;
     screen::notices(embedder.notices());
     problems.iter().for_each(|problem| screen::note(&format!("{problem}; its vector is NaN")));
 

@@ -7,4 +7,5 @@ pub mod policy;
 pub mod predict;
 pub mod serve;
 pub mod shift;
+pub mod stress;
 pub mod train;

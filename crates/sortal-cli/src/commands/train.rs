@@ -61,7 +61,7 @@ struct Fitting {
     /// native, ovr (each class against the rest) or ovo (each pair of classes)
     #[arg(long, value_name = "HOW", default_value = "native", value_parser = by_name::<Multiclass>)]
     multiclass: Multiclass,
-    /// For logistic regression: let easy rows count less
+    /// For logistic regression and networks: let easy rows count less
     #[arg(long, value_name = "NAME")]
     loss: Option<Loss>,
     /// Reduce the features to this many principal components first
@@ -76,6 +76,19 @@ struct Fitting {
     /// The time for choosing and fitting the model
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     time_limit: Option<Duration>,
+    /// Train also on changed pictures: flip, flip-vertical, crop, shift, rotate, brightness, color, noise. Name only
+    /// what cannot change a label
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    augment: Vec<String>,
+    /// For a network: the most passes over the data
+    #[arg(long, value_name = "N")]
+    epochs: Option<NonZeroUsize>,
+    /// For a network: train against attacks of this size, for pixels of 0 to 1 or in standard deviations
+    #[arg(long, value_name = "EPSILON", allow_negative_numbers = true)]
+    adversarial: Option<f64>,
+    /// For a network: where training keeps its state, to go on after a kill [default: the model's name with .checkpoint]
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
     /// auto, none, temperature, platt, beta, vector, matrix or isotonic
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = by_name::<Calibration>)]
     calibration: Calibration,
@@ -105,8 +118,9 @@ fn setting(text: &str) -> std::result::Result<(String, Value), String> {
             ("none", ..) => Value::Null,
             (_, Ok(whole), _) => whole.into(),
             (_, _, Ok(number)) if !number.is_nan() => number.clamp(-1e300, 1e300).into(),
-            _ if text.contains(',') => {
-                text.trim_matches(['[', ']', '(', ')']).split(',').map(|item| value(item.trim())).collect()
+            _ if text.contains(',') || text.starts_with(['[', '(']) => {
+                let items = text.trim_matches(['[', ']', '(', ')']).split_terminator(',');
+                items.map(|item| value(item.trim().trim_start_matches(['[', '(']))).collect()
             }
             (word, ..) => word.into(),
         }
@@ -117,17 +131,17 @@ fn setting(text: &str) -> std::result::Result<(String, Value), String> {
 
 impl Arguments {
     fn trainer(&self, session: &Session) -> Result<Trainer> {
-        let Fitting { model, set, class_weight, multiclass, loss, pca, whiten, lda, time_limit, calibration } =
+        let Fitting { model, set, class_weight, multiclass, loss, pca, whiten, lda, time_limit, calibration, .. } =
             &self.fitting;
         let mut trainer = Trainer::default()
-            .context(session.context.clone())
+            .context(session.context.clone().with_device(self.features.device))
             .model(model)
             .calibration(*calibration)
             .multiclass(*multiclass);
         if loss.is_some() {
-            if !["auto", "logistic"].contains(&model.as_str()) {
+            if !["auto", "logistic"].contains(&model.as_str()) && !trainer.trains_network() {
                 return Err(Error::input(format!("{model} cannot use the focal loss"))
-                    .help("use --model logistic, or leave out --loss"));
+                    .help("use --model logistic or a network, or leave out --loss"));
             }
             trainer = trainer.set("loss", "focal");
         }
@@ -137,6 +151,13 @@ impl Arguments {
             .into_iter()
             .fold(trainer, Trainer::reduce);
         trainer = time_limit.iter().copied().fold(trainer, Trainer::time_limit);
+        trainer = self.fitting.epochs.map(NonZeroUsize::get).into_iter().fold(trainer, Trainer::epochs);
+        trainer = self.fitting.adversarial.into_iter().fold(trainer, Trainer::adversarial);
+        trainer = self
+            .fitting
+            .augment
+            .iter()
+            .try_fold(trainer, |trainer, name| name.parse().map(|it| trainer.augment(it)))?;
         trainer = set.iter().fold(trainer, |trainer, (key, value)| trainer.set(key, value.clone()));
         trainer = self.features.choices()?.into_iter().fold(trainer, Trainer::features);
         trainer = self.test_size.into_iter().fold(trainer, Trainer::test_size);
@@ -152,6 +173,22 @@ impl Arguments {
         let reader = self.test_sheet.iter().fold(reader.for_test_of(&data), Reader::sheet);
         let test = self.test_labels.iter().fold(reader, Reader::labels).read(path)?;
         Ok(data.with_test(test))
+    }
+
+    /// None if the model goes to a device and no checkpoint is named.
+    fn checkpoint(&self, model: &Destination, report: Option<&Destination>) -> Result<Option<Destination>> {
+        let file = match &self.fitting.checkpoint {
+            Some(path) => Destination::checkpoint(path)?,
+            None if model.is_stream() => return Ok(None),
+            None => Destination::checkpoint(model.path().with_added_extension("checkpoint"))?,
+        };
+        match [Some(model), report].into_iter().flatten().any(|output| output.is_same(&file)) {
+            true => {
+                Err(Error::input("the checkpoint would replace the model or its report")
+                    .help("name another --checkpoint"))
+            }
+            false => Ok(Some(file)),
+        }
     }
 
     /// The model file, and the report beside it unless the model goes to a device.
@@ -176,7 +213,11 @@ impl Arguments {
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let (model_file, report_file) = arguments.destinations()?;
-    let trainer = arguments.trainer(session)?;
+    let mut trainer = arguments.trainer(session)?;
+    if trainer.trains_network() {
+        trainer =
+            arguments.checkpoint(&model_file, report_file.as_ref())?.into_iter().fold(trainer, Trainer::checkpoint);
+    }
     let Trained { model, evaluation, .. } = trainer.train(arguments.read()?)?;
     let report = report_file
         .as_ref()

@@ -67,6 +67,13 @@ impl Packed {
         packed
     }
 
+    /// The matrix whose rows lie end to end in `values`.
+    pub fn from_rows(values: &[f32], cols: usize) -> Self {
+        let mut packed = Self::new(values.len() / cols, cols);
+        packed.set_rows(values, cols);
+        packed
+    }
+
     /// `left · self`, for rows that lie end to end.
     pub fn product(&self, left: &[f32]) -> Vec<f32> {
         let count = left.len() / self.depth;
@@ -86,7 +93,11 @@ impl Packed {
         for (first, panel) in self.panels_mut() {
             let used = width.min(cols - first);
             for (row, packed) in panel.chunks_exact_mut(width).enumerate() {
-                packed[..used].copy_from_slice(&values[row * stride + first..][..used]);
+                let source = &values[row * stride + first..][..used];
+                // Copies of a constant length need no call.
+                let (lines, rest) = source.as_chunks::<LINE>();
+                packed.as_chunks_mut().0.iter_mut().zip(lines).for_each(|(packed, line)| *packed = *line);
+                packed[used - rest.len()..].iter_mut().zip(rest).for_each(|(packed, value)| *packed = *value);
             }
         }
     }
@@ -108,14 +119,28 @@ impl Packed {
 
     /// `out = left · self + bias`, where the rows of `out` start `out_stride` apart.
     pub fn multiply(&self, left: Rows, bias: Option<&[f32]>, out: &mut [f32], out_stride: usize) {
-        Product { left, right: self, bias, out, out_stride }.dispatch();
+        let start = bias.map_or(Start::Zero, Start::Bias);
+        Product { left, right: self, start, out, out_stride }.dispatch();
     }
+
+    /// `out += left · self`
+    pub fn add_product(&self, left: Rows, out: &mut [f32], out_stride: usize) {
+        Product { left, right: self, start: Start::Out, out, out_stride }.dispatch();
+    }
+}
+
+/// What a product is added to.
+#[derive(Clone, Copy)]
+enum Start<'a> {
+    Zero,
+    Bias(&'a [f32]),
+    Out,
 }
 
 struct Product<'a> {
     left: Rows<'a>,
     right: &'a Packed,
-    bias: Option<&'a [f32]>,
+    start: Start<'a>,
     out: &'a mut [f32],
     out_stride: usize,
 }
@@ -125,13 +150,13 @@ impl SimdOp for Product<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let Self { left, right, bias, out, out_stride } = self;
+        let Self { left, right, start, out, out_stride } = self;
         let lanes = isa.f32().len();
         let Some(last_row) = left.count.checked_sub(1) else { return };
         assert_eq!(right.panel, panel_width(lanes));
         assert!(last_row * left.stride + right.depth <= left.values.len());
         assert!(last_row * out_stride + right.cols <= out.len());
-        assert!(bias.is_none_or(|bias| bias.len() == right.cols));
+        assert!(!matches!(start, Start::Bias(bias) if bias.len() != right.cols));
         let packed: &[f32] = bytemuck::cast_slice(&right.lines);
         let depth_block = right.depth.div_ceil(right.depth.div_ceil(DEPTH_BLOCK));
         let out = out.as_mut_ptr();
@@ -148,8 +173,9 @@ impl SimdOp for Product<'_> {
                         left_stride: left.stride,
                         right: block.as_ptr(),
                         upcoming: block.as_ptr_range().end.wrapping_add(upcoming),
-                        start: match skipped {
-                            0 => bias.map(|bias| (bias[col..].as_ptr(), 0)),
+                        start: match (skipped, start) {
+                            (0, Start::Zero) => None,
+                            (0, Start::Bias(bias)) => Some((bias[col..].as_ptr(), 0)),
                             _ => Some((out.cast_const(), out_stride)),
                         },
                         out,
@@ -254,21 +280,25 @@ mod tests {
             let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
             let (left, right, bias) = (values(rows * (depth + 2), 7), values(depth * cols, 11), values(cols, 5));
             let transposed: Vec<f32> = (0..cols * depth).map(|i| right[i % depth * cols + i / depth]).collect();
-            for by_columns in [false, true] {
+            for (by_columns, start) in [(false, Start::Zero), (true, Start::Bias(&bias)), (false, Start::Out)] {
                 let mut packed = Packed::zeros(depth, cols, panel_width(isa.f32().len()));
                 if by_columns {
                     packed.set_columns(&transposed, depth)
                 } else {
                     packed.set_rows(&right, cols)
                 }
-                let bias = by_columns.then_some(&bias[..]);
                 let mut out = vec![UNTOUCHED; rows * (cols + 1)];
                 let left_rows = Rows { values: &left, count: rows, stride: depth + 2 };
-                Product { left: left_rows, right: &packed, bias, out: &mut out, out_stride: cols + 1 }.eval(isa);
+                Product { left: left_rows, right: &packed, start, out: &mut out, out_stride: cols + 1 }.eval(isa);
                 for (row, out) in out.chunks(cols + 1).enumerate() {
                     for col in 0..cols {
                         let sum: f32 = (0..depth).map(|k| left[row * (depth + 2) + k] * right[k * cols + col]).sum();
-                        assert_eq!(out[col], sum + bias.map_or(0.0, |bias| bias[col]));
+                        let first = match start {
+                            Start::Zero => 0.0,
+                            Start::Bias(bias) => bias[col],
+                            Start::Out => UNTOUCHED,
+                        };
+                        assert_eq!(out[col], sum + first);
                     }
                     assert_eq!(out[cols], UNTOUCHED);
                 }

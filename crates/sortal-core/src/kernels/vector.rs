@@ -98,6 +98,22 @@ pub fn unit_length(values: &mut [f32]) {
     }
 }
 
+/// The transpose of a matrix whose rows of `cols` values lie end to end.
+pub fn transposed(values: &[f32], cols: usize) -> Vec<f32> {
+    const BLOCK: usize = 8;
+    let (rows, mut out) = (values.len() / cols, vec![0.0; values.len()]);
+    for (block, source) in values.chunks(BLOCK * cols).enumerate() {
+        for (col, out) in out.chunks_exact_mut(rows).enumerate() {
+            let out = &mut out[block * BLOCK..];
+            match out.first_chunk_mut::<BLOCK>() {
+                Some(out) => *out = std::array::from_fn(|row| source[row * cols + col]),
+                None => out.iter_mut().enumerate().for_each(|(row, out)| *out = source[row * cols + col]),
+            }
+        }
+    }
+    out
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,9 +1,9 @@
 use rten_simd::SimdOp;
 use rten_vecmath::Softmax;
 use serde::{Deserialize, Serialize};
-use sortal_core::kernels::{Packed, Rows};
+use sortal_core::kernels::{Packed, Rows, dot, transposed};
 
-use super::{Activations, Forward, Shape, for_each_piece};
+use super::{Activations, Backward, Pass, Shape, for_each_piece};
 
 /// Queries scored at a time, so that their scores stay in the first-level cache.
 const QUERY_BLOCK: usize = 24;
@@ -15,7 +15,7 @@ pub struct Attention {
     pub heads: usize,
 }
 
-impl Forward for Attention {
+impl Pass for Attention {
     fn output_shape(&self, input: Shape) -> Option<Shape> {
         let fits = input.channels.is_multiple_of(self.heads.saturating_mul(3));
         fits.then_some(Shape { channels: input.channels / 3, ..input })
@@ -24,15 +24,18 @@ impl Forward for Attention {
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
         let (tokens, width, stride) = (input.shape.positions(), output.shape.channels, input.shape.channels);
         let (head_width, rows) = (width / self.heads, tokens.div_ceil(shares));
-        for_each_piece(output.values.chunks_mut(rows * width), shares, |piece, out| {
+        let pieces = input.each().zip(output.each_mut()).flat_map(|(input, out)| {
+            out.chunks_mut(rows * width).enumerate().map(move |(piece, out)| (input, piece, out))
+        });
+        for_each_piece(pieces, shares, |_, (input, piece, out)| {
             let (mut keys, mut values) = (Packed::new(head_width, tokens), Packed::new(tokens, head_width));
             let mut scores = vec![0.0; QUERY_BLOCK * tokens];
             for head in (0..width).step_by(head_width) {
-                keys.set_columns(&input.values[width + head..], stride);
-                values.set_rows(&input.values[2 * width + head..], stride);
+                keys.set_columns(&input[width + head..], stride);
+                values.set_rows(&input[2 * width + head..], stride);
                 for (block, out) in out.chunks_mut(QUERY_BLOCK * width).enumerate() {
                     let (first, count) = (piece * rows + block * QUERY_BLOCK, out.len() / width);
-                    let queries = Rows { values: &input.values[first * stride + head..], count, stride };
+                    let queries = Rows { values: &input[first * stride + head..], count, stride };
                     keys.multiply(queries, None, &mut scores, tokens);
                     for row in scores.chunks_exact_mut(tokens).take(count) {
                         Softmax::new_mut(row).dispatch();
@@ -41,5 +44,46 @@ impl Forward for Attention {
                 }
             }
         });
+    }
+
+    /// The weights are worked out again, since keeping them would take the square of the tokens.
+    fn backward(&self, Backward { input, output, slopes, .. }: Backward) -> Vec<f32> {
+        let (tokens, width, stride) = (input.shape.positions(), output.shape.channels, input.shape.channels);
+        let head_width = width / self.heads;
+        let (mut wide, mut tall) = (Packed::new(head_width, tokens), Packed::new(tokens, head_width));
+        let (mut weights, mut in_scores) = (vec![0.0; tokens * tokens], vec![0.0; tokens * tokens]);
+        let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
+        for ((input, slopes), before) in input.each().zip(slopes.chunks_exact(tokens * width)).zip(before.each_mut()) {
+            for head in (0..width).step_by(head_width) {
+                let [query, key, value] = [0, 1, 2].map(|part| part * width + head);
+                wide.set_columns(&input[key..], stride);
+                wide.multiply(Rows { values: &input[query..], count: tokens, stride }, None, &mut weights, tokens);
+                wide.set_columns(&input[value..], stride);
+                let upstream = Rows { values: &slopes[head..], count: tokens, stride: width };
+                wide.multiply(upstream, None, &mut in_scores, tokens);
+                for (weights, slopes) in weights.chunks_exact_mut(tokens).zip(in_scores.chunks_exact_mut(tokens)) {
+                    Softmax::new_mut(weights).dispatch();
+                    let mean = dot(weights, slopes) as f32;
+                    slopes.iter_mut().zip(weights).for_each(|(slope, weight)| *slope = *weight * (*slope - mean));
+                }
+                let mut fill = |place: usize, square: &[f32], right: &[f32], right_stride: usize| {
+                    tall.set_rows(right, right_stride);
+                    tall.multiply(
+                        Rows { values: square, count: tokens, stride: tokens },
+                        None,
+                        &mut before[place..],
+                        stride,
+                    );
+                };
+                fill(query, &in_scores, &input[key..], stride);
+                fill(key, &transposed(&in_scores, tokens), &input[query..], stride);
+                fill(value, &transposed(&weights, tokens), &slopes[head..], width);
+            }
+        }
+        before.values
+    }
+
+    fn work(&self, input: Shape, output: Shape) -> usize {
+        2 * input.positions() * output.values()
     }
 }

@@ -1,8 +1,13 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use sortal_core::Tensor;
+use sortal_core::kernels::{add_scaled, vectorized};
 
-use super::{Activations, Forward, Linear, Shape, for_each_piece};
+use super::{Activation, Activations, Backward, Kept, Linear, Noise, Pass, Shape, for_each_piece};
+
+/// Windows gathered at a time: enough to be worth reading the weights for.
+const MAX_ROWS: usize = 198;
 
 /// A square window that slides over a picture.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -39,36 +44,110 @@ pub struct Convolution {
 }
 
 impl Convolution {
-    /// Copies the window at output row `y` and column `x` into `patch`, which holds zeros.
-    fn gather(&self, input: &Activations, y: usize, x: usize, patch: &mut [f32]) {
-        let Shape { height, width, channels } = input.shape;
-        let ((rows, top), (cols, left)) = (self.window.cover(y, height), self.window.cover(x, width));
-        let len = cols.len() * channels;
-        for (offset, row) in rows.enumerate() {
-            let source = &input.values[(row * width + cols.start) * channels..][..len];
-            patch[((top + offset) * self.window.size + left) * channels..][..len].copy_from_slice(source);
+    fn depth(&self, input: Shape) -> usize {
+        self.window.size.pow(2) * input.channels
+    }
+
+    /// For the windows at some positions of the output, which count through all inputs: calls
+    /// `visit` with each run of input values under them, and the run's place among their patches.
+    #[inline(always)]
+    fn for_each_run(
+        &self,
+        [from, to]: [Shape; 2],
+        positions: Range<usize>,
+        mut visit: impl FnMut(Range<usize>, usize),
+    ) {
+        let (size, channels, depth) = (self.window.size, from.channels, self.depth(from));
+        let (mut line, mut x) = (positions.start / to.width, positions.start % to.width);
+        let mut patch = 0;
+        while patch < positions.len() {
+            let (picture, (rows, top)) = (line / to.height, self.window.cover(line % to.height, from.height));
+            for x in x..to.width.min(x + positions.len() - patch) {
+                let (cols, left) = self.window.cover(x, from.width);
+                for (offset, row) in rows.clone().enumerate() {
+                    let start = ((picture * from.height + row) * from.width + cols.start) * channels;
+                    visit(
+                        start..start + cols.len() * channels,
+                        patch * depth + ((top + offset) * size + left) * channels,
+                    );
+                }
+                patch += 1;
+            }
+            (line, x) = (line + 1, 0);
         }
+    }
+
+    fn patches(&self, input: &Activations, output: Shape, positions: Range<usize>) -> Vec<f32> {
+        let mut patches = vec![0.0; positions.len() * self.depth(input.shape)];
+        self.for_each_run([input.shape, output], positions, |run, place| {
+            patches[place..][..run.len()].copy_from_slice(&input.values[run])
+        });
+        patches
+    }
+
+    fn run(&self, input: &Activations, output: &mut Activations, shares: usize, activation: Activation) {
+        let (shape, rows) = (output.shape, piece_rows(output, shares));
+        for_each_piece(output.values.chunks_mut(rows * shape.channels), shares, |piece, out| {
+            let positions = piece * rows..piece * rows + out.len() / shape.channels;
+            self.linear.multiply(&self.patches(input, shape, positions), out);
+            activation.apply(out);
+        });
     }
 }
 
-impl Forward for Convolution {
+fn piece_rows(output: &Activations, shares: usize) -> usize {
+    let positions = output.values.len() / output.shape.channels;
+    positions.div_ceil(shares.max(positions.div_ceil(MAX_ROWS)))
+}
+
+impl Pass for Convolution {
     fn output_shape(&self, input: Shape) -> Option<Shape> {
         let shape = self.window.slide_over(input, 0)?;
-        Some(Shape { channels: self.linear.outputs(self.window.size.pow(2) * input.channels)?, ..shape })
+        Some(Shape { channels: self.linear.outputs(self.depth(input))?, ..shape })
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        /// Windows gathered at a time: enough to be worth reading the weights for.
-        const MAX_ROWS: usize = 132;
-        let Shape { width, channels, .. } = output.shape;
-        let (positions, depth) = (output.shape.positions(), self.window.size.pow(2) * input.shape.channels);
-        let rows = positions.div_ceil(shares.max(positions.div_ceil(MAX_ROWS)));
-        for_each_piece(output.values.chunks_mut(rows * channels), shares, |piece, out| {
-            let mut patches = vec![0.0; out.len() / channels * depth];
-            for (position, patch) in (piece * rows..).zip(patches.chunks_exact_mut(depth)) {
-                self.gather(input, position / width, position % width, patch);
+        self.run(input, output, shares, self.linear.activation);
+    }
+
+    fn record(&self, input: &Activations, output: &mut Activations, _: Option<Noise>) -> Kept {
+        self.run(input, output, 1, Activation::Identity);
+        Kept { values: self.linear.activation.record(&mut output.values), ..Kept::default() }
+    }
+
+    fn backward(&self, Backward { input, output, kept, mut slopes, mut gradient, wants_input }: Backward) -> Vec<f32> {
+        self.linear.activation.backward(&mut slopes, &output.values, &kept.values);
+        let (rows, channels) = (piece_rows(output, 1), output.shape.channels);
+        let zeros = |len: usize| vec![0.0; if wants_input { len } else { 0 }];
+        let (mut before, mut in_patches) = (zeros(input.values.len()), zeros(rows * self.depth(input.shape)));
+        for (piece, slopes) in slopes.chunks(rows * channels).enumerate() {
+            let positions = piece * rows..piece * rows + slopes.len() / channels;
+            if let Some(gradient) = &mut gradient {
+                self.linear.add_gradient(&self.patches(input, output.shape, positions.clone()), slopes, gradient);
             }
-            self.linear.apply(&patches, out);
-        });
+            if wants_input {
+                self.linear.pull_back(slopes, &mut in_patches);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        self.for_each_run(
+                            [input.shape, output.shape],
+                            positions,
+                            #[inline(always)]
+                            |run, place| add_scaled(&mut before[run], 1.0, &in_patches[place..]),
+                        )
+                    },
+                );
+            }
+        }
+        before
+    }
+
+    fn parameters(&self) -> Vec<&Tensor<f32>> {
+        self.linear.parameters()
+    }
+
+    fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
+        self.linear.parameters_mut()
     }
 }

@@ -1,26 +1,29 @@
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
-use sortal_core::kernels::{Packed, Rows};
+use sortal_core::kernels::{Packed, Rows, add_scaled, transposed, vectorized};
 
-use super::{Activation, Activations, Forward, Shape, for_each_piece};
+use super::{Activation, Activations, Backward, Kept, Noise, Pass, Shape, for_each_piece};
+
+const MAX_ROWS: usize = 384;
 
 /// `activation(x · weightᵀ + bias)` at every position.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Linear {
     /// Outputs × inputs.
-    weight: Tensor<f32>,
-    bias: Tensor<f32>,
-    activation: Activation,
+    pub weight: Tensor<f32>,
+    pub bias: Tensor<f32>,
+    pub activation: Activation,
+    /// For the forward pass and for the backward one. Clones share them.
     #[serde(skip)]
-    packed: OnceLock<Packed>,
+    packed: Arc<[OnceLock<Packed>; 2]>,
 }
 
 impl Linear {
     pub fn new(weight: Vec<f32>, bias: Vec<f32>, activation: Activation) -> Self {
         let weight = Tensor::new(&[bias.len(), weight.len() / bias.len()], weight);
-        Self { weight, bias: bias.into(), activation, packed: OnceLock::new() }
+        Self { weight, bias: bias.into(), activation, packed: Default::default() }
     }
 
     /// The number of outputs, if the weights take this many inputs.
@@ -28,29 +31,86 @@ impl Linear {
         (self.weight.shape() == [self.bias.len(), inputs]).then_some(self.bias.len())
     }
 
-    /// Fills `out` from as many rows of `input` as it has room for.
-    pub(super) fn apply(&self, input: &[f32], out: &mut [f32]) {
+    /// Fills `out` from as many rows of `input` as it has room for, and stops before the activation.
+    pub(super) fn multiply(&self, input: &[f32], out: &mut [f32]) {
         let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
-        let packed = self.packed.get_or_init(|| Packed::from_columns(&self.weight, inputs));
-        let rows = Rows { values: input, count: out.len() / outputs, stride: inputs };
-        packed.multiply(rows, Some(&self.bias), out, outputs);
-        self.activation.apply(out);
-    }
-}
-
-impl Forward for Linear {
-    fn output_shape(&self, input: Shape) -> Option<Shape> {
-        Some(Shape { channels: self.outputs(input.channels)?, ..input })
+        let packed = self.packed[0].get_or_init(|| Packed::from_columns(&self.weight, inputs));
+        packed.multiply(
+            Rows { values: input, count: out.len() / outputs, stride: inputs },
+            Some(&self.bias),
+            out,
+            outputs,
+        );
     }
 
-    fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        const MAX_ROWS: usize = 384;
-        let positions = input.shape.positions();
+    /// Fills `out` with the slopes in the inputs, given those before the activation.
+    pub(super) fn pull_back(&self, slopes: &[f32], out: &mut [f32]) {
+        let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
+        let packed = self.packed[1].get_or_init(|| Packed::from_rows(&self.weight, inputs));
+        packed.multiply(Rows { values: slopes, count: slopes.len() / outputs, stride: outputs }, None, out, inputs);
+    }
+
+    pub(super) fn add_gradient(&self, input: &[f32], slopes: &[f32], gradient: &mut [f32]) {
+        let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
+        let (of_weight, of_bias) = gradient.split_at_mut(self.weight.len());
+        let by_output = Rows { values: &transposed(slopes, outputs), count: outputs, stride: slopes.len() / outputs };
+        Packed::from_rows(input, inputs).add_product(by_output, of_weight, inputs);
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in slopes.chunks_exact(outputs) {
+                    add_scaled(of_bias, 1.0, row);
+                }
+            },
+        );
+    }
+
+    fn run(&self, input: &Activations, output: &mut Activations, shares: usize, activation: Activation) {
+        let positions = input.values.len() / input.shape.channels;
         let rows = positions.div_ceil(shares.max(positions.div_ceil(MAX_ROWS)));
         let pieces = input
             .values
             .chunks(rows * input.shape.channels)
             .zip(output.values.chunks_mut(rows * output.shape.channels));
-        for_each_piece(pieces, shares, |_, (input, out)| self.apply(input, out));
+        for_each_piece(pieces, shares, |_, (input, out)| {
+            self.multiply(input, out);
+            activation.apply(out);
+        });
+    }
+}
+
+impl Pass for Linear {
+    fn output_shape(&self, input: Shape) -> Option<Shape> {
+        Some(Shape { channels: self.outputs(input.channels)?, ..input })
+    }
+
+    fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
+        self.run(input, output, shares, self.activation);
+    }
+
+    fn record(&self, input: &Activations, output: &mut Activations, _: Option<Noise>) -> Kept {
+        self.run(input, output, 1, Activation::Identity);
+        Kept { values: self.activation.record(&mut output.values), ..Kept::default() }
+    }
+
+    fn backward(&self, Backward { input, output, kept, mut slopes, mut gradient, wants_input }: Backward) -> Vec<f32> {
+        self.activation.backward(&mut slopes, &output.values, &kept.values);
+        let (inputs, outputs) = (input.shape.channels, output.shape.channels);
+        let mut before = vec![0.0; if wants_input { input.values.len() } else { 0 }];
+        let mut pieces = before.chunks_mut(MAX_ROWS * inputs);
+        for (input, slopes) in input.values.chunks(MAX_ROWS * inputs).zip(slopes.chunks(MAX_ROWS * outputs)) {
+            gradient.iter_mut().for_each(|gradient| self.add_gradient(input, slopes, gradient));
+            pieces.next().into_iter().for_each(|out| self.pull_back(slopes, out));
+        }
+        before
+    }
+
+    fn parameters(&self) -> Vec<&Tensor<f32>> {
+        vec![&self.weight, &self.bias]
+    }
+
+    fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
+        self.packed = Default::default();
+        vec![&mut self.weight, &mut self.bias]
     }
 }

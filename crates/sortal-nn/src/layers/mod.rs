@@ -4,29 +4,37 @@
 mod activation;
 mod attention;
 mod convolution;
+mod dropout;
+mod group_norm;
+mod layer_norm;
 mod linear;
-mod normalization;
 mod pooling;
 mod residual;
+mod scaling;
 mod tokens;
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use sortal_core::Tensor;
 
 pub use activation::Activation;
 pub use attention::Attention;
 pub use convolution::{Convolution, Window};
+pub use dropout::{Dropout, Noise};
+pub use group_norm::GroupNorm;
+pub use layer_norm::LayerNorm;
 pub use linear::Linear;
-pub use normalization::LayerNorm;
-pub use pooling::{ClassAndMean, MaxPool, MeanPool};
+pub use pooling::{ClassAndMean, ClassToken, Flatten, MaxPool, MeanPool};
 pub use residual::Residual;
+pub use scaling::{Standardise, UnitLength};
 pub use tokens::Tokens;
 
-/// No layer may ask for more values than this, whatever a file claims.
+/// No layer may ask for more values than this for one input, whatever a file claims.
 const MAX_VALUES: usize = 1 << 26;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The size of one input or output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub height: usize,
     pub width: usize,
@@ -42,11 +50,16 @@ impl Shape {
         self.height * self.width
     }
 
+    pub fn values(self) -> usize {
+        self.positions() * self.channels
+    }
+
     fn is_sound(&self) -> bool {
         (1..=MAX_VALUES).contains(&self.height.saturating_mul(self.width).saturating_mul(self.channels))
     }
 }
 
+/// The values of one or more inputs, end to end.
 #[derive(Clone)]
 pub struct Activations {
     pub shape: Shape,
@@ -55,61 +68,186 @@ pub struct Activations {
 
 impl Activations {
     pub fn new(shape: Shape, values: Vec<f32>) -> Self {
-        assert_eq!(shape.positions() * shape.channels, values.len());
+        assert!(values.len().is_multiple_of(shape.values()));
         Self { shape, values }
+    }
+
+    fn count(&self) -> usize {
+        self.values.len() / self.shape.values()
+    }
+
+    fn each(&self) -> std::slice::ChunksExact<'_, f32> {
+        self.values.chunks_exact(self.shape.values())
+    }
+
+    fn each_mut(&mut self) -> std::slice::ChunksExactMut<'_, f32> {
+        self.values.chunks_exact_mut(self.shape.values())
     }
 }
 
-trait Forward {
+/// What a forward pass leaves for the backward one, besides its output.
+#[derive(Default)]
+struct Kept {
+    values: Vec<f32>,
+    branches: Vec<Tape>,
+}
+
+/// The outputs of a list of layers.
+pub struct Tape(Vec<(Activations, Kept)>);
+
+/// One layer's turn in a backward pass. Slopes are derivatives of the loss.
+struct Backward<'a> {
+    input: &'a Activations,
+    output: &'a Activations,
+    kept: &'a Kept,
+    /// In the output.
+    slopes: Vec<f32>,
+    /// Where the slopes in the parameters are added, if they are wanted.
+    gradient: Option<&'a mut [f32]>,
+    wants_input: bool,
+}
+
+trait Pass {
     /// The shape of the output, if the layer and its weights fit `input`.
     fn output_shape(&self, input: Shape) -> Option<Shape>;
 
     /// Fills `output`, which has that shape and holds zeros, in about `shares` parallel pieces.
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize);
-}
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Layer {
-    Linear(Linear),
-    Convolution(Convolution),
-    LayerNorm(LayerNorm),
-    Attention(Attention),
-    Tokens(Tokens),
-    MaxPool(MaxPool),
-    MeanPool(MeanPool),
-    ClassAndMean(ClassAndMean),
-    Residual(Residual),
-}
+    /// The forward pass before a backward one.
+    fn record(&self, input: &Activations, output: &mut Activations, _: Option<Noise>) -> Kept {
+        self.forward(input, output, 1);
+        Kept::default()
+    }
 
-impl Layer {
-    fn inner(&self) -> &dyn Forward {
-        match self {
-            Self::Linear(layer) => layer,
-            Self::Convolution(layer) => layer,
-            Self::LayerNorm(layer) => layer,
-            Self::Attention(layer) => layer,
-            Self::Tokens(layer) => layer,
-            Self::MaxPool(layer) => layer,
-            Self::MeanPool(layer) => layer,
-            Self::ClassAndMean(layer) => layer,
-            Self::Residual(layer) => layer,
-        }
+    /// The slopes in the input, which may be empty if they are not wanted.
+    fn backward(&self, pass: Backward) -> Vec<f32>;
+
+    /// In the order of the gradient.
+    fn parameters(&self) -> Vec<&Tensor<f32>> {
+        Vec::new()
+    }
+
+    fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
+        Vec::new()
+    }
+
+    /// About how many multiplications one input takes.
+    fn work(&self, input: Shape, output: Shape) -> usize {
+        input.values() + output.positions() * self.parameters().first().map_or(0, |weight| weight.len())
     }
 }
 
+macro_rules! layers {
+    ($($kind:ident),*) => {
+        #[derive(Clone, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum Layer {
+            $($kind($kind)),*
+        }
+
+        impl Layer {
+            fn pass(&self) -> &dyn Pass {
+                match self {
+                    $(Self::$kind(layer) => layer),*
+                }
+            }
+
+            fn pass_mut(&mut self) -> &mut dyn Pass {
+                match self {
+                    $(Self::$kind(layer) => layer),*
+                }
+            }
+        }
+
+        $(impl From<$kind> for Layer {
+            fn from(layer: $kind) -> Self {
+                Self::$kind(layer)
+            }
+        })*
+    };
+}
+
+layers! {
+    Linear, Convolution, LayerNorm, GroupNorm, Attention, Tokens, MaxPool, MeanPool, ClassAndMean, ClassToken, Flatten,
+    Residual, Dropout, Standardise, UnitLength
+}
+
+const CHECKED: &str = "shapes are checked when a network is made or loaded";
+
 pub fn output_shape(layers: &[Layer], input: Shape) -> Option<Shape> {
     let input = Some(input).filter(Shape::is_sound)?;
-    layers.iter().try_fold(input, |shape, layer| layer.inner().output_shape(shape).filter(Shape::is_sound))
+    layers.iter().try_fold(input, |shape, layer| layer.pass().output_shape(shape).filter(Shape::is_sound))
+}
+
+pub fn work(layers: &[Layer], mut shape: Shape) -> usize {
+    let of_layer = |layer: &dyn Pass| {
+        let input = shape;
+        shape = layer.output_shape(input).expect(CHECKED);
+        layer.work(input, shape)
+    };
+    layers.iter().map(Layer::pass).map(of_layer).sum()
+}
+
+pub fn parameters(layers: &[Layer]) -> Vec<&Tensor<f32>> {
+    layers.iter().flat_map(|layer| layer.pass().parameters()).collect()
+}
+
+pub fn parameters_mut(layers: &mut [Layer]) -> Vec<&mut Tensor<f32>> {
+    layers.iter_mut().flat_map(|layer| layer.pass_mut().parameters_mut()).collect()
+}
+
+pub fn size(layers: &[Layer]) -> usize {
+    parameters(layers).iter().map(|tensor| tensor.len()).sum()
+}
+
+fn blank_output(layer: &dyn Pass, input: &Activations) -> Activations {
+    let shape = layer.output_shape(input.shape).expect(CHECKED);
+    Activations::new(shape, vec![0.0; input.count() * shape.values()])
 }
 
 pub fn forward<'a>(layers: &[Layer], input: &'a Activations, shares: usize) -> Cow<'a, Activations> {
-    layers.iter().map(Layer::inner).fold(Cow::Borrowed(input), |input, layer| {
-        let shape = layer.output_shape(input.shape).expect("shapes are checked when a network is loaded");
-        let mut output = Activations::new(shape, vec![0.0; shape.positions() * shape.channels]);
+    layers.iter().map(Layer::pass).fold(Cow::Borrowed(input), |input, layer| {
+        let mut output = blank_output(layer, &input);
         layer.forward(&input, &mut output, shares);
         Cow::Owned(output)
     })
+}
+
+impl Tape {
+    /// Without `noise`, nothing drops out.
+    pub fn record(layers: &[Layer], input: &Activations, noise: Option<Noise>) -> Self {
+        let mut tape = Self(Vec::with_capacity(layers.len()));
+        for layer in layers.iter().map(Layer::pass) {
+            let mut output = blank_output(layer, tape.output(input));
+            let kept = layer.record(tape.output(input), &mut output, noise);
+            tape.0.push((output, kept));
+        }
+        tape
+    }
+
+    pub fn output<'a>(&'a self, input: &'a Activations) -> &'a Activations {
+        self.0.last().map_or(input, |(output, _)| output)
+    }
+
+    /// From the slopes in the output to those in the input, adding to `gradient` on the way.
+    pub fn backward(
+        &self,
+        layers: &[Layer],
+        input: &Activations,
+        mut slopes: Vec<f32>,
+        mut gradient: Option<&mut [f32]>,
+        wants_input: bool,
+    ) -> Vec<f32> {
+        for (index, (layer, (output, kept))) in layers.iter().zip(&self.0).enumerate().rev() {
+            let own =
+                gradient.as_mut().and_then(|rest| rest.split_off_mut(rest.len() - size(&layers[index..=index])..));
+            let input = index.checked_sub(1).map_or(input, |before| &self.0[before].0);
+            let wants_input = wants_input || index > 0;
+            slopes = layer.pass().backward(Backward { input, output, kept, slopes, gradient: own, wants_input });
+        }
+        slopes
+    }
 }
 
 /// Runs `job` on each numbered piece: on this thread alone when the work is not shared, so that a
@@ -121,4 +259,12 @@ fn for_each_piece<T: Send>(pieces: impl Iterator<Item = T>, shares: usize, job: 
     } else {
         pieces.collect::<Vec<T>>().into_par_iter().enumerate().for_each(|(index, piece)| job(index, piece));
     }
+}
+
+/// `target[i] = change(target[i], source[i])`, with the widest vectors.
+fn update(target: &mut [f32], source: &[f32], change: impl Fn(f32, f32) -> f32) {
+    sortal_core::kernels::vectorized(
+        #[inline(always)]
+        || target.iter_mut().zip(source).for_each(|(target, &source)| *target = change(*target, source)),
+    );
 }

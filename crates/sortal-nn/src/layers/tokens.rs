@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
 use sortal_core::kernels::add_scaled;
 
-use super::{Activations, Forward, Shape};
+use super::{Activations, Backward, Pass, Shape};
 
 /// Turns a grid of patches into a sequence: a class token first, and a position added to each.
 #[derive(Clone, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub struct Tokens {
     pub positions: Tensor<f32>,
 }
 
-impl Forward for Tokens {
+impl Pass for Tokens {
     fn output_shape(&self, input: Shape) -> Option<Shape> {
         let length = input.positions() + 1;
         let fits = self.class.len() == input.channels && self.positions.shape() == [length, input.channels];
@@ -19,9 +19,31 @@ impl Forward for Tokens {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, _: usize) {
-        let (class, patches) = output.values.split_at_mut(self.class.len());
-        class.copy_from_slice(&self.class);
-        patches.copy_from_slice(&input.values);
-        add_scaled(&mut output.values, 1.0, &self.positions);
+        for (input, out) in input.each().zip(output.each_mut()) {
+            let (class, patches) = out.split_at_mut(self.class.len());
+            class.copy_from_slice(&self.class);
+            patches.copy_from_slice(input);
+            add_scaled(out, 1.0, &self.positions);
+        }
+    }
+
+    fn backward(&self, Backward { output, slopes, mut gradient, .. }: Backward) -> Vec<f32> {
+        let mut before = Vec::with_capacity(slopes.len());
+        for slopes in slopes.chunks_exact(output.shape.values()) {
+            if let Some((of_class, of_positions)) = gradient.as_mut().map(|all| all.split_at_mut(self.class.len())) {
+                add_scaled(of_class, 1.0, slopes);
+                add_scaled(of_positions, 1.0, slopes);
+            }
+            before.extend_from_slice(&slopes[self.class.len()..]);
+        }
+        before
+    }
+
+    fn parameters(&self) -> Vec<&Tensor<f32>> {
+        vec![&self.class, &self.positions]
+    }
+
+    fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
+        vec![&mut self.class, &mut self.positions]
     }
 }

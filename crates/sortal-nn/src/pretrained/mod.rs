@@ -1,5 +1,6 @@
 //! Builds networks from checkpoints as `transformers` and `timm` save them.
 
+mod clip;
 mod hub;
 mod resnet;
 mod transformer;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use sortal_core::{Context, Error, ErrorKind, Result};
 
-use crate::Network;
+use crate::Backbone;
 use weights::Weights;
 
 /// Every pretrained network sees the whole picture at this size.
@@ -37,6 +38,7 @@ pub enum Source {
 }
 
 enum Family {
+    Clip,
     Dinov2,
     Vit,
     ResNet(resnet::Naming),
@@ -73,22 +75,23 @@ impl Source {
     }
 
     /// Builds the network, downloading its weights if they are not in the cache.
-    pub fn load(&self, context: &Context) -> Result<Network> {
+    pub fn load(&self, context: &Context) -> Result<Backbone> {
         self.build(context).map_err(|error| error.at(self.name()))
     }
 
-    fn build(&self, context: &Context) -> Result<Network> {
+    fn build(&self, context: &Context) -> Result<Backbone> {
         let config: Value = self.json("config.json", context)?;
         let family = family(&config)?;
         let (mean, std) = self.input_statistics(&family, &config, context)?;
         let bytes = self.file("model.safetensors", context)?;
         let weights = Weights::new(&bytes)?;
         let layers = match family {
+            Family::Clip => clip::layers(&weights, &config)?,
             Family::Dinov2 => transformer::layers(&weights, &config, &transformer::DINOV2)?,
             Family::Vit => transformer::layers(&weights, &config, &transformer::VIT)?,
             Family::ResNet(naming) => resnet::layers(&weights, &config, naming)?,
         };
-        let network = Network { side: SIDE, mean, std, layers };
+        let network = Backbone { side: SIDE, mean, std, layers };
         network.outputs()?;
         Ok(network)
     }
@@ -113,6 +116,7 @@ impl Source {
     /// The mean and standard deviation that the network's inputs were normalised with.
     fn input_statistics(&self, family: &Family, config: &Value, context: &Context) -> Result<([f32; 3], [f32; 3])> {
         let usual = match family {
+            Family::Clip => (clip::MEAN, clip::STD),
             Family::Vit => ([0.5; 3], [0.5; 3]),
             _ => (IMAGENET_MEAN, IMAGENET_STD),
         };
@@ -131,6 +135,7 @@ impl Source {
 
 fn family(config: &Value) -> Result<Family> {
     match config["model_type"].as_str().or(config["architecture"].as_str()).unwrap_or("unnamed") {
+        "clip" | "clip_vision_model" => Ok(Family::Clip),
         "dinov2" => Ok(Family::Dinov2),
         "vit" => Ok(Family::Vit),
         "resnet" => Ok(Family::ResNet(resnet::Naming::Transformers)),
@@ -141,7 +146,7 @@ fn family(config: &Value) -> Result<Family> {
 
 fn unsupported(what: &str) -> Error {
     Error::model(format!("Sortal cannot run {what}"))
-        .help("use a plain DINOv2, ViT or ResNet saved by transformers, or a ResNet saved by timm")
+        .help("use a plain DINOv2, ViT, CLIP or ResNet saved by transformers, or a ResNet saved by timm")
 }
 
 impl Default for Source {

@@ -9,71 +9,111 @@ use super::weights::{Affine, Weights};
 use super::{SIDE, unsupported};
 use crate::layers::{Activation, Attention, ClassAndMean, Convolution, Layer, LayerNorm, Residual, Tokens, Window};
 
-/// The tensor names that differ between the two, and what `transformers` assumes if not told.
+/// The names of the tensors, and what `transformers` assumes if not told.
 pub struct Naming {
-    norms: [&'static str; 2],
-    mlp: [&'static str; 2],
-    epsilon: f64,
+    pub patches: &'static str,
+    pub block: &'static str,
+    pub norms: [&'static str; 2],
+    /// Queries, keys, values and output.
+    pub attention: [&'static str; 4],
+    pub mlp: [&'static str; 2],
+    pub epsilon: f64,
+    pub activation: &'static str,
 }
 
-pub const DINOV2: Naming = Naming { norms: ["norm1", "norm2"], mlp: ["mlp.fc1", "mlp.fc2"], epsilon: 1e-6 };
+pub const DINOV2: Naming = Naming { norms: ["norm1", "norm2"], mlp: ["mlp.fc1", "mlp.fc2"], epsilon: 1e-6, ..VIT };
 pub const VIT: Naming = Naming {
+    patches: "embeddings.patch_embeddings.projection",
+    block: "encoder.layer",
     norms: ["layernorm_before", "layernorm_after"],
+    attention: [
+        "attention.attention.query",
+        "attention.attention.key",
+        "attention.attention.value",
+        "attention.output.dense",
+    ],
     mlp: ["intermediate.dense", "output.dense"],
     epsilon: 1e-12,
+    activation: "gelu",
 };
 
 pub fn layers(weights: &Weights, config: &Value, naming: &Naming) -> Result<Vec<Layer>> {
-    if config["hidden_act"].as_str().is_some_and(|name| name != "gelu") || config["use_swiglu_ffn"] == true {
-        return Err(unsupported("this variant of the vision transformer"));
-    }
-    // Twelve of each is what `transformers` assumes.
-    let count = |key: &str| config[key].as_u64().unwrap_or(12) as usize;
-    let heads = count("num_attention_heads");
-    let epsilon = config["layer_norm_eps"].as_f64().unwrap_or(naming.epsilon) as f32;
-
-    let (patches, size) = weights.convolution("embeddings.patch_embeddings.projection")?;
-    let width = patches.bias.len();
-    let window = Window { size, stride: size, padding: 0 };
-    let mut layers = vec![
-        Layer::Convolution(Convolution { window, linear: patches.then(Activation::Identity) }),
-        Layer::Tokens(Tokens {
-            class: weights.get::<3>("embeddings.cls_token")?.0.into(),
-            positions: positions(weights, SIDE / size)?,
-        }),
-    ];
-    let norm = |name: &str| -> Result<Layer> {
-        let part = |part: &str| weights.vector(&format!("{name}.{part}"), width).map(Tensor::from);
-        Ok(Layer::LayerNorm(LayerNorm { scale: part("weight")?, shift: part("bias")?, epsilon }))
-    };
-    for block in 0..count("num_hidden_layers") {
-        let name = |part: &str| format!("encoder.layer.{block}.{part}");
-        let linear = |part: &str| weights.linear(&name(part));
-        let branch = |index: usize, middle: Vec<Layer>, mut last: Affine| -> Result<Layer> {
-            let scale = name(&format!("layer_scale{}.lambda1", index + 1));
-            if weights.has(&scale) {
-                last = last.scaled(&weights.vector(&scale, width)?);
-            }
-            let (first, last) = (norm(&name(naming.norms[index]))?, Layer::Linear(last.then(Activation::Identity)));
-            let body = [first].into_iter().chain(middle).chain([last]).collect();
-            Ok(Layer::Residual(Residual { body, shortcut: Vec::new(), activation: Activation::Identity }))
-        };
-        let queries = linear("attention.attention.query")?.scaled(&vec![(heads as f32 / width as f32).sqrt(); width]);
-        let all = queries.beside(linear("attention.attention.key")?)?.beside(linear("attention.attention.value")?)?;
-        let attention = vec![Layer::Linear(all.then(Activation::Identity)), Layer::Attention(Attention { heads })];
-        layers.push(branch(0, attention, linear("attention.output.dense")?)?);
-        let widen = vec![Layer::Linear(linear(naming.mlp[0])?.then(Activation::Gelu))];
-        layers.push(branch(1, widen, linear(naming.mlp[1])?)?);
-    }
-    layers.extend([norm("layernorm")?, Layer::ClassAndMean(ClassAndMean {})]);
+    let builder = Builder::new(weights, config, naming)?;
+    let (class, _) = weights.get::<3>("embeddings.cls_token")?;
+    let width = class.len();
+    let mut layers = builder.embeddings(class, &weights.get::<3>("embeddings.position_embeddings")?.0)?;
+    layers.extend(builder.blocks(width)?);
+    layers.extend([builder.norm("layernorm", width)?, ClassAndMean {}.into()]);
     Ok(layers)
 }
 
-/// The position embeddings, resampled to a grid of `side` × `side` patches.
-fn positions(weights: &Weights, side: usize) -> Result<Tensor<f32>> {
-    let (stored, [_, tokens, width]) = weights.get("embeddings.position_embeddings")?;
-    let stored_side = (tokens - 1).isqrt();
-    Error::unless_sound(stored_side > 0 && stored_side.pow(2) + 1 == tokens, "the position embeddings")?;
+pub struct Builder<'a> {
+    weights: &'a Weights<'a>,
+    config: &'a Value,
+    naming: &'a Naming,
+    activation: Activation,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(weights: &'a Weights<'a>, config: &'a Value, naming: &'a Naming) -> Result<Self> {
+        let activation = match config["hidden_act"].as_str().unwrap_or(naming.activation) {
+            "gelu" if config["use_swiglu_ffn"] != true => Activation::Gelu,
+            "quick_gelu" => Activation::QuickGelu,
+            _ => return Err(unsupported("this variant of the vision transformer")),
+        };
+        Ok(Self { weights, config, naming, activation })
+    }
+
+    /// From a picture to its tokens.
+    pub fn embeddings(&self, class: Vec<f32>, positions: &[f32]) -> Result<Vec<Layer>> {
+        let (patches, size) = self.weights.convolution(self.naming.patches)?;
+        let window = Window { size, stride: size, padding: 0 };
+        let positions = resampled(positions, class.len(), SIDE / size)?;
+        let linear = patches.then(Activation::Identity);
+        Ok(vec![Convolution { window, linear }.into(), Tokens { class: class.into(), positions }.into()])
+    }
+
+    pub fn norm(&self, name: &str, width: usize) -> Result<Layer> {
+        let part = |part: &str| self.weights.vector(&format!("{name}.{part}"), width).map(Tensor::from);
+        let epsilon = self.config["layer_norm_eps"].as_f64().unwrap_or(self.naming.epsilon) as f32;
+        Ok(LayerNorm { scale: part("weight")?, shift: part("bias")?, epsilon }.into())
+    }
+
+    pub fn blocks(&self, width: usize) -> Result<Vec<Layer>> {
+        let Self { weights, naming, .. } = self;
+        // Twelve of each is what `transformers` assumes.
+        let count = |key: &str| self.config[key].as_u64().unwrap_or(12) as usize;
+        let (heads, [query, key, value, output]) = (count("num_attention_heads"), naming.attention);
+        let mut layers = Vec::new();
+        for block in 0..count("num_hidden_layers") {
+            let name = |part: &str| format!("{}.{block}.{part}", naming.block);
+            let linear = |part: &str| weights.linear(&name(part));
+            let branch = |index: usize, middle: Vec<Layer>, mut last: Affine| -> Result<Layer> {
+                let scale = name(&format!("layer_scale{}.lambda1", index + 1));
+                if weights.has(&scale) {
+                    last = last.scaled(&weights.vector(&scale, width)?);
+                }
+                let (first, last) =
+                    (self.norm(&name(naming.norms[index]), width)?, last.then(Activation::Identity).into());
+                let body = [first].into_iter().chain(middle).chain([last]).collect();
+                Ok(Residual { body, shortcut: Vec::new(), activation: Activation::Identity }.into())
+            };
+            let queries = linear(query)?.scaled(&vec![(heads as f32 / width as f32).sqrt(); width]);
+            let all = queries.beside(linear(key)?)?.beside(linear(value)?)?.then(Activation::Identity);
+            layers.push(branch(0, vec![all.into(), Attention { heads }.into()], linear(output)?)?);
+            layers.push(branch(1, vec![linear(naming.mlp[0])?.then(self.activation).into()], linear(naming.mlp[1])?)?);
+        }
+        Ok(layers)
+    }
+}
+
+/// The position embeddings for a grid of `side` × `side` patches.
+fn resampled(stored: &[f32], width: usize, side: usize) -> Result<Tensor<f32>> {
+    let stored_side = (stored.len() / width).saturating_sub(1).isqrt();
+    Error::unless_sound(
+        stored_side > 0 && (stored_side.pow(2) + 1) * width == stored.len(),
+        "the position embeddings",
+    )?;
     let mut resampled = stored[..width].to_vec();
     resampled.resize((side * side + 1) * width, 0.0);
     for (patch, out) in resampled[width..].chunks_exact_mut(width).enumerate() {

@@ -18,7 +18,7 @@ impl<'a> Weights<'a> {
         })?;
         // A checkpoint with a classifier on top keeps the backbone under the architecture's name.
         let bare = |name: &str| {
-            ["dinov2.", "vit.", "resnet."]
+            ["dinov2.", "vit.", "resnet.", "vision_model."]
                 .iter()
                 .find_map(|prefix| name.strip_prefix(prefix))
                 .unwrap_or(name)

@@ -4,12 +4,14 @@ mod decider;
 mod fitted;
 mod gaussian;
 mod linear;
+mod mlp;
 mod trees;
 
 pub use decider::Decider;
 pub use fitted::{Counts, Fitted, fit};
 pub use gaussian::{class_moments, discriminants, principal_components, quadratic};
 pub use linear::{logistic, perceptron};
+pub use mlp::Backpropagation;
 pub use trees::{Grower, boost};
 
 use numpy::PyArray1;

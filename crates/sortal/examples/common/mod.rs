@@ -4,7 +4,7 @@ use std::path::Path;
 
 use image::{GrayImage, Luma};
 use rand::RngExt;
-use sortal::{Context, Model};
+use sortal::{Context, Estimate, Model};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -27,11 +27,16 @@ pub fn save_bars(folder: &Path, pictures: usize, seed: u64) -> Outcome {
     Ok(())
 }
 
-/// Prints the accuracy on pictures that were made after training, and fails if it is below 0.99.
-pub fn check_on_fresh_bars(name: &str, model: &Model) -> Outcome {
+/// On pictures that were made after training.
+pub fn accuracy_on_fresh_bars(model: &Model) -> Outcome<Estimate> {
     let folder = tempfile::tempdir()?;
     save_bars(folder.path(), 1000, 1)?;
-    let accuracy = model.evaluate(sortal::read(&folder)?, &Context::default())?.accuracy;
+    Ok(model.evaluate(sortal::read(&folder)?, &Context::default())?.accuracy)
+}
+
+/// Prints that accuracy, and fails if it is below 0.99.
+pub fn check_on_fresh_bars(name: &str, model: &Model) -> Outcome {
+    let accuracy = accuracy_on_fresh_bars(model)?;
     println!("{name}: accuracy {accuracy}");
     if accuracy.value >= 0.99 { Ok(()) } else { Err("the accuracy is below 0.99".into()) }
 }

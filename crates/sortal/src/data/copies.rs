@@ -106,7 +106,7 @@ fn mix(hash: u64, next: u64) -> u64 {
     xxh3_64_with_seed(&next.to_le_bytes(), hash)
 }
 
-fn row_hash(frame: &Frame, row: usize) -> u64 {
+pub fn row_hash(frame: &Frame, row: usize) -> u64 {
     frame.columns.iter().fold(0, |hash, column| mix(hash, cell_hash(column, row)))
 }
 

@@ -24,6 +24,24 @@ impl Frame {
     pub fn without_columns(rows: usize) -> Self {
         Self { rows, columns: Vec::new(), miniatures: None, unreadable: BTreeMap::new() }
     }
+
+    /// The columns of the given rows, in the given order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            columns: self.columns.iter().map(|column| column.select(rows)).collect(),
+            ..Self::without_columns(rows.len())
+        }
+    }
+
+    /// `changes` has, row by row, one amount for each column of numbers.
+    pub fn add_to_numbers(&mut self, changes: &[f64]) {
+        let numbers =
+            self.columns.iter_mut().filter_map(|it| if let Column::Numbers(values) = it { Some(values) } else { None });
+        for (place, values) in numbers.enumerate() {
+            let own = changes[place..].iter().step_by(changes.len() / self.rows);
+            values.iter_mut().zip(own).for_each(|(value, change)| *value += change);
+        }
+    }
 }
 
 pub enum Column {
@@ -78,6 +96,10 @@ pub struct Descriptors {
 impl Descriptors {
     pub fn zeros(rows: usize, per_row: usize) -> Self {
         Self { per_row, bytes: vec![0; rows * per_row * DESCRIPTOR_LEN] }
+    }
+
+    pub fn extend(&mut self, more: &Self) {
+        self.bytes.extend(&more.bytes);
     }
 
     pub fn row(&self, row: usize) -> &[u8] {

@@ -1,5 +1,6 @@
 //! Data in memory: as read ([`Data`]), as typed columns ([`Frame`]), and split into parts.
 
+pub mod augmentation;
 pub mod categories;
 pub mod cell;
 pub mod classes;
@@ -7,6 +8,7 @@ pub mod copies;
 pub mod date;
 pub mod frame;
 pub mod picture;
+pub mod raster;
 pub mod schema;
 pub mod scores;
 pub mod split;
@@ -105,6 +107,11 @@ impl Data {
     /// Whether the rows are pictures, not those of a table.
     pub fn has_pictures(&self) -> bool {
         self.table().is_none()
+    }
+
+    /// Itself, and then its validation and test parts if it has them.
+    pub(crate) fn parts(&self) -> Vec<&Data> {
+        [self].into_iter().chain(self.validation.as_deref()).chain(self.test.as_deref()).collect()
     }
 
     pub(crate) fn table(&self) -> Option<&Table> {

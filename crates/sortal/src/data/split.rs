@@ -34,6 +34,8 @@ pub struct Examples {
     /// Where rows may have several labels: for each label, 0 or 1 for each row of the frame.
     /// `truth.labels` then only guides the split.
     pub tags: Vec<Vec<u32>>,
+    /// For an augmented row, the frame's rows that are variants of it. They are no examples.
+    pub variants: HashMap<usize, Vec<usize>>,
 }
 
 /// The label, weight and unit of each of some rows.
@@ -97,7 +99,15 @@ impl Examples {
     pub fn unlabelled(frame: Frame) -> Self {
         let rows: Vec<usize> = (0..frame.rows).filter(|row| !frame.unreadable.contains_key(row)).collect();
         let truth = Truth { labels: vec![0; rows.len()], weights: vec![1.0; rows.len()], units: rows.clone() };
-        Self { frame, rows, truth, classes: 1, tags: Vec::new() }
+        Self { frame, rows, truth, classes: 1, tags: Vec::new(), variants: HashMap::default() }
+    }
+
+    /// Records that the frame's last rows are variants of these.
+    pub fn note_variants(&mut self, sources: &[usize]) {
+        for (&source, row) in sources.iter().zip(self.frame.rows - sources.len()..) {
+            self.variants.entry(source).or_default().push(row);
+            self.tags.iter_mut().for_each(|tag| tag.push(tag[source]));
+        }
     }
 
     fn all<Role>(&self) -> Rows<'_, Role> {
@@ -172,6 +182,17 @@ impl<'a, Role> Rows<'a, Role> {
         self.filter(|index| is_kept[index])
     }
 
+    /// At most `limit` of the rows, each as likely as any other.
+    pub fn draw(&self, limit: usize, rng: &mut Rng) -> Self {
+        let mut ranks: Vec<usize> = (0..self.count()).collect();
+        ranks.shuffle(rng);
+        self.filter(|index| ranks[index] < limit)
+    }
+
+    pub fn none(&self) -> Self {
+        self.filter(|_| false)
+    }
+
     pub fn count(&self) -> usize {
         self.rows.len()
     }
@@ -193,7 +214,20 @@ impl<'a> Rows<'a, Training> {
             truth: self.truth.clone(),
             classes: self.examples.classes,
             tags,
+            variants: HashMap::default(),
         }
+    }
+
+    /// Each row followed by its variants, which share its weight.
+    pub fn with_variants(&self) -> Self {
+        let (mut rows, mut sources, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, row) in self.rows.iter().enumerate() {
+            let variants = self.examples.variants.get(row).map_or(&[][..], Vec::as_slice);
+            rows.extend([row].into_iter().chain(variants));
+            sources.resize(rows.len(), index);
+            weights.resize(rows.len(), self.truth.weights[index] / (1 + variants.len()) as f64);
+        }
+        Self { rows, truth: Truth { weights, ..self.truth.select(&sources) }, ..*self }
     }
 
     /// Sets aside about `share` of each class.
@@ -275,6 +309,7 @@ mod tests {
             truth: Truth { labels, weights: vec![1.0; rows], units },
             classes: 4,
             tags: Vec::new(),
+            variants: HashMap::default(),
         }
     }
 
@@ -285,6 +320,20 @@ mod tests {
         let (training, test) = examples.hold_out(0.2, &mut Context::default().rng("split"));
         assert_eq!(test.truth().class_totals(4), [140.0, 59.0, 1.0, 0.0]);
         assert_eq!(training.truth().class_totals(4), [560.0, 236.0, 4.0, 1.0]);
+    }
+
+    #[test]
+    fn variants_go_where_their_source_is_fitted_and_nowhere_else() {
+        let mut examples = examples((0..40).map(|row| row % 4).collect(), (0..40).collect());
+        examples.frame.rows = 80;
+        examples.note_variants(&Vec::from_iter(0..40));
+        for Fold { training, validation } in examples.all_for_training().folds(5, &mut Context::default().rng("folds"))
+        {
+            let fitted = training.with_variants();
+            assert_eq!(fitted.rows(), training.rows().iter().flat_map(|&row| [row, row + 40]).collect::<Vec<_>>());
+            assert_eq!(fitted.truth().class_totals(4), training.truth().class_totals(4));
+            assert!(validation.rows().iter().all(|row| *row < 40 && !fitted.rows().contains(&(row + 40))));
+        }
     }
 
     #[test]

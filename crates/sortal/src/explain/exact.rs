@@ -13,7 +13,7 @@ use crate::stats::Contrast;
 /// `None` for a model whose score is no such sum.
 pub fn exact(member: &Member, specimen: &Specimen, Question { head, class, rival }: Question) -> Option<Attribution> {
     let (encoder, offsets) = (&member.encoder, &member.log_class_weights[head]);
-    let (model, pair) = member.heads[head].among_present([class, rival])?;
+    let (model, pair) = member.heads[head].among_present([class, rival]).filter(|_| member.hidden.is_none())?;
     let features = || encoder.unprojected(specimen.frame, &[specimen.row]).dense_rows(0..1).into_values();
     let (base, terms, weights, errors) = match model {
         Fitted::Linear(linear) => {

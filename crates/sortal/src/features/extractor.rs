@@ -73,6 +73,17 @@ impl Extractor {
         }
     }
 
+    /// Describes pictures by a trained network from now on.
+    pub fn adopt(&mut self, name: &str, network: sortal_nn::Network) {
+        let maps = match self {
+            Self::Pictures(maps) => Some(maps),
+            Self::Table(maps) => maps.pictures_mut(),
+        };
+        if let Some(maps) = maps {
+            maps.adopt(name, network);
+        }
+    }
+
     pub fn reads_pictures(&self) -> bool {
         self.picture_maps().is_some()
     }

@@ -35,6 +35,14 @@ impl Space {
         self.0.parts.iter().map(|part| if let Part::OneHot(levels) = part { levels.common() } else { &[] }).collect()
     }
 
+    /// The standard deviation of a column of numbers; 0 for any other.
+    pub fn deviation(&self, column: usize) -> f64 {
+        match &self.0.parts[column] {
+            Part::Scaled(scaler) if scaler.scale > 0.0 => scaler.scale.recip(),
+            _ => 0.0,
+        }
+    }
+
     pub fn check(&self, frame: &Frame) -> Result<()> {
         self.0.check(frame)
     }

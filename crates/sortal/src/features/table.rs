@@ -99,6 +99,10 @@ impl TableMaps {
         self.pictures.as_ref().ok_or_else(|| Error::model("a column of pictures has no features"))
     }
 
+    pub(super) fn pictures_mut(&mut self) -> Option<&mut PictureMaps> {
+        self.pictures.as_mut()
+    }
+
     pub fn empty_columns(&self) -> Result<Vec<Column>> {
         let mut columns = Vec::new();
         for field in &self.fields {

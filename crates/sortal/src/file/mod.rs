@@ -1,5 +1,6 @@
 //! Files that Sortal writes.
 
+mod checkpoint;
 mod model;
 mod output;
 mod vectors;

@@ -12,7 +12,7 @@ use super::Destination;
 use crate::pipeline::Model;
 
 /// The version of the model file that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest<M> {

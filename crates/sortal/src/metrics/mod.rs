@@ -19,7 +19,7 @@ pub use answered::{Answered, answered};
 pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
 pub use ranking::Curves;
 use ranking::Ranking;
-pub use reliability::{Reliability, ReliabilityBin};
+pub use reliability::{Binned, Reliability, ReliabilityBin};
 pub use shares::{ByUnit, ClassMetrics};
 pub use tally::Counts;
 

@@ -36,7 +36,7 @@ pub(crate) static FAMILIES: &[Family] = &[
 
 /// The names that [`crate::Trainer::model`] takes, besides `auto`.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    FAMILIES.iter().map(|family| family.name)
+    FAMILIES.iter().map(|family| family.name).chain(super::network::NetworkKind::ALL.map(|kind| kind.name()))
 }
 
 macro_rules! fitted {
@@ -144,8 +144,14 @@ impl Family {
 }
 
 pub(super) fn settings<L: Learner>(params: &Params) -> Result<L> {
+    let settings: L = parse(params)?;
+    settings.validate().map(|()| settings).map_err(|error| error.at("--set"))
+}
+
+/// An error names the setting at fault.
+pub(super) fn parse<L: serde::de::DeserializeOwned>(params: &Params) -> Result<L> {
     let parse = |params: Params| serde_json::from_value::<L>(Value::Object(params));
-    let settings = parse(params.clone()).map_err(|cause| {
+    parse(params.clone()).map_err(|cause| {
         let culprit =
             params.iter().find(|&(key, value)| parse([(key.clone(), value.clone())].into_iter().collect()).is_err());
         let place = culprit.map_or("--set".into(), |(key, value)| {
@@ -155,6 +161,5 @@ pub(super) fn settings<L: Learner>(params: &Params) -> Result<L> {
             cause.to_string().replace("unknown field", "unknown setting").replace("unknown variant", "unknown value"),
         )
         .at(place)
-    })?;
-    settings.validate().map(|()| settings).map_err(|error| error.at("--set"))
+    })
 }

@@ -47,7 +47,8 @@ impl Decider {
             Truth { labels: labels.into(), weights: weights.into(), units: (0..labels.len()).collect() }.select(&rows);
         let mut policy = Policy::new(&truth.class_totals(classes.len()));
         let (scores, frame) = (scores.select(&rows), Frame::without_columns(labels.len()));
-        let examples = Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new() };
+        let examples =
+            Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new(), variants: Default::default() };
         let (calibrator, probabilities) =
             Calibrator::choose(calibration, &examples.all_for_validation().scored(vec![scores])[0]);
         let goals = decisions.apply(&mut policy, &classes)?;

@@ -216,6 +216,7 @@ impl Refit<'_, '_> {
         let sample = worker.block(self.sample.frame(), self.sample.rows(), self.sample.truth());
         let fitted = sample.with_problem(|sample| family.fit_summed(&chosen.settings, sample, total, ask, context))?;
         selection.ensemble.members = vec![Member {
+            hidden: None,
             encoder: Arc::new(worker.encoder),
             heads: vec![Classifier::of_all(self.classes.len(), fitted)],
             log_class_weights: vec![by_class.iter().map(|weight| weight.ln()).collect()],

@@ -32,6 +32,7 @@ pub struct Embedding {
 impl<'a> Embedder<'a> {
     /// With no `features`, the ones that training would use.
     pub fn new(data: &'a Data, features: &[FeatureChoice], context: &Context) -> Result<Self> {
+        sortal_nn::check_device(context.device())?;
         let mut notices = data.notices.clone();
         let extractor = Extractor::choose(data, features, context, &mut notices)?;
         let (encoder, frame) = match Encoder::frozen(&extractor.empty_frame()?) {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
 use super::judge::{Ruled, Source};
-use super::{Delivery, Exhibits, Model, examples};
+use super::{Delivery, Exhibits, Model, Robustness, examples};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::Data;
 use crate::data::scores::Scores;
@@ -87,6 +87,9 @@ pub struct Evaluation {
     pub raw_reliability: Option<Reliability>,
     /// The error among the most confident rows, the fewest first.
     pub answered: Vec<Answered>,
+    /// After adversarial training.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub robustness: Option<Robustness>,
     pub notices: Vec<Notice>,
     #[serde(skip)]
     pub exhibits: Exhibits,

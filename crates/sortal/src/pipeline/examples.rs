@@ -134,7 +134,14 @@ fn label(
         weights: weights(data, &rows),
         units: Vec::new(),
     };
-    Ok(Examples { frame, rows, truth, classes: classes.len() + usize::from(is_multi_label), tags })
+    Ok(Examples {
+        frame,
+        rows,
+        truth,
+        classes: classes.len() + usize::from(is_multi_label),
+        tags,
+        variants: HashMap::default(),
+    })
 }
 
 /// The examples of one block of a larger whole, which may have none.
@@ -144,7 +151,7 @@ pub fn labelled(data: &Data, frame: Frame, classes: &[String]) -> Result<Example
     let known = usable(data, &frame).filter_map(|row| Some((row, class_of[labels.code(row)]? as u32)));
     let (rows, labels): (Vec<usize>, Vec<u32>) = known.unzip();
     let truth = Truth { labels, weights: weights(data, &rows), units: rows.clone() };
-    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new() })
+    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new(), variants: HashMap::default() })
 }
 
 fn weights(data: &Data, rows: &[usize]) -> Vec<f64> {

@@ -100,8 +100,8 @@ impl Model {
     /// Whether a picture's heat map costs no more than a few predictions.
     pub(super) fn explains_quickly(&self) -> bool {
         let is_linear = matches!(self.classifiers().collect::<Vec<_>>()[..], [Fitted::Linear(_), ..])
-            && self.ensemble.members.len() == 1;
-        self.extractor.picture_maps().is_none_or(|maps| !maps.has_backbone() || (is_linear && maps.names().len() == 1))
+            && matches!(&self.ensemble.members[..], [member] if member.hidden.is_none());
+        self.extractor.picture_maps().is_none_or(|maps| !maps.has_backbone() || (is_linear && maps.has_places()))
     }
 
     /// In calibrated log odds, as far as calibration is a factor and a shift.
@@ -208,7 +208,7 @@ impl Model {
     /// Of a linear model of pixels: the weights for `class` against `rival`, or against the mean of all classes.
     pub(crate) fn pixel_weights(&self, head: usize, class: usize, rival: Option<usize>) -> Option<PixelWeights> {
         let [member] = &self.ensemble.members[..] else { return None };
-        let column = self.extractor.column_maps().iter().position(|map| map == "pixels")?;
+        let column = self.extractor.column_maps().iter().position(|map| map == "pixels" && member.hidden.is_none())?;
         let against = |rival: usize| {
             let (Fitted::Linear(linear), pair) = member.heads[head].among_present([class, rival])? else { return None };
             Some(

@@ -94,10 +94,7 @@ impl Model {
         rows.shuffle(rng);
         rows.truncate((SHUFFLED_ROWS / groups.len()).clamp(20, 400));
         let source = &training.frame().columns;
-        let mut frame = Frame {
-            columns: source.iter().map(|column| column.select(&rows)).collect(),
-            ..Frame::without_columns(rows.len())
-        };
+        let mut frame = training.frame().select(&rows);
         let probabilities =
             |frame: &Frame| self.calibrated(self.ensemble.scores(frame, &Vec::from_iter(0..frame.rows)));
         let (before, mut others, mut reliance) = (probabilities(&frame), rows.clone(), Vec::new());

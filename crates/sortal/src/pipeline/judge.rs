@@ -164,6 +164,7 @@ impl Judge<'_> {
             reliability: if is_multi_label { multi_label::reliability(&outcomes) } else { outcomes[0].reliability() },
             notices,
             raw_reliability: None,
+            robustness: None,
             answered: answered(&outcomes),
             exhibits: Exhibits::new(self, source.data, source.rows, &outcomes),
         };

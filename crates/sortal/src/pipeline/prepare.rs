@@ -37,14 +37,14 @@ impl Trainer {
         notices: &mut Vec<Notice>,
     ) -> Result<(Extractor, Vec<String>, Vec<Examples>)> {
         let context = &self.context;
-        let datas: Vec<&Data> =
-            [data].into_iter().chain(data.validation.as_deref()).chain(data.test.as_deref()).collect();
+        let (datas, features) = (data.parts(), self.first_features(data));
         notices.extend(datas.iter().flat_map(|part| part.notices.clone()));
-        let mut chosen = Extractor::choose(data, &self.features, context, notices)?;
-        if self.features.is_empty() && request.family.is_some_and(|family| family.counts_words) {
+        let mut chosen = Extractor::choose(data, &features, context, notices)?;
+        self.check_inputs(&chosen).map_err(|error| error.at(&data.path))?;
+        if features.is_empty() && request.family.is_some_and(|family| family.counts_words) {
             chosen.count_words();
         }
-        let designed = self.features.is_empty().then(|| Extractor::for_tiny_pictures(data)).flatten();
+        let designed = features.is_empty().then(|| Extractor::for_tiny_pictures(data)).flatten();
 
         let extractor = designed.as_ref().unwrap_or(&chosen);
         let mut frames = vec![(data, extractor.extract_training(data, context)?)];

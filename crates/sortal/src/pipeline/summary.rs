@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Insight, RowCounts, Suspect};
+use super::{Insight, NetworkRun, RowCounts, Suspect};
 use crate::calibrate::Calibration;
+use crate::data::augmentation::Augmentation;
 use crate::features::Separation;
 use crate::models::Multiclass;
 use crate::select::Standing;
@@ -26,4 +27,7 @@ pub struct Summary {
     pub suspects: Vec<Suspect>,
     /// Absent for a model that was fitted without figures.
     pub insight: Option<Insight>,
+    #[serde(default)]
+    pub augmentations: Vec<Augmentation>,
+    pub network: Option<NetworkRun>,
 }

@@ -9,7 +9,7 @@ use super::evaluation::Basis;
 use super::judge::{Ruled, Rules, Source};
 use super::model::Head;
 use super::prepare::Split;
-use super::{Evaluation, Exhibits, Model, Summary, Trainer, checks, suspects};
+use super::{Evaluation, Exhibits, Model, Summary, Trainer, checks, networks, suspects};
 use crate::calibrate::Calibrator;
 use crate::data::Data;
 use crate::data::scores::{HeldOut, StoredScores};
@@ -18,6 +18,7 @@ use crate::decide::novelty::{DEFAULT_RATE, Detector, Frontier, Remoteness};
 use crate::decide::{Evidence, Policy};
 use crate::explain::neighbours::{Fingerprints, MAX_EXAMPLES};
 use crate::features::{Typical, separations};
+use crate::models::network::NetworkKind;
 use crate::notice::Notice;
 use crate::select::{self, Request, Selection};
 use crate::shift::profile::Profile;
@@ -57,21 +58,33 @@ impl Trainer {
 
     fn run(&self, data: Data, cluster: Option<&dyn Cluster>, needs_figures: bool) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
-        let (mut request, mut notices) = (self.request(&data)?, Vec::new());
+        let (recipe, mut request, mut notices) = (self.recipe()?, self.request(&data)?, Vec::new());
         cluster.map_or(Ok(()), |_| distributed::check(&request, &data))?;
-        let (extractor, classes, parts) = self.prepare(&data, &request, &mut notices)?;
+        let (mut extractor, classes, mut parts) = self.prepare(&data, &request, &mut notices)?;
+        let read = parts.iter().map(|part| part.frame.rows).sum();
+        if data.groups.is_some() {
+            let training = self.split(&data, &parts, &classes, cluster.is_none())?.training;
+            checks::of_groups(&training, &classes).map_err(|error| error.at(&data.path))?;
+        }
+        // The other networks draw fresh variants in each epoch.
+        if recipe.as_ref().is_none_or(|recipe| recipe.kind == NetworkKind::Mlp) {
+            self.add_variants(&data, &classes, &extractor, &mut parts)?;
+        }
         if extractor.reads_pictures() {
             started = Instant::now();
         }
         request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(SEARCH_SHARE)));
+        let (mut network, mut network_run) = (None, None);
+        if let Some(recipe) = &recipe {
+            let (member, run) =
+                self.train_network((recipe, &request), (&data, &classes), &mut extractor, &mut parts, &mut notices)?;
+            (network, network_run, request) = (member, Some(run), networks::frozen_request(&request)?);
+        }
         let split = self.split(&data, &parts, &classes, cluster.is_none())?;
-        let mut counts = split.counts(parts.iter().map(|part| part.frame.rows).sum());
+        let mut counts = split.counts(read);
         let Split { training, validation, reserved, test } = split;
         request.scores_all_rows = test.is_none() && needs_figures;
         let mut rules = self.rules(&training, &classes)?;
-        if data.groups.is_some() {
-            checks::of_groups(&training, &classes).map_err(|error| error.at(&data.path))?;
-        }
         notices.extend(checks::outliers(&data, &training, &extractor.column_names()));
         notices.extend(checks::of_training(
             &training,
@@ -83,8 +96,16 @@ impl Trainer {
         let in_data = |error: sortal_core::Error| error.at(&data.path);
         let separation = separations(&extractor, &training, context).map_err(in_data)?;
         let detector = Detector::fit(&training, context).map_err(in_data)?;
-        let profile = Profile::fit(&training, &detector.space, context);
-        let mut selection = select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?;
+        let has_learned_features = network.as_ref().is_some_and(|member| member.hidden.is_none());
+        let mut selection = match network {
+            Some(member) => Selection::of(member, self.calibration_fold(&training, validation)?),
+            None => select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?,
+        };
+        // Features that were learned from the training rows look different on any others.
+        let profile = match has_learned_features {
+            true => Profile::fit(&selection.folds[0].validation, &detector.space, context),
+            false => Profile::fit(&training, &detector.space, context),
+        };
         if let Some(cluster) = cluster {
             let refit =
                 Refit { data: &data, classes: &classes, extractor: &extractor, sample: &training, request: &request };
@@ -127,6 +148,8 @@ impl Trainer {
                 leaderboard,
                 suspects: Vec::new(),
                 insight: None,
+                augmentations: self.augmentations.clone(),
+                network: network_run,
             },
             layout: data.layout.clone(),
             classes,
@@ -159,18 +182,19 @@ impl Trainer {
         let mut evaluation = match &test {
             Some(test) => model.test(data.test.as_deref().unwrap_or(&data), test, counts, notices, context),
             None => {
-                let (evidence, rows) = match needs_figures.then(|| self.nested(&training, &request)).flatten() {
-                    Some((held_out, rows)) => {
-                        (model.evidence(held_out, &in_order(&remoteness, &held_out_rows, &rows)), rows)
-                    }
-                    None => (evidence, held_out_rows),
-                };
+                let (evidence, rows) =
+                    match (needs_figures && leader.is_some()).then(|| self.nested(&training, &request)).flatten() {
+                        Some((held_out, rows)) => {
+                            (model.evidence(held_out, &in_order(&remoteness, &held_out_rows, &rows)), rows)
+                        }
+                        None => (evidence, held_out_rows),
+                    };
                 if rows.len() < counts.train && needs_figures {
-                    let message = format!(
-                        "The figures rest on {} of the {} rows. The others belong with all of some class, and can never be held out.",
-                        rows.len(),
-                        counts.train
-                    );
+                    let why = match leader {
+                        Some(_) => "The others belong with all of some class, and can never be held out.",
+                        None => "A network is fitted once, so only the rows that calibrate it are new to it.",
+                    };
+                    let message = format!("The figures rest on {} of the {} rows. {why}", rows.len(), counts.train);
                     notices.push(Notice::new("rows-not-scored", message));
                 }
                 let source = Source { data: &data, rows: &rows, basis: Basis::CrossValidated, counts };
@@ -179,7 +203,18 @@ impl Trainer {
                 Evaluation { raw_reliability: model.raw_reliability(&scores), ..evaluation }
             }
         };
-        if let Some(insight) = model.summary.insight.as_mut().filter(|_| cluster.is_none()) {
+        if let Some(epsilon) = self.adversarial.filter(|_| needs_figures) {
+            evaluation.robustness = Some(match &test {
+                Some(test) => model.robustness(data.test.as_deref().unwrap_or(&data), test, epsilon, context)?,
+                None => model.robustness(
+                    data.validation.as_deref().unwrap_or(&data),
+                    &folds[0].validation,
+                    epsilon,
+                    context,
+                )?,
+            });
+        }
+        if let Some((insight, leader)) = model.summary.insight.as_mut().zip(leader).filter(|_| cluster.is_none()) {
             // The curves come last, so that a time limit, or a fit that fails on few rows, costs nothing else.
             let end = self.time_limit.and_then(|limit| started.checked_add(limit));
             insight.curves = leader.curves(&folds, &context.until(end)).ok();
@@ -187,6 +222,7 @@ impl Trainer {
         evaluation.exhibits.suspects = shown_suspects;
         context.check()?;
         model.evaluation = Some(Evaluation { exhibits: Exhibits::default(), ..evaluation.clone() });
+        self.checkpoints.iter().filter(|_| recipe.is_some()).for_each(|checkpoints| checkpoints.discard());
         Ok(Trained { model, evaluation })
     }
 

@@ -1,17 +1,21 @@
 //! The options of training.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use sortal_core::{Context, Error, Result};
+use sortal_nn::training::Checkpoints;
 
 use crate::calibrate::{Calibration, MAX_MATRIX_CLASSES};
 use crate::data::Data;
+use crate::data::augmentation::Augmentation;
 use crate::decide::{Costs, Decisions};
 use crate::features::{FeatureChoice, Reduce};
 use crate::models::Multiclass;
 use crate::models::family::Family;
 use crate::models::learner::Params;
+use crate::models::network::NetworkKind;
 use crate::select::Request;
 
 /// The options of training. Every default is meant to be left alone.
@@ -28,6 +32,10 @@ pub struct Trainer {
     pub(super) test_size: Option<f64>,
     pub(super) time_limit: Option<Duration>,
     pub(super) forgets_examples: bool,
+    pub(super) augmentations: Vec<Augmentation>,
+    pub(super) epochs: Option<usize>,
+    pub(super) adversarial: Option<f64>,
+    pub(super) checkpoints: Option<Arc<dyn Checkpoints>>,
     pub(super) context: Context,
 }
 
@@ -90,6 +98,37 @@ impl Trainer {
         Self { time_limit: Some(limit), ..self }
     }
 
+    /// Adds a kind of random change to the training pictures. It must never change a label.
+    pub fn augment(mut self, change: Augmentation) -> Self {
+        if let Err(place) = self.augmentations.binary_search(&change) {
+            self.augmentations.insert(place, change);
+        }
+        self
+    }
+
+    /// The most passes that a network makes over the rows.
+    pub fn epochs(self, epochs: usize) -> Self {
+        Self { epochs: Some(epochs), ..self }
+    }
+
+    /// Trains a network against changes of up to `epsilon` in each pixel (of 0 to 1) or number (in standard deviations).
+    pub fn adversarial(self, epsilon: f64) -> Self {
+        Self { adversarial: Some(epsilon), ..self }
+    }
+
+    /// Whether the model is a network, whose training can keep a checkpoint.
+    pub fn trains_network(&self) -> bool {
+        self.network_kind().is_some()
+    }
+
+    pub(super) fn network_kind(&self) -> Option<NetworkKind> {
+        NetworkKind::named(self.model.as_deref()?)
+    }
+
+    pub(crate) fn with_checkpoints(self, checkpoints: impl Checkpoints + 'static) -> Self {
+        Self { checkpoints: Some(Arc::new(checkpoints)), ..self }
+    }
+
     /// Keeps no fingerprints or places of training rows, so that explanations name no nearest examples.
     pub fn without_examples(self) -> Self {
         Self { forgets_examples: true, ..self }
@@ -102,10 +141,10 @@ impl Trainer {
 
     /// Checks all that can be checked before the slow work begins.
     pub(super) fn request(&self, data: &Data) -> Result<Request> {
-        let family = self.model.as_deref().map(Family::named).transpose()?;
+        sortal_nn::check_device(self.context.device())?;
         // Settings without a model are for the model that the search starts from.
-        let family =
-            if family.is_none() && !self.settings.is_empty() { Some(Family::named("logistic")?) } else { family };
+        let name = self.model.as_deref().or((!self.settings.is_empty()).then_some("logistic"));
+        let family = name.filter(|_| !self.trains_network()).map(Family::named).transpose()?;
         family.map_or(Ok(()), |family| family.validate(&self.settings))?;
         match self.test_size {
             Some(share) if !(0.0..1.0).contains(&share) => {

@@ -59,6 +59,18 @@ pub fn line(name: &str, x: impl Serialize, y: impl Serialize, colour: &str) -> V
     json!({"x": x, "y": y, "name": name, "mode": "lines", "line": {"color": colour}})
 }
 
+/// A line with a symbol at each point, whose value shows in this d3 `format`.
+pub fn marked_line(name: &str, x: &[f64], y: Vec<f64>, colour: &str, symbol: &str, format: &str) -> Value {
+    let marker = json!({"symbol": symbol, "size": if x.len() > 20 { 4 } else { 8 }});
+    let hover = format!("%{{y:{format}}}<extra></extra>");
+    with(line(name, x, y, colour), json!({"mode": "lines+markers", "marker": marker, "hovertemplate": hover}))
+}
+
+/// An upright dotted line, for a layout's shapes.
+pub fn mark_at(x: f64) -> Value {
+    json!({"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "dash": "dot", "width": 1.5}})
+}
+
 /// A dotted line to compare with.
 pub fn guide(name: &str, x: [f64; 2], y: [f64; 2]) -> Value {
     with(line(name, x, y, GREY), json!({"hoverinfo": "skip", "line": {"color": GREY, "dash": "dot", "width": 1.5}}))

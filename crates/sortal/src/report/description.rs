@@ -29,6 +29,7 @@ pub fn settings_text(settings: &Params) -> String {
             .as_str()
             .map(String::from)
             .or(value.as_f64().map(|number| number.to_string()))
+            .or(value.is_null().then(|| "none".into()))
             .unwrap_or(value.to_string())
     };
     settings.iter().map(|(key, value)| format!("{key}={}", text(value))).collect::<Vec<_>>().join(", ")
@@ -81,7 +82,9 @@ impl Model {
             ("Model", self.model_text()),
             ("Decides", self.policy_text()),
         ];
-        facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect()
+        let mut facts: Vec<Fact> = facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect();
+        facts.splice(4..4, self.training_text().map(|text| Fact { topic: "Training", text }));
+        facts
     }
 
     fn data_text(&self) -> String {
@@ -238,6 +241,7 @@ impl Model {
             self.ensemble.members.iter().filter_map(|member| member.heads.iter().find_map(Scorer::holds)).collect();
         by_members.dedup();
         held.extend(by_members);
+        held.extend(self.is_network().then(|| "a network's weights, which can learn single examples by heart".into()));
         held.push(format!(
             "{} of the training {}s, and histograms of their features",
             count(self.detector.centres(), "cluster centre"),
@@ -266,6 +270,15 @@ impl Model {
     }
 
     fn details_by_head(&self, member: &Member) -> Vec<Value> {
+        // The weights of a network's last layer say nothing to a reader.
+        if let Some(network) = member
+            .hidden
+            .clone()
+            .or_else(|| self.extractor.picture_maps()?.sole_network().filter(|_| self.is_network()))
+        {
+            let text = [format!("{} before its last layer", count(network.size(), "weight"))];
+            return vec![json!({"weights": network.size(), "text": text}); member.heads.len()];
+        }
         let mut names = Names {
             features: member.encoder.names(&self.extractor.column_names()),
             levels: member.encoder.levels(),
@@ -276,6 +289,10 @@ impl Model {
             classifier.details(&names)
         };
         member.heads.iter().enumerate().map(of_head).collect()
+    }
+
+    fn is_network(&self) -> bool {
+        self.summary.network.as_ref().is_some_and(|run| run.history.kept.is_some())
     }
 
     fn details(&self, member: &Member) -> Value {
@@ -320,6 +337,8 @@ impl Model {
             "features": self.extractor.map_names(),
             "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
             "leaderboard": self.summary.leaderboard,
+            "augment": self.summary.augmentations,
+            "network": self.summary.network,
             "calibration": each_head(&|head| json!(head.calibrator.method())),
             "unfamiliar_rate": self.frontier.rate,
             "suspects": self.summary.suspects,

@@ -56,7 +56,7 @@ impl Model {
             "slider": self.thresholds().map(|thresholds| self.slider(&thresholds, file_name)),
             "map": insight.map(|insight| self.map_chart(insight)),
             "map_classes": self.classes.iter().filter(|_| self.classes.len() > MAX_COLOURED).map(|class| shortened(class, 40)).collect::<Value>(),
-            "loss_charts": insight.map(|insight| self.loss_charts(insight)).unwrap_or_default(),
+            "loss_charts": self.training_charts().into_iter().chain(insight.into_iter().flat_map(|insight| self.loss_charts(insight))).collect::<Vec<_>>(),
             "reliance": insight.and_then(|insight| self.reliance_chart(insight)),
             "words": words.take(MAX_MATRIX_CLASSES).map(|(class, words)| json!([name(class), words.iter().map(|word| name(word)).collect::<Value>()])).collect::<Value>(),
             "weights": self.classes.iter().take(12).enumerate().filter_map(weights).collect::<Value>(),

@@ -123,6 +123,15 @@ impl Evaluation {
                 quoted(&baseline.cheapest_class),
             ));
         }
+        sentences.extend(self.robustness.map(|it| {
+            format!(
+                "Its clean accuracy on {} is {}, and its robust accuracy, under a PGD attack of size {}, is {}.",
+                count(it.rows, &self.inputs),
+                percent(it.clean_accuracy),
+                it.epsilon,
+                percent(it.robust_accuracy)
+            )
+        }));
         let tested = self.per_class.iter().filter(|(_, class)| class.support > 0);
         if let Some((name, class)) = tested
             .min_by(|a, b| a.1.recall.value.total_cmp(&b.1.recall.value))

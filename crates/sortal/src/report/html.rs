@@ -14,11 +14,12 @@ macro_rules! files {
 }
 
 /// The extension `.html` turns escaping on.
-const TEMPLATES: [(&str, &str); 12] = files![
+const TEMPLATES: [(&str, &str); 13] = files![
     "layout.html",
     "parts.html",
     "report.html",
     "shift.html",
+    "stress.html",
     "explain.html",
     "playground.html",
     "serve.html",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::chart::{COLOURS, Chart, GREY, axis, dots, figure, labelled_axis, line, plain, with};
+use super::chart::{COLOURS, Chart, GREY, axis, dots, figure, labelled_axis, mark_at, marked_line, plain, with};
 use crate::pipeline::{Insight, Model};
 use crate::select::{Learning, Losses, Regularisation};
 use crate::words::{count, grouped, list, percent, rounded};
@@ -56,8 +56,7 @@ impl Model {
         let Some(curves) = &insight.curves else { return Vec::new() };
         let losses = |losses: &[Losses], x: Vec<f64>| {
             let side = |name: &str, pick: fn(&Losses) -> f64, colour: &str, symbol: &str| {
-                let style = json!({"mode": "lines+markers", "marker": {"symbol": symbol, "size": 8}, "hovertemplate": "%{y:.3f}<extra></extra>"});
-                with(line(name, &x, losses.iter().map(pick).collect::<Vec<_>>(), colour), style)
+                marked_line(name, &x, losses.iter().map(pick).collect(), colour, symbol, ".3f")
             };
             vec![
                 side("held out", |it| it.held_out, COLOURS[0], "circle"),
@@ -73,8 +72,7 @@ impl Model {
             );
             let mut figure = figure(data, x, loss_axis());
             let chosen = it.losses.iter().position(|point| Some(point.at) == it.chosen);
-            let mark = |x: usize| json!({"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "dash": "dot", "width": 1.5}});
-            figure["layout"]["shapes"] = chosen.map(mark).into_iter().collect();
+            figure["layout"]["shapes"] = chosen.map(|place| mark_at(place as f64)).into_iter().collect();
             let caption = format!(
                 "Where the training loss falls and the held-out loss does not, {} is learning {}s by heart. Each fit had {}.{}",
                 curves.model,

@@ -8,9 +8,11 @@ mod explanation_page;
 mod figures;
 pub mod html;
 mod insight_charts;
+mod network;
 mod promises;
 mod serving_page;
 mod shift_page;
+mod stress_page;
 
 pub use description::Fact;
 pub use explanation_page::MAX_REPORTED;

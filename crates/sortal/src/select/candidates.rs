@@ -41,7 +41,7 @@ struct Shape {
 impl Shape {
     fn of(training: &Rows<Training>, reduce: Option<Reduce>) -> Self {
         let mut shape = Self {
-            rows: training.count() as f64,
+            rows: training.with_variants().count() as f64,
             classes: training.classes() as f64,
             heads: training.heads().len() as f64,
             ..Self::default()

@@ -7,14 +7,17 @@ use serde::{Deserialize, Serialize};
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result};
+use sortal_nn::Network;
 
 use super::candidates::Candidate;
 use crate::calibrate::pooling::Pooling;
 use crate::data::frame::Frame;
 use crate::data::split::{Rows, Training, Truth};
 use crate::features::{Encoder, FeatureKind, Plan};
+use crate::models::Fitted;
 use crate::models::classifier::Classifier;
 use crate::models::learner::{Memo, Params, Problem, Scorer};
+use crate::stats::Contrast;
 
 /// How the rows' own weights are changed for fitting.
 #[derive(Clone, Copy)]
@@ -35,6 +38,17 @@ impl Weighting {
         let mean = totals.iter().sum::<f64>() / totals.len() as f64;
         totals.iter().map(|&total| if self.balances_classes && total > 0.0 { mean / total } else { 1.0 }).collect()
     }
+
+    /// Changes each head's weights, and returns the logarithms of its class weights.
+    pub fn apply(&self, heads: &mut [Truth], classes: usize) -> Vec<Vec<f64>> {
+        let reweigh = |truth: &mut Truth| {
+            let by_class = self.by_class(&truth.class_totals(classes));
+            let rows = truth.weights.iter_mut().zip(&truth.labels);
+            rows.for_each(|(weight, &label)| *weight *= self.factor * by_class[label as usize]);
+            by_class.iter().map(|weight| weight.ln()).collect()
+        };
+        heads.iter_mut().map(reweigh).collect()
+    }
 }
 
 /// Training rows, encoded.
@@ -49,18 +63,10 @@ pub struct Fitting {
 
 impl Fitting {
     pub fn new(training: &Rows<Training>, plan: Plan, weighting: Weighting, context: &Context) -> Result<Self> {
+        let training = &training.with_variants();
         let (encoder, x) = Encoder::fit(training, plan, context)?;
         let (classes, mut heads) = (training.classes(), training.heads());
-        let reweigh = |truth: &mut Truth| {
-            let by_class = weighting.by_class(&truth.class_totals(classes));
-            truth
-                .weights
-                .iter_mut()
-                .zip(&truth.labels)
-                .for_each(|(weight, &label)| *weight *= weighting.factor * by_class[label as usize]);
-            by_class.iter().map(|weight| weight.ln()).collect()
-        };
-        let log_class_weights = heads.iter_mut().map(reweigh).collect();
+        let log_class_weights = weighting.apply(&mut heads, classes);
         Ok(Self { kinds: encoder.kinds(), encoder: Arc::new(encoder), x, classes, heads, log_class_weights })
     }
 
@@ -81,6 +87,7 @@ impl Fitting {
             name: candidate.name.into(),
             settings: params.clone(),
             encoder: self.encoder.clone(),
+            hidden: None,
             heads: memos.par_iter_mut().enumerate().map(fit_head).collect::<Result<_>>()?,
             log_class_weights: self.log_class_weights.clone(),
         })
@@ -92,14 +99,50 @@ pub struct Member {
     pub name: String,
     pub settings: Params,
     pub encoder: Arc<Encoder>,
+    /// The layers of a multi-layer perceptron, which come between the features and the heads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<Network>,
     pub heads: Vec<Classifier>,
     /// Class weights shift the log odds by their logarithm, which scoring takes off again.
     pub log_class_weights: Vec<Vec<f64>>,
 }
 
 impl Member {
+    /// What a network's training starts from.
+    pub fn without_heads(name: &str, encoder: Encoder, log_class_weights: Vec<Vec<f64>>) -> Self {
+        Self {
+            name: name.into(),
+            settings: Params::new(),
+            encoder: encoder.into(),
+            hidden: None,
+            heads: Vec::new(),
+            log_class_weights,
+        }
+    }
+
+    /// The number of values that its heads take.
+    pub fn head_inputs(&self) -> usize {
+        self.hidden.as_ref().map_or(self.encoder.width(), Network::outputs)
+    }
+
+    /// A head's score of a class less that of the first; all 0 unless the head is linear and knows both.
+    pub fn contrast(&self, head: usize, class: usize) -> Contrast {
+        match self.heads[head].among_present([class, 0]) {
+            Some((Fitted::Linear(linear), pair)) => linear.contrast(pair),
+            _ => Contrast { weights: vec![0.0; self.head_inputs()], intercept: 0.0, errors: None },
+        }
+    }
+
     /// The scores of each head.
     pub fn scores(&self, x: &Matrix) -> Vec<Dense<f64>> {
+        const BLOCK_ROWS: usize = 96;
+        let hidden = self.hidden.as_ref().map(|network| {
+            let block =
+                |first: usize| network.apply(x.dense_rows(first..x.rows().min(first + BLOCK_ROWS)).into_values());
+            let values = (0..x.rows()).into_par_iter().step_by(BLOCK_ROWS).flat_map_iter(block).collect();
+            Matrix::Dense(Dense::new(x.rows(), network.outputs(), values))
+        });
+        let x = hidden.as_ref().unwrap_or(x);
         let of_head = |(classifier, offsets): (&Classifier, &Vec<f64>)| {
             let mut scores = classifier.scores(x);
             scores.iter_rows_mut().for_each(|row| add_scaled(row, -1.0, offsets));
@@ -142,7 +185,11 @@ impl Ensemble {
                 member.heads.len() == heads && member.log_class_weights.len() == heads,
                 "the labels and the models",
             )?;
-            member.heads.iter().try_for_each(|classifier| classifier.check(member.encoder.width(), classes))?;
+            if let Some(hidden) = &member.hidden {
+                hidden.check()?;
+                Error::unless_sound(hidden.input().values() == member.encoder.width(), "the network and the features")?;
+            }
+            member.heads.iter().try_for_each(|classifier| classifier.check(member.head_inputs(), classes))?;
         }
         Ok(())
     }

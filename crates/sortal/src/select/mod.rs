@@ -18,7 +18,7 @@ use sortal_core::{Context, Error, ErrorKind, Result, Unit};
 
 use crate::data::scores::HeldOut;
 use crate::data::split::{Fold, Rows, Training, Validation};
-use crate::features::{Plan, Reduce};
+use crate::features::{Plan, Reduce, Style};
 use crate::models::Multiclass;
 use crate::models::family::Family;
 use crate::models::learner::{Params, Walk};
@@ -63,7 +63,23 @@ pub struct Selection<'a> {
     pub leaderboard: Vec<Standing>,
     /// How the first member's features were made.
     pub plan: Plan,
-    pub leader: Leader,
+    /// A network has curves of its own.
+    pub leader: Option<Leader>,
+}
+
+impl<'a> Selection<'a> {
+    /// Of a member that was fitted without the fold's validation rows.
+    pub fn of(member: Member, fold: Fold<'a>) -> Self {
+        let (ensemble, held) = (Ensemble { members: vec![member], pools: Vec::new() }, &fold.validation);
+        let held_out = held.scored(ensemble.scores(held.frame(), held.rows()));
+        let plan = Plan { style: Style::Scaled, max_terms: 0, reduce: None };
+        Self { ensemble, held_out, folds: vec![fold], leaderboard: Vec::new(), plan, leader: None }
+    }
+}
+
+pub fn too_few_rows() -> Error {
+    Error::input("there are too few rows to check a model on")
+        .help("give at least two different examples (or groups) of each class, and preferably ten or more")
 }
 
 /// What a round of the competition is called, and how it spends a time limit.
@@ -157,8 +173,7 @@ pub fn select<'a>(
 fn cross_validation<'a>(training: &Rows<'a, Training>, request: &Request, context: &Context) -> Result<Vec<Fold<'a>>> {
     let mut folds = training.folds(FOLDS, &mut context.rng("folds"));
     if folds.is_empty() {
-        return Err(Error::input("there are too few rows to check a model on")
-            .help("give at least two different examples (or groups) of each class, and preferably ten or more"));
+        return Err(too_few_rows());
     }
     let mut held = 0;
     folds.retain(|fold| {
@@ -275,13 +290,13 @@ impl<'a> Selector<'a> {
         let largest = choice.members.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |&(index, _)| index);
         let (candidate, Outcome { best, .. }) = &entrants[largest];
         Ok(Selection {
-            leader: Leader {
+            leader: Some(Leader {
                 candidate: candidate.clone(),
                 params: best.params.clone(),
                 weighting: self.weighting,
                 first: best.member.clone(),
                 rows: self.training.count(),
-            },
+            }),
             ensemble: Ensemble { members, pools: choice.pools },
             held_out: choice.held_out,
             folds,

@@ -6,7 +6,7 @@ use sortal_core::kernels::Packed;
 use sortal_core::{Context, Error, Result, Tensor};
 
 use crate::data::frame::{Column, Frame};
-use crate::data::split::{Rows, Training};
+use crate::data::split::Rows;
 use crate::features::Space;
 
 const SAMPLE_ROWS: usize = 30_000;
@@ -84,7 +84,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn fit(training: &Rows<Training>, space: &Space, context: &Context) -> Self {
+    pub fn fit<Role>(training: &Rows<Role>, space: &Space, context: &Context) -> Self {
         let (rng, frame) = (&mut context.rng("profile"), training.frame());
         let has_directions = frame
             .columns

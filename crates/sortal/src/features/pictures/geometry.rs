@@ -2,11 +2,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result};
+use sortal_nn::Shape;
 
-use crate::data::picture::{Picture, PictureSource, brightness};
+use crate::data::picture::{Picture, PictureSource};
+use crate::data::raster::Raster;
 
 /// Pictures no larger than this keep their own size.
-const TINY_SIDE: usize = 64;
+pub const TINY_SIDE: usize = 64;
 pub const MIN_GRADIENT_SIDE: usize = 8;
 
 /// The size to which pictures are brought, and whether they are grey.
@@ -62,13 +64,16 @@ impl Geometry {
         )
     }
 
+    pub fn shape(self) -> Shape {
+        Shape { height: self.height, width: self.width, channels: if self.grey { 1 } else { 3 } }
+    }
+
     pub fn values(self) -> usize {
-        self.width * self.height * if self.grey { 1 } else { 3 }
+        self.shape().values()
     }
 
     /// The picture's values in 0..1, row by row.
     pub fn pixels(self, picture: &Picture) -> Vec<f32> {
-        let rgb = picture.resized(self.width, self.height);
-        if self.grey { brightness(&rgb) } else { rgb }
+        Raster::new(picture, self.shape()).values
     }
 }

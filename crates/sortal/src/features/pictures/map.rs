@@ -1,13 +1,14 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result};
-use sortal_nn::Network;
+use sortal_nn::{Backbone, Network, Shape};
 
 use super::geometry::{Geometry, MIN_GRADIENT_SIDE};
 use super::gradients::Gradients;
 use super::{colour, edges, hog, lbp, sift};
 use crate::data::frame::{Column, Descriptors};
 use crate::data::picture::Picture;
+use crate::data::raster::Raster;
 use crate::features::FeatureChoice;
 
 /// One way to describe a picture.
@@ -20,7 +21,15 @@ pub enum Map {
     Edges(Geometry),
     Lbp(Geometry),
     SiftWords(Geometry),
-    Backbone { name: String, network: Network },
+    Backbone {
+        name: String,
+        network: Backbone,
+    },
+    /// A network that was trained from scratch, without its head.
+    Learned {
+        name: String,
+        network: Network,
+    },
 }
 
 impl Map {
@@ -50,7 +59,31 @@ impl Map {
             Self::Edges(_) => FeatureChoice::Edges.name(),
             Self::Lbp(_) => FeatureChoice::Lbp.name(),
             Self::SiftWords(_) => FeatureChoice::SiftWords.name(),
-            Self::Backbone { name, .. } => name.clone(),
+            Self::Backbone { name, .. } | Self::Learned { name, .. } => name.clone(),
+        }
+    }
+
+    /// The size at which it sees a picture.
+    pub fn view(&self) -> Shape {
+        match self {
+            Self::Pixels(it)
+            | Self::Color(it)
+            | Self::Hog(it)
+            | Self::Edges(it)
+            | Self::Lbp(it)
+            | Self::SiftWords(it) => it.shape(),
+            Self::Backbone { network, .. } => Shape { height: network.side(), width: network.side(), channels: 3 },
+            Self::Learned { network, .. } => network.input(),
+        }
+    }
+
+    /// From pixels to its features, if those have a gradient.
+    pub fn network(&self) -> Option<Network> {
+        match self {
+            Self::Pixels(geometry) => Some(Network::identity(geometry.shape()).flattened()),
+            Self::Backbone { network, .. } => Some(network.network()),
+            Self::Learned { network, .. } => Some(network.clone()),
+            _ => None,
         }
     }
 
@@ -70,6 +103,11 @@ impl Map {
                     .map(|()| Column::Descriptors(Descriptors::zeros(rows, sift::PER_PICTURE)));
             }
             Self::Backbone { network, .. } => network.outputs(),
+            Self::Learned { network, .. } => {
+                let Shape { width, height, channels } = network.input();
+                Error::unless_sound([1, 3].contains(&channels), "the network and the colours")?;
+                Geometry { width, height, grey: channels == 1 }.check(1).and_then(|()| network.check())
+            }
         };
         Ok(Column::Vectors(Dense::zeros(rows, width?)))
     }
@@ -85,6 +123,7 @@ impl Map {
             Self::Lbp(geometry) => lbp::describe(&grey(geometry), geometry.width, geometry.height),
             Self::SiftWords(geometry) => sift::describe(&gradients(geometry)),
             Self::Backbone { network, .. } => network.embed(picture.resized(network.side(), network.side()), shares),
+            Self::Learned { network, .. } => network.apply(Raster::new(picture, network.input()).values),
         }
     }
 }

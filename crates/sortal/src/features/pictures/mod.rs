@@ -14,14 +14,15 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::{Context, Error, Result, Task};
-use sortal_nn::Source;
+use sortal_core::{Context, Device, Error, Result, Task};
+use sortal_nn::{Network, Runner, Shape, Source};
 
 use super::FeatureChoice;
 use crate::data::copies::MINIATURE_SIDE;
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::{Picture, PictureSource, ValueRange};
-use geometry::Geometry;
+use crate::data::raster::Raster;
+use geometry::{Geometry, TINY_SIDE};
 use map::Map;
 
 /// The root of each count's share. Distances between such vectors suit histograms (Hellinger's).
@@ -81,6 +82,41 @@ impl PictureMaps {
         self.maps.iter().any(|map| matches!(map, Map::Backbone { .. }))
     }
 
+    /// Whether a linear score of its features can be shared out among places by one pass.
+    pub fn has_places(&self) -> bool {
+        matches!(&self.maps[..], [Map::Backbone { network, .. }] if network.has_places())
+    }
+
+    /// From pixels to features, if there is one map and it has a gradient.
+    pub fn sole_network(&self) -> Option<Network> {
+        if let [map] = &self.maps[..] { map.network() } else { None }
+    }
+
+    /// About how many multiplications its networks take for one picture.
+    pub fn work(&self) -> usize {
+        self.maps.iter().filter_map(Map::network).map(|network| network.work()).sum()
+    }
+
+    pub fn largest_view(&self) -> Shape {
+        self.maps.iter().map(Map::view).max_by_key(|view| view.positions()).unwrap_or(Shape::sequence(1, 1))
+    }
+
+    /// The input of a network from scratch: a square of this `side`, or else the pictures' own size if they are tiny.
+    pub fn usual_shape(&self, source: &dyn PictureSource, side: Option<usize>) -> Shape {
+        let usual = Geometry::usual(source);
+        side.map_or(usual.or_square(TINY_SIDE), |side| Geometry { width: side, height: side, ..usual }).shape()
+    }
+
+    /// Replaces its map by a network that was trained from it.
+    pub fn adopt(&mut self, name: &str, trained: Network) {
+        self.maps = vec![match &self.maps[..] {
+            [Map::Backbone { name, network }] => {
+                Map::Backbone { name: format!("{name} (fine-tuned)"), network: network.tuned(&trained) }
+            }
+            _ => Map::Learned { name: name.into(), network: trained },
+        }];
+    }
+
     /// One picture, scaled as the training pictures were.
     pub fn load(&self, source: &dyn PictureSource, index: usize) -> Result<Picture> {
         source.load(index, self.range)?.with_white(self.white.filter(|_| source.value_range().is_none()))
@@ -128,7 +164,6 @@ impl PictureMaps {
         task: &Task,
         context: &Context,
     ) -> Result<Frame> {
-        const BLOCK: usize = 512;
         if let (Some(trained), Some(own)) = (self.range, source.value_range())
             && own[1] - own[0] > 8.0 * (trained[1] - trained[0])
         {
@@ -136,32 +171,66 @@ impl PictureMaps {
                 format!("the values reach {}, and those of the training pictures only {}", own[1], trained[1]);
             return Err(Error::input(message).help("scale them as the training array was scaled"));
         }
+        self.describe_all(pictures.len(), |row| self.load(source, pictures[row]), finds_copies, task, context)
+    }
+
+    /// A frame with one row for each of the pictures that `load` gives.
+    pub fn describe_all(
+        &self,
+        rows: usize,
+        load: impl Fn(usize) -> Result<Picture> + Sync,
+        finds_copies: bool,
+        task: &Task,
+        context: &Context,
+    ) -> Result<Frame> {
+        // The threads only bring a picture to a GPU's size, and its network then takes a block at once.
+        let on_gpu = |map: &Map| {
+            let network = (context.device() == Device::Gpu).then(|| map.network()).flatten().filter(|it| it.size() > 0);
+            network.map(|network| Runner::new(&network, Device::Gpu)).transpose()
+        };
+        let runners: Vec<Option<Runner>> = self.maps.iter().map(on_gpu).collect::<Result<_>>()?;
+        let block = if runners.iter().any(Option::is_some) { 128 } else { 512 };
         // With fewer pictures than threads, the threads share each picture.
-        let shares = rayon::current_num_threads() / pictures.len().max(1);
-        let describe = |&index: &usize| -> Result<(Vec<Vec<f32>>, Vec<u8>)> {
+        let shares = rayon::current_num_threads() / rows.max(1);
+        let describe = |row: usize| -> Result<(Vec<Vec<f32>>, Vec<u8>)> {
             context.check()?;
-            let described = self.load(source, index).map(|picture| {
+            let described = load(row).map(|picture| {
+                let of_map = |(map, runner): (&Map, &Option<Runner>)| match runner {
+                    Some(_) => Raster::new(&picture, map.view()).values,
+                    None => map.describe(&picture, shares),
+                };
                 let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
-                (self.describe(&picture, shares), miniature)
+                (self.maps.iter().zip(&runners).map(of_map).collect(), miniature)
             });
             task.advance(1);
             described
         };
-        let (mut columns, mut unreadable) = (self.empty_columns(pictures.len())?, BTreeMap::new());
-        let mut miniatures = vec![Vec::new(); pictures.len()];
-        for (block, indices) in pictures.chunks(BLOCK).enumerate() {
-            let described: Vec<_> = indices.par_iter().with_max_len(1).map(describe).collect();
+        let (mut columns, mut unreadable) = (self.empty_columns(rows)?, BTreeMap::new());
+        let mut miniatures = vec![Vec::new(); rows];
+        for first in (0..rows).step_by(block) {
+            let described: Vec<_> =
+                (first..rows.min(first + block)).into_par_iter().with_max_len(1).map(describe).collect();
             context.check()?;
-            for (row, result) in (block * BLOCK..).zip(described) {
+            let mut readable = Vec::new();
+            for (row, result) in (first..).zip(described) {
                 match result {
                     Ok((vectors, miniature)) => {
                         miniatures[row] = miniature;
-                        columns.iter_mut().zip(vectors).for_each(|(column, vector)| column.set_row(row, &vector));
+                        readable.push((row, vectors));
                     }
                     Err(error) => drop(unreadable.insert(row, error)),
                 }
             }
+            for (place, (column, runner)) in columns.iter_mut().zip(&runners).enumerate() {
+                let vectors = readable.iter().map(|(_, vectors)| &vectors[place][..]);
+                let outputs =
+                    runner.as_ref().map(|it| it.outputs(&vectors.clone().collect::<Vec<_>>().concat())).transpose()?;
+                for (index, ((row, _), own)) in readable.iter().zip(vectors).enumerate() {
+                    let computed = outputs.as_ref().and_then(|all| all.chunks(all.len() / readable.len()).nth(index));
+                    column.set_row(*row, computed.unwrap_or(own));
+                }
+            }
         }
-        Ok(Frame { rows: pictures.len(), columns, miniatures: finds_copies.then_some(miniatures), unreadable })
+        Ok(Frame { rows, columns, miniatures: finds_copies.then_some(miniatures), unreadable })
     }
 }

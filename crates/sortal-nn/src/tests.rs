@@ -1,0 +1,156 @@
+//! Every layer's backward pass against finite differences, and the GPU against the CPU.
+
+use sortal_core::kernels::dot;
+use sortal_core::{Context, Device, Rng, normal};
+
+use crate::architectures::{Cnn, Mlp, Vit};
+use crate::layers::Activation::*;
+use crate::layers::*;
+use crate::{Attack, Network, Norm, Runner};
+
+const COUNT: usize = 3;
+const NOISE: Noise = Noise { seed: 5, first: 0 };
+
+fn draws(len: usize, rng: &mut Rng) -> Vec<f32> {
+    (0..len).map(|_| normal(rng)).collect()
+}
+
+/// Between them they have every kind of layer and activation.
+fn networks() -> Vec<(&'static str, Network)> {
+    let rng = &mut Context::default().rng("networks");
+    let picture =
+        |height, width| Network::standardising(Shape { height, width, channels: 2 }, vec![0.1, -0.2], vec![0.8, 1.3]);
+    let mlp = |activation| Mlp { hidden: &[19, 5], activation, dropout: 0.3 };
+    let row = || Network::identity(Shape::sequence(1, 7));
+    let cnn = |normalises, averages| Cnn { channels: &[16, 6], normalises, averages, activation: Tanh };
+    let mut convolution = |size: usize, stride, inputs: usize, outputs: usize, activation| {
+        let linear = Linear::new(
+            draws(size * size * inputs * outputs, rng).iter().map(|w| 0.2 * w).collect(),
+            vec![0.0; outputs],
+            activation,
+        );
+        Layer::from(Convolution { window: Window { size, stride, padding: size / 2 }, linear })
+    };
+    let block = Residual {
+        body: vec![convolution(3, 2, 4, 5, QuickGelu), convolution(3, 1, 5, 5, Identity)],
+        shortcut: vec![convolution(1, 2, 4, 5, Identity)],
+        activation: Gelu,
+    };
+    let overlapping = MaxPool { window: Window { size: 3, stride: 2, padding: 1 } };
+    let resnet = picture(23, 18).then(convolution(7, 2, 2, 4, Identity)).then(overlapping).then(block);
+    let vit = Vit { patch: 3, width: 12, depth: 2, heads: 3, dropout: 0.1 }.after(picture(9, 7), rng).unwrap();
+    let tokens = Network { layers: vit.layers[..vit.layers.len() - 1].to_vec(), ..vit };
+    let mut all = vec![
+        ("relu", mlp(Relu).after(row(), rng).unwrap()),
+        ("logistic", mlp(Logistic).after(row(), rng).unwrap()),
+        ("cnn", cnn(true, false).after(picture(9, 11), rng).unwrap()),
+        ("averaged", cnn(false, true).after(picture(8, 8), rng).unwrap()),
+        ("resnet", resnet.then(MeanPool {}).then(UnitLength {})),
+        ("vit", vit),
+        ("class token", tokens.then(ClassToken {})),
+    ];
+    for tensor in all.iter_mut().flat_map(|(_, network)| parameters_mut(&mut network.layers)) {
+        tensor.values_mut().iter_mut().for_each(|value| *value += 0.1 * normal(rng));
+    }
+    all
+}
+
+/// The outputs, and the slopes of their product with `weights` in the inputs and in the parameters.
+fn differentiate(network: &Network, device: Device, inputs: &[f32], weights: &[f32]) -> [Vec<f32>; 3] {
+    let (engine, mut gradient) = (Runner::new(network, device).unwrap().engine, vec![0.0; network.size()]);
+    let loss = &mut |outputs: &mut [f32]| outputs.copy_from_slice(weights);
+    engine.add_gradient(inputs.into(), 0, NOISE, loss, &mut gradient).unwrap();
+    [engine.outputs(inputs.into()).unwrap(), engine.input_slopes(inputs.into(), loss).unwrap(), gradient]
+}
+
+/// Compares the slope along the gradient itself and along random directions. ReLU and pooling have
+/// corners, which the longer steps may cross, so the best of three lengths counts.
+#[track_caller]
+fn assert_slopes(what: &str, slopes: &[f32], loss_after: impl Fn(&[f32]) -> f64, rng: &mut Rng) {
+    let length = dot(slopes, slopes).sqrt();
+    assert!(length > 1e-3, "{what}: no gradient");
+    for mut direction in [slopes.to_vec(), draws(slopes.len(), rng), draws(slopes.len(), rng)] {
+        sortal_core::kernels::unit_length(&mut direction);
+        let error = |step: f32| {
+            let [ahead, behind] =
+                [step, -step].map(|step| loss_after(&direction.iter().map(|d| step * d).collect::<Vec<_>>()));
+            ((ahead - behind) / f64::from(2.0 * step) - dot(&direction, slopes)).abs()
+        };
+        let error = [1e-2, 2e-3, 4e-4].map(error).into_iter().fold(f64::INFINITY, f64::min);
+        assert!(error < 2e-3 * length + 2e-4, "{what}: off by {error} of {length}");
+    }
+}
+
+#[test]
+fn gradients_equal_finite_differences() {
+    let rng = &mut Context::default().rng("inputs");
+    for (name, network) in networks() {
+        let (inputs, weights) = (draws(COUNT * network.input.values(), rng), draws(COUNT * network.outputs(), rng));
+        let [_, in_inputs, gradient] = differentiate(&network, Device::Cpu, &inputs, &weights);
+        let moved =
+            |change: &[f32]| dot(&network.apply(inputs.iter().zip(change).map(|(a, b)| a + b).collect()), &weights);
+        assert_slopes(name, &in_inputs, moved, rng);
+
+        let (mut rest, batch) = (&gradient[..], Activations::new(network.input, inputs.clone()));
+        for (index, tensor) in network.parameters().iter().enumerate() {
+            let changed = |change: &[f32]| {
+                let mut layers = network.layers.clone();
+                sortal_core::kernels::add_scaled(parameters_mut(&mut layers)[index].values_mut(), 1.0, change);
+                dot(&Tape::record(&layers, &batch, Some(NOISE)).output(&batch).values, &weights)
+            };
+            assert_slopes(&format!("{name}, tensor {index}"), rest.split_off(..tensor.len()).unwrap(), changed, rng);
+        }
+    }
+}
+
+#[test]
+fn a_batch_equals_its_inputs_one_by_one() {
+    let rng = &mut Context::default().rng("inputs");
+    for (name, network) in networks() {
+        let inputs = draws(37 * network.input.values(), rng);
+        let alone: Vec<f32> =
+            inputs.chunks(network.input.values()).flat_map(|input| network.apply(input.into())).collect();
+        assert_eq!(Runner::new(&network, Device::Cpu).unwrap().outputs(&inputs).unwrap(), alone, "{name}");
+    }
+}
+
+#[test]
+fn dropout_drops_its_share_and_keeps_the_mean() {
+    let (dropout, shape) = (Dropout { rate: 0.25, salt: 0 }, Shape::sequence(1, 1000));
+    let factors = dropout.factors(NOISE, shape, 100);
+    assert!((factors.iter().filter(|&&factor| factor == 0.0).count() as f64 / 1e5 - 0.25).abs() < 0.005);
+    assert!((factors.iter().sum::<f32>() / 1e5 - 1.0).abs() < 0.01);
+    assert_eq!(dropout.factors(Noise { first: 98, ..NOISE }, shape, 2), factors[98_000..]);
+}
+
+#[test]
+fn attacks_on_a_linear_score_reach_the_closed_form() {
+    let (weights, clean) = (vec![3.0, -4.0, 1.0, 9.0], [0.5, 0.5, 0.98, 0.5]);
+    let leeway = [Some([0.0, 1.0]), Some([0.0, 1.0]), Some([0.0, 1.0]), None];
+    let network = Network::identity(Shape::sequence(1, 4)).then_dense(weights.clone(), vec![0.0], Identity);
+    let runner = Runner::new(&network, Device::Cpu).unwrap();
+    let rest = (0.2f32.powi(2) - 0.02f32.powi(2)).sqrt();
+    for (norm, best) in [(Norm::Linf, [0.7, 0.3, 1.0, 0.5]), (Norm::L2, [0.5 + 0.6 * rest, 0.5 - 0.8 * rest, 1.0, 0.5])]
+    {
+        let attack = Attack { norm, epsilon: 0.2, steps: 40 };
+        let is_near = |found: &[f32], within: f32| found.iter().zip(best).all(|(a, b)| (a - b).abs() < within);
+        assert!(is_near(&attack.maximise(&weights, &clean, &leeway), 1e-4), "{norm:?}");
+        let found = attack.run(&runner, &clean, &leeway, |_, slopes| slopes.fill(1.0), &Context::default()).unwrap();
+        assert!(is_near(&found, 0.02), "{norm:?}: {found:?}");
+    }
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+fn the_gpu_equals_the_cpu() {
+    let rng = &mut Context::default().rng("inputs");
+    for (name, network) in networks() {
+        let (inputs, weights) = (draws(COUNT * network.input.values(), rng), draws(COUNT * network.outputs(), rng));
+        let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| differentiate(&network, device, &inputs, &weights));
+        for (part, (cpu, gpu)) in cpu.iter().zip(&gpu).enumerate() {
+            let gap: Vec<f32> = cpu.iter().zip(gpu).map(|(a, b)| a - b).collect();
+            let error = (dot(&gap, &gap) / dot(cpu, cpu)).sqrt();
+            assert!(cpu.len() == gpu.len() && error < 1e-4, "{name}, part {part}: off by {error}");
+        }
+    }
+}

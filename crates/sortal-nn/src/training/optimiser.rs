@@ -1,0 +1,136 @@
+//! Adam (Kingma and Ba, 2015) with decoupled weight decay (Loshchilov and Hutter, 2019), and SGD
+//! with momentum, both by PyTorch's formulas.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use sortal_core::Tensor;
+use sortal_core::kernels::{dot, vectorized};
+
+/// What one thread updates at a time.
+const BLOCK: usize = 1 << 14;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    Adam { betas: [f32; 2], epsilon: f32 },
+    Sgd { momentum: f32, nesterov: bool },
+}
+
+/// A method, and what it remembers of each parameter.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Optimiser {
+    method: Method,
+    updates: u64,
+    /// The running means of the slopes and, for Adam, of their squares.
+    moments: [Tensor<f32>; 2],
+    /// What the rate is multiplied by for each row of each tensor, if anything.
+    row_rates: Vec<Tensor<f32>>,
+}
+
+/// The strengths of one update. Penalties spare biases, scales and shifts.
+#[derive(Clone, Copy)]
+pub(super) struct Update {
+    pub rate: f32,
+    /// What the gradient is multiplied by.
+    pub factor: f32,
+    /// The share of each weight that is added to its slope.
+    pub l2: f32,
+    /// The share of each weight, times the rate, that is taken off it.
+    pub decay: f32,
+}
+
+impl Optimiser {
+    pub(super) fn new(method: Method, size: usize) -> Self {
+        Self { method, updates: 0, moments: [(); 2].map(|()| vec![0.0; size].into()), row_rates: Vec::new() }
+    }
+
+    /// Makes each step a share of the typical size that its row of weights has now, much as
+    /// Adafactor does (Shazeer and Stern, 2018). In a pretrained network those sizes differ
+    /// by orders of magnitude, the more so once normalisations are folded into them.
+    pub(super) fn make_relative(&mut self, parameters: &[&Tensor<f32>]) {
+        let rates = |tensor: &&Tensor<f32>| {
+            let size = |row: &[f32]| (dot(row, row) / row.len() as f64).sqrt() as f32;
+            tensor.chunks_exact(row_len(tensor)).map(size).collect::<Vec<_>>().into()
+        };
+        self.row_rates = parameters.iter().map(rates).collect();
+    }
+
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let lens = |it: &Self| it.moments.iter().chain(&it.row_rates).map(|tensor| tensor.len()).collect::<Vec<_>>();
+        lens(self) == lens(other)
+    }
+
+    pub(super) fn update(&mut self, parameters: Vec<&mut Tensor<f32>>, mut gradient: &[f32], update: Update) {
+        self.updates += 1;
+        let [mut means, mut squares] = self.moments.each_mut().map(Tensor::values_mut);
+        let mut blocks = Vec::new();
+        for (index, tensor) in parameters.into_iter().enumerate() {
+            let own = if tensor.shape().len() > 1 { update } else { Update { l2: 0.0, decay: 0.0, ..update } };
+            let (rates, row_len) = (self.row_rates.get(index), row_len(tensor));
+            for (row, weights) in
+                tensor.values_mut().chunks_mut(if rates.is_some() { row_len } else { BLOCK }).enumerate()
+            {
+                let rate = own.rate * rates.map_or(1.0, |rates| rates[row]);
+                let moments =
+                    [&mut means, &mut squares].map(|rest| rest.split_off_mut(..weights.len()).unwrap_or_default());
+                let slopes = gradient.split_off(..weights.len()).unwrap_or_default();
+                blocks.push((weights, slopes, moments, Update { rate, ..own }));
+            }
+        }
+        let (method, updates) = (self.method, self.updates as f32);
+        // Waking another thread takes longer than a small update.
+        let least = if blocks.iter().map(|block| block.0.len()).sum::<usize>() < 2 * BLOCK { usize::MAX } else { 1 };
+        blocks.into_par_iter().with_min_len(least).for_each(|(weights, slopes, [means, squares], update)| {
+            vectorized(
+                #[inline(always)]
+                || method.apply(weights, slopes, means, squares, updates, update),
+            )
+        });
+    }
+}
+
+fn row_len(tensor: &Tensor<f32>) -> usize {
+    tensor.shape().last().copied().unwrap_or(1)
+}
+
+/// Numbers too small to matter are slow to compute with.
+#[inline(always)]
+fn flushed(value: f32) -> f32 {
+    if value.abs() < 1e-30 { 0.0 } else { value }
+}
+
+impl Method {
+    #[inline(always)]
+    fn apply(
+        self,
+        weights: &mut [f32],
+        slopes: &[f32],
+        means: &mut [f32],
+        squares: &mut [f32],
+        updates: f32,
+        update: Update,
+    ) {
+        let Update { rate, factor, l2, decay } = update;
+        let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(slopes).zip(means));
+        match self {
+            Self::Adam { betas: [first, second], epsilon } => {
+                let (stride, unbias) =
+                    (rate / (1.0 - first.powf(updates)), (1.0 - second.powf(updates)).sqrt().recip());
+                for (((weight, slope), mean), square) in all.zip(squares) {
+                    let slope = factor * slope + l2 * *weight;
+                    *mean = flushed(first * *mean + (1.0 - first) * slope);
+                    *square = flushed(second * *square + (1.0 - second) * slope * slope);
+                    *weight = flushed(kept * *weight - stride * *mean / (square.sqrt() * unbias + epsilon));
+                }
+            }
+            Self::Sgd { momentum, nesterov } => {
+                let [of_slope, of_mean] = if nesterov { [1.0, momentum] } else { [0.0, 1.0] };
+                for ((weight, slope), mean) in all {
+                    let slope = factor * slope + l2 * *weight;
+                    *mean = flushed(momentum * *mean + slope);
+                    *weight = flushed(kept * *weight - rate * (of_slope * slope + of_mean * *mean));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Training rows as a network takes them.
+
+use std::sync::OnceLock;
+
+use sortal_core::Result;
+use sortal_core::matrix::Matrix;
+use sortal_nn::training::Examples;
+use sortal_nn::{Leeway, Network, Shape};
+
+use super::Targets;
+use crate::data::augmentation::{Augmentation, row_rng, variant};
+use crate::data::raster::Raster;
+use crate::features::Gallery;
+use crate::stats::Moments;
+
+/// Pictures beyond this many bytes are decoded again in each epoch.
+const CACHE_BYTES: usize = 1 << 30;
+/// The inputs' mean and spread are taken from about this many rows.
+const SAMPLE_ROWS: usize = 256;
+
+/// Rows of features.
+pub struct RowLessons<'a> {
+    pub x: &'a Matrix,
+    pub targets: Targets,
+    pub leeway: &'a [Leeway],
+}
+
+impl RowLessons<'_> {
+    /// A network's beginning. Dense features get variance 1, all by the same factor.
+    pub fn entrance(&self) -> Result<Network> {
+        let shape = Shape::sequence(1, self.x.cols());
+        if matches!(self.x, Matrix::Sparse(_)) { Ok(Network::identity(shape)) } else { standardising(self, shape, 1) }
+    }
+}
+
+fn standardising(examples: &dyn Examples, shape: Shape, channels: usize) -> Result<Network> {
+    let rows = Vec::from_iter((0..examples.count()).step_by(examples.count().div_ceil(SAMPLE_ROWS)));
+    let sample = examples.inputs(&rows, None, shape.values(), true)?;
+    let of_channel = |channel: usize| {
+        let moments: Moments = sample[channel..].iter().step_by(channels).map(|&value| (value.into(), 1.0)).collect();
+        (moments.mean() as f32, moments.variance().sqrt().max(1e-3) as f32)
+    };
+    let (means, deviations) = (0..channels).map(of_channel).unzip();
+    Ok(Network::standardising(shape, means, deviations))
+}
+
+impl Examples for RowLessons<'_> {
+    fn count(&self) -> usize {
+        self.x.rows()
+    }
+
+    fn fill(&self, row: usize, _: Option<u64>, input: &mut [f32]) -> Result<()> {
+        self.x.for_each_entry(row, |col, value| input[col] = value);
+        Ok(())
+    }
+
+    fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
+        self.targets.loss(row, outputs)
+    }
+
+    fn weakness(&self, row: usize, outputs: &mut [f32]) {
+        self.targets.weakness(row, outputs);
+    }
+
+    fn leeway(&self) -> &[Leeway] {
+        self.leeway
+    }
+}
+
+/// Pictures, with a fresh variant in each epoch if there are `changes`.
+pub struct PictureLessons<'a> {
+    gallery: &'a Gallery<'a>,
+    rows: &'a [usize],
+    shape: Shape,
+    changes: &'a [Augmentation],
+    pub targets: Targets,
+    leeway: Vec<Leeway>,
+    /// Sixteen bits hold what any file does.
+    cache: Vec<OnceLock<Vec<u16>>>,
+}
+
+impl<'a> PictureLessons<'a> {
+    pub fn new(
+        gallery: &'a Gallery,
+        rows: &'a [usize],
+        shape: Shape,
+        changes: &'a [Augmentation],
+        targets: Targets,
+    ) -> Self {
+        let cache = vec![OnceLock::new(); rows.len().min(CACHE_BYTES / (2 * shape.values()))];
+        Self { gallery, rows, shape, changes, targets, leeway: vec![Some([0.0, 1.0]); shape.values()], cache }
+    }
+
+    /// A network's beginning, which gives each colour mean 0 and variance 1.
+    pub fn entrance(&self) -> Result<Network> {
+        standardising(self, self.shape, self.shape.channels)
+    }
+
+    fn decode(&self, index: usize) -> Result<Vec<u16>> {
+        let row = self.rows[index];
+        let picture = self.gallery.picture(row).map_err(|error| error.at(self.gallery.source().place(row)))?;
+        Ok(Raster::new(&picture, self.shape).values.iter().map(|value| (value * 65535.0 + 0.5) as u16).collect())
+    }
+}
+
+impl Examples for PictureLessons<'_> {
+    fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn fill(&self, row: usize, seed: Option<u64>, input: &mut [f32]) -> Result<()> {
+        let mut write =
+            |levels: &[u16]| input.iter_mut().zip(levels).for_each(|(out, &level)| *out = f32::from(level) / 65535.0);
+        match self.cache.get(row).map(|slot| (slot, slot.get())) {
+            Some((_, Some(levels))) => write(levels),
+            Some((slot, None)) => self.decode(row).map(|levels| write(slot.get_or_init(|| levels)))?,
+            None => write(&self.decode(row)?),
+        }
+        if let Some(seed) = seed.filter(|_| !self.changes.is_empty()) {
+            let raster = Raster { shape: self.shape, values: input.to_vec() };
+            input.copy_from_slice(&variant(raster, self.changes, &mut row_rng(seed, row)).values);
+        }
+        Ok(())
+    }
+
+    fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
+        self.targets.loss(row, outputs)
+    }
+
+    fn weakness(&self, row: usize, outputs: &mut [f32]) {
+        self.targets.weakness(row, outputs);
+    }
+
+    fn leeway(&self) -> &[Leeway] {
+        &self.leeway
+    }
+}

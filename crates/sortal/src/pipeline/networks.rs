@@ -1,0 +1,255 @@
+//! Training a network. It is fitted once, so the training rows are divided three ways: rows to fit
+//! on, rows that say when to stop, and rows to calibrate on.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use sortal_core::{Error, Result};
+use sortal_nn::training::{Examples as Lessons, History};
+use sortal_nn::{Activation, Network};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Trainer;
+use crate::data::split::{Examples, Fold, Rows, Training, Validation};
+use crate::data::{Data, copies};
+use crate::features::{Encoder, Extractor, Plan, Style};
+use crate::models::family::Family;
+use crate::models::learner::Params;
+use crate::models::network::{NetworkKind, PictureLessons, Recipe, RowLessons, Targets};
+use crate::notice::Notice;
+use crate::select::member::{Member, Weighting};
+use crate::select::{self, Request};
+use crate::words::rounded;
+
+/// Fewer rows than this cannot tell one epoch from another.
+const MIN_STOPPING_ROWS: usize = 10;
+/// A perceptron's first layer has a weight for each term and unit.
+const MAX_TERMS: usize = 4000;
+
+/// How a network was trained.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NetworkRun {
+    pub fitting_rows: usize,
+    pub stopping_rows: usize,
+    pub calibration_rows: usize,
+    /// The size of the attack that it trained against.
+    pub adversarial: Option<f64>,
+    #[serde(flatten)]
+    pub history: History,
+}
+
+/// The rows of each use.
+struct Division<'a> {
+    fitting: Rows<'a, Training>,
+    stopping: Rows<'a, Validation>,
+    calibration_rows: usize,
+}
+
+/// A trained network, cut before its head.
+struct Taught {
+    body: Network,
+    /// With an encoder that is still to be replaced, if the body becomes a map of pictures.
+    member: Member,
+    run: NetworkRun,
+}
+
+/// A tenth of the rows, but more of few and fewer of very many.
+fn set_aside<'a>(rows: &Rows<'a, Training>, enough: f64, rng: &mut sortal_core::Rng) -> Fold<'a> {
+    let count = rows.count() as f64;
+    rows.set_aside((60.0 / count).clamp(0.1, 0.2).min(enough / count), rng)
+}
+
+impl Trainer {
+    /// The rows that a network may learn from, and those that calibrate it.
+    pub(super) fn calibration_fold<'a>(
+        &self,
+        training: &Rows<'a, Training>,
+        validation: Option<Rows<'a, Validation>>,
+    ) -> Result<Fold<'a>> {
+        let rng = &mut self.context.rng("calibration rows");
+        let given = validation.map(|validation| Fold { training: training.clone(), validation });
+        let usual = Some(set_aside(training, 5000.0, rng)).filter(|fold| fold.validation.count() > 0);
+        given.or(usual).or_else(|| training.folds(2, rng).pop()).ok_or_else(select::too_few_rows)
+    }
+
+    fn divide<'a>(
+        &self,
+        recipe: &Recipe,
+        data: &Data,
+        parts: &'a [Examples],
+        classes: &[String],
+    ) -> Result<Division<'a>> {
+        let split = self.split(data, parts, classes, true)?;
+        let Fold { training, validation } = self.calibration_fold(&split.training, split.validation)?;
+        let enough = if recipe.epsilon.is_some() { 1000.0 } else { 3000.0 };
+        let Fold { training: fitting, validation: stopping } =
+            set_aside(&training, enough, &mut self.context.rng("stopping rows"));
+        let least = if recipe.kind == NetworkKind::Finetune { 1 } else { MIN_STOPPING_ROWS };
+        Ok(match recipe.stops_early() && stopping.count() >= least {
+            true => Division { fitting, stopping, calibration_rows: validation.count() },
+            false => Division { fitting: training, stopping: stopping.none(), calibration_rows: validation.count() },
+        })
+    }
+
+    /// Trains the network. One that takes pictures becomes the extractor's map, and `parts` get its
+    /// features. There is no member if fine-tuning did not help.
+    pub(super) fn train_network(
+        &self,
+        (recipe, request): (&Recipe, &Request),
+        (data, classes): (&Data, &[String]),
+        extractor: &mut Extractor,
+        parts: &mut [Examples],
+        notices: &mut Vec<Notice>,
+    ) -> Result<(Option<Member>, NetworkRun)> {
+        let division = self.divide(recipe, data, parts, classes)?;
+        let Taught { body, mut member, run } = match recipe.kind {
+            NetworkKind::Mlp => self.teach_rows(recipe, request, &division)?,
+            _ => self.teach_pictures(recipe, request, &division, extractor, data)?,
+        };
+        notices.extend(run.notices());
+        if run.history.kept.is_none() {
+            return Ok((None, run));
+        }
+        if recipe.kind == NetworkKind::Mlp {
+            return Ok((Some(Member { hidden: Some(body), ..member }), run));
+        }
+        extractor.adopt(recipe.kind.name(), body);
+        for (part, data) in parts.iter_mut().zip(data.parts()) {
+            part.frame.columns = extractor.complete(data, None, &self.context)?;
+        }
+        member.encoder = Encoder::frozen(&parts[0].frame).expect("a network's features are vectors").into();
+        Ok((Some(member), run))
+    }
+
+    fn teach_rows(&self, recipe: &Recipe, request: &Request, division: &Division) -> Result<Taught> {
+        let (fitting, stopping) = (division.fitting.with_variants(), &division.stopping);
+        let plan = Plan { style: Style::Scaled, max_terms: MAX_TERMS, reduce: request.reduce };
+        let (encoder, x) = Encoder::fit(&fitting, plan, &self.context)?;
+        let (leeway, ([own, held], log_class_weights)) =
+            (encoder.leeway(), targets(recipe, request, &fitting, stopping));
+        let lessons = RowLessons { x: &x, targets: own, leeway: &leeway };
+        let held = RowLessons { x: &encoder.encode(stopping.frame(), stopping.rows()), targets: held, leeway: &leeway };
+        let (body, described) = recipe.body(lessons.entrance()?, &self.context)?;
+        let network = body.then_scores(lessons.targets.outputs())?;
+        let member = Member::without_heads(recipe.kind.name(), encoder, log_class_weights);
+        self.teach(
+            recipe,
+            request.deadline,
+            division,
+            (network, described),
+            [(&lessons, &lessons.targets), (&held, &held.targets)],
+            member,
+        )
+    }
+
+    fn teach_pictures(
+        &self,
+        recipe: &Recipe,
+        request: &Request,
+        division: &Division,
+        extractor: &Extractor,
+        data: &Data,
+    ) -> Result<Taught> {
+        let (Division { fitting, stopping, .. }, context) = (division, &self.context);
+        let gallery = extractor.gallery(data).expect("the data was checked to be pictures");
+        let backbone = gallery.maps.sole_network().filter(|_| recipe.kind == NetworkKind::Finetune);
+        let shape =
+            backbone.as_ref().map_or_else(|| gallery.maps.usual_shape(gallery.source(), recipe.side()), Network::input);
+        let ([own, held], log_class_weights) = targets(recipe, request, fitting, stopping);
+        let lessons = PictureLessons::new(&gallery, fitting.rows(), shape, &self.augmentations, own);
+        let held = PictureLessons::new(&gallery, stopping.rows(), shape, &[], held);
+        let (body, described) = recipe.body(backbone.map_or_else(|| lessons.entrance(), Ok)?, context)?;
+        let network = match recipe.kind {
+            NetworkKind::Finetune => {
+                let frozen = &select::select(fitting, None, &frozen_request(request)?, context, &mut Vec::new())?
+                    .ensemble
+                    .members[0];
+                let [weight, bias] = lessons.targets.layer(|head, class| frozen.contrast(head, class));
+                body.then_dense(weight, bias, Activation::Identity)
+            }
+            _ => body.then_scores(lessons.targets.outputs())?,
+        };
+        let encoder = Encoder::frozen(fitting.frame()).expect("pixels and a backbone's features are vectors");
+        let member = Member::without_heads(recipe.kind.name(), encoder, log_class_weights);
+        self.teach(
+            recipe,
+            request.deadline,
+            division,
+            (network, described),
+            [(&lessons, &lessons.targets), (&held, &held.targets)],
+            member,
+        )
+    }
+
+    fn teach(
+        &self,
+        recipe: &Recipe,
+        deadline: Option<Instant>,
+        division: &Division,
+        (network, described): (Network, serde_json::Value),
+        [(lessons, targets), (held, held_targets)]: [(&dyn Lessons, &Targets); 2],
+        member: Member,
+    ) -> Result<Taught> {
+        let mut course = recipe.course(lessons.count(), targets, self.fingerprint(&division.fitting));
+        course.deadline = deadline;
+        let (judge, checkpoints) = (|outputs: &[f32]| held_targets.verdict(outputs), self.checkpoints.as_deref());
+        let (mut body, history) =
+            course.run(recipe.descent(network), [lessons, held], &judge, checkpoints, &self.context)?;
+        let heads = targets.classifiers(body.take_head().ok_or_else(|| Error::model("the network has no head"))?);
+        let run = NetworkRun {
+            fitting_rows: division.fitting.count(),
+            stopping_rows: division.stopping.count(),
+            calibration_rows: division.calibration_rows,
+            adversarial: self.adversarial,
+            history,
+        };
+        Ok(Taught { body, member: Member { heads, settings: recipe.described(described, &course), ..member }, run })
+    }
+
+    /// Of all that a run depends on besides its settings and its starting weights.
+    fn fingerprint(&self, rows: &Rows<Training>) -> u64 {
+        let mut words: Vec<u64> = rows.rows().iter().map(|&row| copies::row_hash(rows.frame(), row)).collect();
+        words.extend(rows.heads().iter().flat_map(|truth| &truth.labels).map(|&label| u64::from(label)));
+        words.extend(rows.truth().weights.iter().map(|weight| weight.to_bits()));
+        words.push(xxh3_64(format!("{:?}", (&self.augmentations, self.balances_classes, self.reduce)).as_bytes()));
+        xxh3_64(bytemuck::cast_slice(&words))
+    }
+}
+
+/// For the rows to fit on and those to stop on, and the logarithms of each head's class weights.
+fn targets(
+    recipe: &Recipe,
+    request: &Request,
+    fitting: &Rows<Training>,
+    stopping: &Rows<Validation>,
+) -> ([Targets; 2], Vec<Vec<f64>>) {
+    let weighting = Weighting { factor: 1.0, balances_classes: request.balances_classes };
+    let ([mut own, mut held], classes) = ([fitting.heads(), stopping.heads()], fitting.classes());
+    let log_class_weights = weighting.apply(&mut own, classes);
+    weighting.apply(&mut held, classes);
+    ([own, held].map(|heads| Targets::new(heads, classes, recipe.loss())), log_class_weights)
+}
+
+/// For the linear model that fine-tuning starts from, and falls back on.
+pub(super) fn frozen_request(request: &Request) -> Result<Request> {
+    Ok(Request { family: Some(Family::named("logistic")?), fixed: Params::new(), deadline: None, ..request.clone() })
+}
+
+impl NetworkRun {
+    fn notices(&self) -> impl Iterator<Item = Notice> {
+        let History { kept, was_hurried, resumed_at, epochs, .. } = &self.history;
+        let done = rounded(epochs.last().map_or(0.0, |last| last.epoch));
+        [
+            resumed_at.map(|at| Notice::new("resumed", format!("Went on from a checkpoint after {} epochs.", rounded(at)))),
+            was_hurried.then(|| {
+                Notice::new("time-limit", format!("The time limit shortened training to {done} epochs. More time may give a better model."))
+            }),
+            kept.is_none().then(|| {
+                Notice::new("kept-frozen", "Fine-tuning did not help on held-out pictures, so the network was kept as it came, with a linear model on its features.")
+            }),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}

@@ -1,0 +1,85 @@
+"""The multi-layer perceptron. scikit-learn draws the starting weights and the order of the rows, so both agree."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import neural_network
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network._stochastic_optimizers import SGDOptimizer
+from sklearn.utils import shuffle
+
+from .. import _native
+from .._options import to_json
+from . import base
+from .base import Array, Matrix
+
+
+class MLPClassifier(neural_network.MLPClassifier):
+    """scikit-learn's multi-layer perceptron, trained in single precision. `solver="lbfgs"` is scikit-learn's own."""
+
+    coefs_: list[Array]
+    intercepts_: list[Array]
+    t_: int
+    _no_improvement_count: int
+
+    def _begin(self, sizes: list[int]) -> None:
+        adam = {"adam": {"betas": [self.beta_1, self.beta_2], "epsilon": self.epsilon}}
+        sgd = {"sgd": {"momentum": self.momentum, "nesterov": self.nesterovs_momentum}}
+        is_adam = self.solver == "adam"
+        self._solver = _native.Backpropagation.of(sizes, to_json(self.activation), to_json(adam if is_adam else sgd))
+        # Without parameters it only keeps the schedule.
+        schedule = "constant" if is_adam else self.learning_rate
+        self._optimizer = SGDOptimizer([], self.learning_rate_init, schedule, power_t=self.power_t)
+
+    def _set_aside(self, X: Matrix, y: Array, weights: Array) -> tuple[list[Any], list[Any]]:
+        stratify = y if self.n_outputs_ == 1 else None
+        parts = train_test_split(
+            X, y, weights, random_state=self._random_state, test_size=self.validation_fraction, stratify=stratify
+        )
+        if parts[1].shape[0] < 2:
+            raise ValueError("The validation set is too small. Increase 'validation_fraction', or give more rows.")
+        return parts[::2], [parts[1], self._label_binarizer.inverse_transform(parts[3]), parts[5]]
+
+    def _run_epoch(self, rows: tuple[Any, Array, Array], order: Array, batch: int) -> float:
+        arrays = [part for layer in zip(self.coefs_, self.intercepts_, strict=True) for part in (layer[0].T, layer[1])]
+        flat = np.concatenate([array.ravel() for array in arrays], dtype=np.float32)
+        loss = self._solver.epoch(flat, rows, order, (batch, self._optimizer.learning_rate, self.alpha))
+        if not (np.isfinite(loss) and np.isfinite(flat).all()):
+            raise ValueError("The solver produced non-finite weights. Scale the data, or lower learning_rate_init.")
+        for array, values in zip(arrays, np.split(flat, np.cumsum([it.size for it in arrays])[:-1]), strict=True):
+            array[...] = values.reshape(array.shape)
+        return loss
+
+    def _fit_stochastic(self, X: Matrix, y: Array, sample_weight: Array | None, *others: Any) -> None:
+        *_, sizes, incremental = others
+        if self.early_stopping and incremental:
+            raise ValueError("partial_fit does not support early_stopping=True")
+        if not incremental or not hasattr(self, "_solver"):
+            self._begin(sizes)
+        weights, held = base.row_weights(sample_weight, X), [None] * 3
+        if self.early_stopping:
+            (X, y, weights), held = self._set_aside(X, y, weights)
+        labels = y.argmax(axis=1) if self.out_activation_ == "softmax" else y.T.ravel()
+        rows, order = (base.native(X), labels.astype(np.uint32), np.array(weights)), np.arange(len(y), dtype=np.uintp)
+        batch = 200 if self.batch_size == "auto" else self.batch_size
+        for epoch in range(1 if incremental else self.max_iter):
+            order = shuffle(order, random_state=self._random_state) if self.shuffle else order
+            self.loss_, self.n_iter_ = self._run_epoch(rows, order, batch), epoch + 1
+            self.loss_curve_.append(self.loss_)
+            self.t_ += len(y)
+            if self.verbose:
+                print(f"Iteration {self.n_iter_}, loss = {self.loss_:.8f}")
+            self._update_no_improvement_count(self.early_stopping, *held)
+            self._optimizer.iteration_ends(self.t_)
+            if self._no_improvement_count > self.n_iter_no_change:
+                if self._optimizer.trigger_stopping("The last epochs gained less than tol.", self.verbose):
+                    break
+                self._no_improvement_count = 0
+        else:
+            if not incremental:
+                message = f"Maximum iterations ({self.max_iter}) reached, and the optimization has not converged yet."
+                warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        if self.early_stopping:
+            self.coefs_, self.intercepts_ = self._best_coefs, self._best_intercepts
