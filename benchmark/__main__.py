@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import decisions, package, quality, showing, speed
+from benchmark import decisions, networks, package, quality, showing, speed
 
 PARTS = {
     part.__name__: part
@@ -20,6 +20,7 @@ PARTS = {
             decisions.shift,
         ],
         *[quality.fashion, quality.time_limit, speed.embed, speed.softmax, speed.policy],
+        *[networks.scratch_networks, networks.finetune, networks.training_speed],
         *[showing.explanations, showing.reports, showing.serve],
         *[package.estimators, package.ray_driver, package.install],
     ]

@@ -106,12 +106,21 @@ def fashion_arguments() -> list[object]:
     return [*training, "--test", FASHION / images.format("t10k"), "--test-labels", FASHION / labels.format("t10k")]
 
 
-def fashion_training_rows() -> tuple[Any, Any]:
-    def read(name: str, header: int) -> Any:
-        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+def fashion_rows(part: str) -> tuple[Any, Any]:
+    """The pixels in 0..1 and the labels of `train` or `t10k`."""
 
-    pixels = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
-    return pixels.astype(np.float32) / 255, read("train-labels-idx1-ubyte.gz", 8)
+    def read(name: str, header: int) -> Any:
+        return np.frombuffer(
+            gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
+
+    return read("images-idx3", 16).reshape(-1, 784) / np.float32(255), read("labels-idx1", 8)
+
+
+def own_peak_megabytes() -> float:
+    """Unlike the figure that a parent gets, it does not begin at the parent's own size."""
+    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if line[:2] == "Vm")
+    return int(status["VmHWM"].split()[0]) / 1024
 
 
 def stored_model(path: Path) -> tuple[Any, dict[str, Any]]:

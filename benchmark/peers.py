@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.harness import THREADS, fashion_training_rows
+from benchmark.harness import THREADS, fashion_rows
 
 
 def softmax_objective(x: Any, labels: Any, weights: Any, intercepts: Any) -> float:
@@ -27,7 +27,7 @@ def softmax(library: str) -> dict[str, float]:
         patch_sklearn(verbose=False)
     from sklearn.linear_model import LogisticRegression
 
-    x, labels = fashion_training_rows()
+    x, labels = fashion_rows("train")
     started = time.perf_counter()
     model = LogisticRegression(C=1, max_iter=1000).fit(x, labels)
     seconds = time.perf_counter() - started
@@ -93,6 +93,28 @@ def embed(folder: str, output: str, batch_size: str) -> dict[str, float]:
             vectors.append(torch.nn.functional.normalize(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)))
     np.save(output, torch.cat(vectors).numpy())
     return {"seconds": time.perf_counter() - started}
+
+
+def train(path: str, batch_size: str) -> dict[str, float]:
+    """Pictures a second for the layers of a stored model, with the better of PyTorch's two memory formats."""
+    import torch
+
+    from benchmark.twins import Twin
+
+    torch.set_num_threads(THREADS)
+    rates = []
+    for layout in [torch.channels_last, torch.contiguous_format]:
+        twin = Twin(Path(path)).train()
+        optimiser, labels = torch.optim.AdamW(twin.parameters(), 1e-6, fused=True), torch.arange(int(batch_size)) % 2
+        pictures = torch.rand(len(labels), *twin.input).permute(0, 3, 1, 2).contiguous(memory_format=layout)
+        ends = [time.perf_counter()]
+        while len(ends) < 4 or ends[-1] - ends[1] < 3:
+            optimiser.zero_grad()
+            torch.nn.functional.cross_entropy(twin(pictures.permute(0, 2, 3, 1)), labels).backward()
+            optimiser.step()
+            ends.append(time.perf_counter())
+        rates.append(len(labels) * (len(ends) - 2) / (ends[-1] - ends[1]))
+    return {"rate": max(rates)}
 
 
 if __name__ == "__main__":

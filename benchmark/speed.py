@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmark.harness import Figure, fashion_arguments, fashion_training_rows, peer, sortal, stored_model
+from benchmark.harness import Figure, fashion_arguments, fashion_rows, peer, sortal, stored_model
 from benchmark.peers import softmax_objective
 
 ROUNDS = 3
@@ -34,7 +34,7 @@ def softmax(_: Path, scratch: Path) -> Iterator[Figure]:
     peers = {library: peer("softmax", library) for library in ["scikit-learn", "intel"]}
     manifest, tensors = stored_model(model)
     linear = manifest["ensemble"]["members"][0]["heads"][0]["model"]["linear"]
-    objective = softmax_objective(*fashion_training_rows(), tensors[linear["weights"]], linear["intercepts"])
+    objective = softmax_objective(*fashion_rows("train"), tensors[linear["weights"]], linear["intercepts"])
     theirs = ", ".join(f"{name} {result['objective']:.5f}" for name, result in peers.items())
     yield Figure("Softmax on Fashion-MNIST, objective", objective, at_most=0.35, note=theirs)
     theirs = ", ".join(f"{name} {result['seconds']:.1f} s" for name, result in peers.items())

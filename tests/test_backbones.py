@@ -12,6 +12,7 @@ import torch
 import transformers
 from conftest import picture_folder
 from PIL import Image
+from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 IMAGENET = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 HALVES = ([0.5] * 3, [0.5] * 3)
@@ -91,6 +92,21 @@ def test_a_local_folder_of_weights(sortal, kind, precision):
     model = small_network(kind).to(precision)
     model.save_pretrained("weights")
     assert_agree(sortal, "weights", model, HALVES if kind == "vit" else IMAGENET)
+
+
+@pytest.mark.parametrize("kind", ["CLIPModel", "CLIPVisionModelWithProjection", "CLIPVisionModel"])
+def test_the_image_tower_of_clip(sortal, kind):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2, "num_attention_heads": 3}
+    config = transformers.CLIPConfig(text_config=sizes, vision_config=sizes, projection_dim=10)
+    model = getattr(transformers, kind)(config if kind == "CLIPModel" else config.vision_config)
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained("weights")
+    tower = torch.nn.ModuleList([model])
+    projection = getattr(model, "visual_projection", torch.nn.Identity())
+    tower.forward = lambda pixels: projection(getattr(model, "vision_model", model)(pixels).pooler_output)
+    assert_agree(sortal, "weights", tower, (OPENAI_CLIP_MEAN, OPENAI_CLIP_STD))
 
 
 def test_a_model_carries_its_backbone_and_no_thread_changes_a_result(sortal):

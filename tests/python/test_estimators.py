@@ -57,7 +57,10 @@ def test_parameters_and_fitted_attributes_are_the_same(name):
     for attribute in [key for key in dir(theirs) if key.endswith("_") and key[0] != "_" and hasattr(theirs, key)]:
         if attribute not in ["category_count_", "feature_log_prob_"] or name != "CategoricalNB":
             own, other = getattr(ours, attribute), getattr(theirs, attribute)
-            assert np.shape(own) == np.shape(other) if attribute != "estimators_" else len(own) == len(other), attribute
+            if attribute in ["coefs_", "intercepts_"]:
+                assert [*map(np.shape, own)] == [*map(np.shape, other)]
+            elif attribute != "loss_curve_":
+                assert np.shape(own) == np.shape(other) if attribute != "estimators_" else len(own) == len(other), attribute
 
 
 @pytest.fixture(autouse=True)
@@ -322,3 +325,26 @@ def test_auto_takes_frames_and_texts_and_keeps_the_type_of_labels():
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    ("classes", "settings"),
+    [
+        (2, {"activation": "tanh", "alpha": 1.0}),
+        (3, {"hidden_layer_sizes": (20, 10), "batch_size": 32}),
+        (3, {"solver": "sgd", "activation": "logistic", "learning_rate_init": 0.1, "shuffle": False}),
+        (3, {"early_stopping": True, "n_iter_no_change": 2, "learning_rate_init": 0.02}),
+        ("several", {"solver": "sgd", "nesterovs_momentum": False, "hidden_layer_sizes": ()}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_mlp_takes_the_same_steps(classes, settings):
+    X, y = rows(2 if classes == 2 else 3)
+    X, y = (scipy.sparse.csr_array(X), X[:, :3] > 0) if classes == "several" else (X, y)
+    weights, settings = np.arange(len(y)) % 3, settings | {"max_iter": 15, "random_state": 0}
+    ours, theirs = (kind(**settings).fit(X, y, weights) for kind in [sortal.MLPClassifier, PEERS["MLPClassifier"]])
+    if not ours.early_stopping:
+        ours = pickle.loads(pickle.dumps(ours)).partial_fit(X, y)
+        theirs.partial_fit(X, y)
+    np.testing.assert_allclose(ours.loss_curve_, theirs.loss_curve_, rtol=1e-3)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=2e-3)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 import sortal as package
-from conftest import PENGUINS, blobs, picture_folder, probabilities, save
+from conftest import CLOTHES, PENGUINS, blobs, picture_folder, probabilities, save
 from PIL import Image
 
 QUICK = {"model": "logistic", "set": {"C": 1}}
@@ -195,3 +195,14 @@ def test_explain_and_shift_have_their_pages(sortal):
     pickle.loads(pickle.dumps(model.shift(TABLE[TABLE.island == "Dream"]))).report("shift.html")
     assert "The data has moved" in Path("shift.html").read_text()
     assert package.train(TABLE, target="species", no_examples=True, **QUICK).explain(TABLE[:1])[0]["nearest"] == []
+
+
+def test_a_network_is_trained_and_stressed_as_by_the_command(sortal):
+    settings = {"model": "cnn", "set": {"channels": (4, 8)}, "epochs": 2, "augment": ["shift"], "adversarial": 0.02}
+    model = package.train(CLOTHES, **settings, checkpoint=Path("state"), device="cpu")
+    options = ["--model", "cnn", "--set", "channels=4,8", "--epochs", 2, "--augment", "shift", "--adversarial", 0.02]
+    assert model.evaluation["robustness"] == sortal.json("train", CLOTHES, *options)["robustness"]
+    stress = model.stress(CLOTHES, only=["blur", "fgsm"], epsilon=0.05, norm="l2")
+    expected = sortal.json("stress", "model.sortal", CLOTHES, "--only", "blur,fgsm", "--epsilon", 0.05, "--norm", "l2")
+    assert dict(stress) == expected and list(stress.tests.name) == ["blur"] * 3 + ["fgsm"]
+    assert "What the changes look like" in stress.report()

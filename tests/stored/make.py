@@ -44,6 +44,11 @@ CASES = {
     "pictures-and-columns": "rows.csv --target y --ignore day,note,tags --features pixels --model logistic",
     "dinov2": f"{PICTURES} --features dinov2 --model logistic",
     "resnet": f"{PICTURES} --features resnet --model logistic",
+    "mlp": f"{NUMBERS} --model mlp --set hidden_layer_sizes=6 --adversarial 0.1",
+    "cnn": f"{PICTURES} --model cnn --set channels=4,8 --set hidden_layer_sizes=4 --augment noise",
+    "vit": f"{PICTURES} --model vit --set width=4 --set depth=1 --set heads=2",
+    "finetune": f"{PICTURES} --features resnet --model finetune --set early_stopping=false --epochs 2",
+    "clip": f"{PICTURES} --features clip --model logistic",
 }
 
 
@@ -88,7 +93,8 @@ def write_training_data(folder):
     torch.manual_seed(0)
     sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 16, "image_size": 32}
     resnet = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[4, 8], depths=[1, 1], layer_type="basic")
-    for name, config in [("dinov2", transformers.Dinov2Config(**sizes)), ("resnet", resnet)]:
+    clip = transformers.CLIPVisionConfig(**sizes, intermediate_size=4)
+    for name, config in [("dinov2", transformers.Dinov2Config(**sizes)), ("resnet", resnet), ("clip", clip)]:
         transformers.AutoModel.from_config(config).save_pretrained(folder / name)
 
 

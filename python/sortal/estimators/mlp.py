@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import neural_network
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
@@ -15,6 +16,15 @@ from .._options import to_json
 from . import base
 from .base import Array, Matrix
 
+_FEW_VALUES = 10_000
+
+
+def _merged(X: Matrix, y: Array, weights: Array) -> tuple[Array, Array, Array]:
+    """Each distinct row once, so that in a single batch rounding cannot tell a weight of 2 from a row twice."""
+    rows = np.hstack([X.toarray() if issparse(X) else X, y])[weights > 0]
+    distinct, places = np.unique(rows, axis=0, return_inverse=True)
+    return distinct[:, : X.shape[1]], distinct[:, X.shape[1] :], np.bincount(places, weights[weights > 0])
+
 
 class MLPClassifier(neural_network.MLPClassifier):
     """scikit-learn's multi-layer perceptron, trained in single precision. `solver="lbfgs"` is scikit-learn's own."""
@@ -25,7 +35,7 @@ class MLPClassifier(neural_network.MLPClassifier):
     _no_improvement_count: int
 
     def _begin(self, sizes: list[int]) -> None:
-        adam = {"adam": {"betas": [self.beta_1, self.beta_2], "epsilon": self.epsilon}}
+        adam = {"adam": {"betas": [self.beta_1, self.beta_2], "epsilon": self.epsilon, "adds_epsilon_first": True}}
         sgd = {"sgd": {"momentum": self.momentum, "nesterov": self.nesterovs_momentum}}
         is_adam = self.solver == "adam"
         self._solver = _native.Backpropagation.of(sizes, to_json(self.activation), to_json(adam if is_adam else sgd))
@@ -61,14 +71,17 @@ class MLPClassifier(neural_network.MLPClassifier):
         weights, held = base.row_weights(sample_weight, X), [None] * 3
         if self.early_stopping:
             (X, y, weights), held = self._set_aside(X, y, weights)
+        batch, seen = 200 if self.batch_size == "auto" else self.batch_size, len(y)
+        if seen <= batch and seen * X.shape[1] <= _FEW_VALUES:
+            X, y, weights = _merged(X, y, weights)
         labels = y.argmax(axis=1) if self.out_activation_ == "softmax" else y.T.ravel()
-        rows, order = (base.native(X), labels.astype(np.uint32), np.array(weights)), np.arange(len(y), dtype=np.uintp)
-        batch = 200 if self.batch_size == "auto" else self.batch_size
+        rows = (base.native(X), labels.astype(np.uint32), np.array(weights))
+        order: Array = np.arange(len(y), dtype=np.uintp)
         for epoch in range(1 if incremental else self.max_iter):
             order = shuffle(order, random_state=self._random_state) if self.shuffle else order
             self.loss_, self.n_iter_ = self._run_epoch(rows, order, batch), epoch + 1
             self.loss_curve_.append(self.loss_)
-            self.t_ += len(y)
+            self.t_ += seen
             if self.verbose:
                 print(f"Iteration {self.n_iter_}, loss = {self.loss_:.8f}")
             self._update_no_improvement_count(self.early_stopping, *held)

@@ -12,8 +12,16 @@ const BLOCK: usize = 1 << 14;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
-    Adam { betas: [f32; 2], epsilon: f32 },
-    Sgd { momentum: f32, nesterov: bool },
+    Adam {
+        betas: [f32; 2],
+        epsilon: f32,
+        /// Whether `epsilon` is added before the squares' bias is corrected, as in scikit-learn.
+        adds_epsilon_first: bool,
+    },
+    Sgd {
+        momentum: f32,
+        nesterov: bool,
+    },
 }
 
 /// A method, and what it remembers of each parameter.
@@ -113,9 +121,10 @@ impl Method {
         let Update { rate, factor, l2, decay } = update;
         let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(slopes).zip(means));
         match self {
-            Self::Adam { betas: [first, second], epsilon } => {
+            Self::Adam { betas: [first, second], epsilon, adds_epsilon_first } => {
                 let (stride, unbias) =
                     (rate / (1.0 - first.powf(updates)), (1.0 - second.powf(updates)).sqrt().recip());
+                let epsilon = if adds_epsilon_first { epsilon * unbias } else { epsilon };
                 for (((weight, slope), mean), square) in all.zip(squares) {
                     let slope = factor * slope + l2 * *weight;
                     *mean = flushed(first * *mean + (1.0 - first) * slope);

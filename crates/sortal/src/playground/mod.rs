@@ -30,7 +30,7 @@ impl Panel {
 
 /// The HTML page, which posts each panel's controls as JSON to `panels/NAME`, beside itself.
 pub fn page() -> Result<String> {
-    let models: Vec<&str> = crate::models::names().chain(["auto"]).collect();
+    let models: Vec<&str> = crate::models::family::FAMILIES.iter().map(|family| family.name).chain(["auto"]).collect();
     render("playground.html", json!({"title": "How classifiers decide", "is_live": true, "models": models}), true)
 }
 

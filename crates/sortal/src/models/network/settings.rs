@@ -56,6 +56,7 @@ struct Settings {
     n_iter_no_change: Option<usize>,
     loss: Option<LogisticLoss>,
     gamma: Option<f64>,
+    label_smoothing: Option<f32>,
     attack_steps: Option<usize>,
     dropout: Option<f32>,
     #[serde(deserialize_with = "given")]
@@ -86,7 +87,7 @@ fn count_or_all<'de, D: serde::Deserializer<'de>>(deserializer: D) -> std::resul
 }
 
 const SHARED_KEYS: &str = "epochs batch_size solver learning_rate_init schedule momentum weight_decay alpha max_grad_norm \
-    early_stopping n_iter_no_change loss gamma attack_steps";
+    early_stopping n_iter_no_change loss gamma label_smoothing attack_steps";
 const OWN_KEYS: [&str; 4] = [
     "hidden_layer_sizes activation dropout",
     "size channels normalize global_pooling hidden_layer_sizes activation dropout",
@@ -146,7 +147,9 @@ impl Recipe {
             let holds = widths.len() <= 48 && widths.iter().all(|width| (1..=65_536).contains(width));
             require(holds, &format!("{key} takes up to 48 numbers between 1 and 65536"))?;
         }
-        for (key, share) in [("dropout", it.dropout), ("momentum", it.momentum)] {
+        for (key, share) in
+            [("dropout", it.dropout), ("momentum", it.momentum), ("label_smoothing", it.label_smoothing)]
+        {
             require(
                 share.is_none_or(|share| (0.0..1.0).contains(&share)),
                 &format!("{key} must be at least 0 and below 1"),
@@ -184,6 +187,11 @@ impl Recipe {
             Some(LogisticLoss::Focal) => Loss::Focal(self.settings.gamma.unwrap_or(2.0)),
             _ => Loss::Log,
         }
+    }
+
+    /// A fitted head leaves most rows no loss to learn from, unless it must also not be too sure.
+    pub fn smoothing(&self) -> f64 {
+        self.settings.label_smoothing.unwrap_or(if self.kind == Finetune { 0.1 } else { 0.0 }).into()
     }
 
     fn vit(&self, input: Shape) -> Vit {
@@ -245,9 +253,11 @@ impl Recipe {
     pub fn descent(&self, network: Network) -> Descent {
         let method = match self.solver() {
             Solver::Sgd => Method::Sgd { momentum: self.settings.momentum.unwrap_or(0.9), nesterov: false },
-            Solver::Adamw | Solver::Adam => {
-                Method::Adam { betas: [self.settings.momentum.unwrap_or(0.9), 0.999], epsilon: 1e-8 }
-            }
+            Solver::Adamw | Solver::Adam => Method::Adam {
+                betas: [self.settings.momentum.unwrap_or(0.9), 0.999],
+                epsilon: 1e-8,
+                adds_epsilon_first: false,
+            },
         };
         if self.kind != Finetune {
             return Descent::new(network, 0, method);
@@ -266,7 +276,7 @@ impl Recipe {
             NetworkKind::Mlp => (1_500_000, [5, 100], 128, [0.002, 0.05], 0.05),
             NetworkKind::Cnn => (500_000, [5, 40], 64, [0.002, 0.05], 0.05),
             NetworkKind::Vit => (700_000, [5, 60], 64, [0.001, 0.02], 0.1),
-            Finetune => (10_000, [2, 8], 16, [0.005, 0.0005], 0.0),
+            Finetune => (10_000, [2, 8], 16, [0.001, 0.0005], 0.0),
         };
         let views = if self.epsilon.is_some() { views / 2 } else { views };
         let epochs = it.epochs.unwrap_or((views / rows).clamp(fewest, most));
