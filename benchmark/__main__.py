@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import decisions, networks, package, quality, showing, speed
+from benchmark import decisions, networks, package, quality, scale, showing, speed, workloads
 
 PARTS = {
     part.__name__: part
@@ -19,7 +19,8 @@ PARTS = {
             decisions.calibration,
             decisions.shift,
         ],
-        *[quality.fashion, quality.time_limit, speed.embed, speed.softmax, speed.policy],
+        *[quality.fashion, quality.time_limit, speed.softmax, speed.policy],
+        *[workloads.workloads, speed.embed, speed.hog, speed.first_prediction, scale.scale],
         *[networks.scratch_networks, networks.finetune, networks.training_speed],
         *[showing.explanations, showing.reports, showing.serve],
         *[package.estimators, package.ray_driver, package.install],

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-import time
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,22 +56,21 @@ class Run:
 
 def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Run:
     """Runs a program that prints one JSON document."""
-    started = time.perf_counter()
     environment = os.environ | {"OMP_NUM_THREADS": str(THREADS), "OPENBLAS_NUM_THREADS": str(THREADS)}
-    with subprocess.Popen(
-        [str(part) for part in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment, cwd=ROOT
-    ) as process:
-        assert process.stdout
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in statuses:
-        raise RuntimeError(f"failed: {' '.join(map(str, command))}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Run(json.loads(printed), time.perf_counter() - started, megabytes)
+    # A child's peak memory begins at its parent's size, so a very small parent stands between.
+    with tempfile.NamedTemporaryFile("r") as usage:
+        between = [sys.executable, "-S", Path(__file__).with_name("scripts") / "usage.py", usage.name]
+        done = subprocess.run(
+            [str(part) for part in [*between, *command]], capture_output=True, env=environment, cwd=ROOT
+        )
+        status, seconds, megabytes = json.load(usage)
+    if status not in statuses:
+        raise RuntimeError(f"failed: {' '.join(map(str, command))}\n{done.stderr.decode()[-2000:]}")
+    return Run(json.loads(done.stdout), seconds, megabytes)
 
 
 def sortal(*arguments: object) -> Run:
-    return measure(SORTAL, *arguments, "--json", "--quiet", "--threads", THREADS, statuses=(0, 1))
+    return measure(SORTAL, *arguments, "--json", "--quiet", "--no-cache", "--threads", THREADS, statuses=(0, 1))
 
 
 @dataclass
@@ -115,12 +114,6 @@ def fashion_rows(part: str) -> tuple[Any, Any]:
         )
 
     return read("images-idx3", 16).reshape(-1, 784) / np.float32(255), read("labels-idx1", 8)
-
-
-def own_peak_megabytes() -> float:
-    """Unlike the figure that a parent gets, it does not begin at the parent's own size."""
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if line[:2] == "Vm")
-    return int(status["VmHWM"].split()[0]) / 1024
 
 
 def stored_model(path: Path) -> tuple[Any, dict[str, Any]]:

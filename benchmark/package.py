@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmark.cluster import ISOLATED, two_nodes
-from benchmark.harness import ROOT, Figure, measure, own_peak_megabytes
+from benchmark.harness import ROOT, Figure, measure
 
 # For each estimator: its module in scikit-learn, and the rows that it is given.
 ESTIMATORS = {
@@ -81,8 +81,11 @@ def train_on_ray(rows: str) -> dict[str, float]:
         )
         started = time.perf_counter()
         model = sortal.ray.train(dataset, target="y", quiet=True)
+        status = dict(
+            line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("Vm")
+        )
         return {
-            "megabytes": own_peak_megabytes(),
+            "megabytes": int(status["VmHWM"].split()[0]) / 1024,
             "seconds": time.perf_counter() - started,
             "rows": model.evaluation["rows"]["train"],
         }

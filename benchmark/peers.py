@@ -20,20 +20,6 @@ def softmax_objective(x: Any, labels: Any, weights: Any, intercepts: Any) -> flo
     return float(losses.mean() + (weights**2).sum() / (2 * len(labels)))
 
 
-def softmax(library: str) -> dict[str, float]:
-    if library == "intel":
-        from sklearnex import patch_sklearn
-
-        patch_sklearn(verbose=False)
-    from sklearn.linear_model import LogisticRegression
-
-    x, labels = fashion_rows("train")
-    started = time.perf_counter()
-    model = LogisticRegression(C=1, max_iter=1000).fit(x, labels)
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "objective": softmax_objective(x, labels, model.coef_.T, model.intercept_)}
-
-
 def default_accuracies(folder: str, target: str) -> dict[str, float]:
     """The better of raw and standardised columns, where a model takes both."""
     import pandas as pd
@@ -75,24 +61,120 @@ def default_accuracies(folder: str, target: str) -> dict[str, float]:
     return {name: max(map(accuracy, forms(name, model))) for name, model in models.items()}
 
 
-def embed(folder: str, output: str, batch_size: str) -> dict[str, float]:
+def backbone(name: str) -> Any:
+    """From bytes of pictures × 224 × 224 × 3 to vectors of unit length."""
+    import timm
     import torch
-    from PIL import Image
     from transformers import AutoModel
 
+    class Backbone(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            if name == "resnet18":
+                self.model = timm.create_model("hf-hub:timm/resnet18.a1_in1k", pretrained=True, num_classes=0)
+            else:
+                self.model = AutoModel.from_pretrained("facebook/dinov2-small")
+            self.mean, self.std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+
+        def forward(self, pixels: Any) -> Any:
+            out = self.model(((pixels.float() / 255 - self.mean) / self.std).permute(0, 3, 1, 2))
+            if name != "resnet18":
+                out = torch.cat([out.last_hidden_state[:, 0], out.last_hidden_state[:, 1:].mean(1)], 1)
+            return torch.nn.functional.normalize(out)
+
     torch.set_num_threads(THREADS)
-    model = AutoModel.from_pretrained("facebook/dinov2-small").eval()
-    mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-    paths, size, vectors = sorted(Path(folder).rglob("*.jpg")), int(batch_size), []
-    started = time.perf_counter()
-    with torch.inference_mode():
-        for first in range(0, len(paths), size):
-            pictures = [Image.open(path).convert("RGB") for path in paths[first : first + size]]
-            pixels = np.stack([picture.resize((224, 224), Image.Resampling.BICUBIC) for picture in pictures])
-            tokens = model(((torch.from_numpy(pixels) / 255 - mean) / std).permute(0, 3, 1, 2)).last_hidden_state
-            vectors.append(torch.nn.functional.normalize(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)))
-    np.save(output, torch.cat(vectors).numpy())
+    return Backbone().eval().requires_grad_(False).to(memory_format=torch.channels_last)
+
+
+def runtime(name: str, library: str, scratch: Path) -> Any:
+    """A function from an array of pictures to one of vectors."""
+    if library == "PyTorch":
+        import torch
+
+        model = backbone(name)
+        return torch.inference_mode()(lambda pixels: model(torch.from_numpy(pixels)).numpy())
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    session = onnxruntime.InferenceSession(scratch / f"{name}.onnx", options)
+    return lambda pixels: session.run(None, {"pixels": pixels})[0]
+
+
+def timed_vectors(run: Any, paths: list[Path], size: int) -> tuple[float, Any]:
+    from PIL import Image
+
+    started, vectors = time.perf_counter(), []
+    for first in range(0, len(paths), size):
+        pictures = [Image.open(path).convert("RGB") for path in paths[first : first + size]]
+        vectors.append(run(np.stack([picture.resize((224, 224), Image.Resampling.BICUBIC) for picture in pictures])))
+    return time.perf_counter() - started, np.concatenate(vectors)
+
+
+def best_batches(name: str, folder: str, scratch: str) -> dict[str, int]:
+    """Exports the network to ONNX, and finds each library's fastest batch size."""
+    import torch
+
+    example, paths = torch.zeros(2, 224, 224, 3, dtype=torch.uint8), sorted(Path(folder).rglob("*.jpg"))[:32]
+    file, shapes = Path(scratch, f"{name}.onnx"), {"pixels": {0: "batch"}}
+    torch.onnx.export(backbone(name), (example,), file, input_names=["pixels"], dynamic_shapes=shapes, verbose=False)
+
+    def best(run: Any) -> int:
+        timed_vectors(run, paths[:2], 2)
+        return min([1, 8, 32], key=lambda size: timed_vectors(run, paths, size)[0])
+
+    return {library: best(runtime(name, library, Path(scratch))) for library in ["PyTorch", "ONNX Runtime"]}
+
+
+def embed(name: str, library: str, batch_size: str, folder: str, scratch: str) -> dict[str, float]:
+    paths = sorted(Path(folder).rglob("*.jpg"))
+    seconds, vectors = timed_vectors(runtime(name, library, Path(scratch)), paths, int(batch_size))
+    np.save(Path(scratch, "peer.npy"), vectors)
+    return {"seconds": seconds}
+
+
+def peak() -> dict[str, float]:
+    """The best of several large products by NumPy's BLAS."""
+    side, times = 3072, []
+    square = np.ones((side, side), np.float32)
+    for _ in range(5):
+        started = time.perf_counter()
+        np.matmul(square, square)
+        times.append(time.perf_counter() - started)
+    return {"gflops": 2 * side**3 / min(times) / 1e9}
+
+
+def hog() -> dict[str, float]:
+    """It holds the GIL, so each core gets a process."""
+    from joblib import Parallel, delayed
+    from skimage import feature
+
+    def describe(pictures: Any) -> Any:
+        return np.stack([feature.hog(picture, 9, (4, 4), (2, 2)) for picture in pictures])
+
+    pictures = fashion_rows("train")[0].reshape(-1, 28, 28)
+    with Parallel(THREADS) as parallel:
+        parallel(delayed(describe)(part) for part in np.array_split(pictures[:8], 8))
+        started = time.perf_counter()
+        np.concatenate(parallel(delayed(describe)(part) for part in np.array_split(pictures, 8)))
     return {"seconds": time.perf_counter() - started}
+
+
+def save_models(table: str, scratch: str) -> None:
+    """For the scripts beside this file."""
+    import pickle
+
+    import pandas as pd
+    import torch
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rows = pd.read_csv(table)
+    fitted = make_pipeline(StandardScaler(), LogisticRegression()).fit(rows.drop(columns="classes"), rows["classes"])
+    Path(scratch, "table.pickle").write_bytes(pickle.dumps(fitted))
+    network = torch.nn.Sequential(backbone("dinov2-small"), torch.nn.Linear(768, 5))
+    torch.jit.trace(network, torch.zeros(1, 224, 224, 3, dtype=torch.uint8)).save(Path(scratch, "photo.pt"))
 
 
 def train(path: str, batch_size: str) -> dict[str, float]:

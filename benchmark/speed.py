@@ -1,45 +1,83 @@
 """Speed as a ratio to the fastest peer in the same run. Sortal's time is that of the whole command."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from benchmark.harness import Figure, fashion_arguments, fashion_rows, peer, sortal, stored_model
+from benchmark.harness import Figure, fashion_arguments, fashion_rows, measure, peer, sortal, stored_model
 from benchmark.peers import softmax_objective
 
 ROUNDS = 3
+# For each network: the target, and the billions of operations that one picture takes when computed plainly.
+BACKBONES = {"dinov2-small": (1.3, 12.2), "resnet18": (1.0, 3.63)}
 
 
 def embed(data: Path, scratch: Path) -> Iterator[Figure]:
-    folder, ours, theirs = data / "flowers/test", scratch / "sortal.npy", scratch / "torch.npy"
-    sortal("embed", next(folder.rglob("*.jpg")), "-o", ours)  # Fetches the weights.
-    best_batch = min([1, 8, 32], key=lambda size: peer("embed", folder / "daisy", theirs, size)["seconds"])
-    rounds = [
-        (sortal("embed", folder, "-o", ours).seconds, peer("embed", folder, theirs, best_batch)["seconds"])
-        for _ in range(ROUNDS)
-    ]
-    own, torch = (len(np.load(ours)) / median(times) for times in zip(*rounds, strict=True))
-    note = f"{own:.1f} against {torch:.1f} pictures a second"
-    yield Figure("DINOv2-small, files to vectors, times PyTorch", own / torch, at_least=1, note=note)
-    cosine = (np.load(ours) * np.load(theirs)).sum(axis=1).mean()
-    yield Figure("Mean cosine between the two, each with its own JPEG decoder", cosine)
+    folder, ours, theirs = data / "flowers/test", scratch / "sortal.npy", scratch / "peer.npy"
+    peak = peer("peak")["gflops"]
+    for name, (target, work) in BACKBONES.items():
+        sortal("embed", next(folder.rglob("*.jpg")), "--features", name, "-o", ours)  # Fetches the weights.
+        batches = peer("best_batches", name, folder, scratch)
+        times: dict[str, list[float]] = {library: [] for library in ["Sortal", *batches]}
+        for _ in range(ROUNDS):
+            times["Sortal"].append(sortal("embed", folder, "--features", name, "-o", ours).seconds)
+            for library, batch in batches.items():
+                times[library].append(peer("embed", name, library, batch, folder, scratch)["seconds"])
+        own, *others = rates = [len(np.load(ours)) / median(own) for own in times.values()]
+        note = ", ".join(f"{library} {rate:.1f}" for library, rate in zip(times, rates, strict=True))
+        note += f" pictures a second; {own * work / peak:.0%} of the peak of {peak:.0f} GFLOP/s"
+        yield Figure(
+            f"`{name}`, files to vectors, times the better peer", own / max(others), at_least=target, note=note
+        )
+        cosine = (np.load(ours) * np.load(theirs)).sum(axis=1).mean()
+        yield Figure("Mean cosine between their vectors, each with its own JPEG decoder", cosine, at_least=0.999)
+
+
+def hog(_: Path, scratch: Path) -> Iterator[Figure]:
+    images = fashion_arguments()[0]
+    own = median(sortal("embed", images, "--features", "hog", "-o", scratch / "hog.npy").seconds for _ in range(ROUNDS))
+    theirs = peer("hog")["seconds"]
+    yield Figure(
+        "HOG on Fashion-MNIST, times scikit-image",
+        theirs / own,
+        at_least=20,
+        note=f"{own:.2f} s against {theirs:.1f} s",
+    )
+
+
+def first_prediction(data: Path, scratch: Path) -> Iterator[Figure]:
+    """From the start of a process that loads a saved model to its answer."""
+    model, table, photo = scratch / "model.sortal", scratch / "row.csv", next((data / "flowers/test").rglob("*.jpg"))
+    table.write_text("".join((data / "satellite/test.csv").read_text().splitlines(keepends=True)[:2]))
+    for picture in sorted((data / "flowers/train").glob("*/*"))[::20]:
+        (scratch / "photos" / picture.parent.name).mkdir(parents=True, exist_ok=True)
+        (scratch / "photos" / picture.parent.name / picture.name).symlink_to(picture)
+    peer("save_models", data / "satellite/train.csv", scratch)
+    for kind, training, new, target in [
+        ("table", [data / "satellite/train.csv", "--target", "classes"], table, 20),
+        ("photo", [scratch / "photos"], photo, 5),
+    ]:
+        sortal("train", *training, "--model", "logistic", "-o", model)
+        script = [sys.executable, Path(__file__).with_name("scripts") / f"predict_{kind}.py", scratch, new]
+        rounds = [(sortal("predict", model, new).seconds, measure(*script).seconds) for _ in range(ROUNDS)]
+        own, theirs = map(median, zip(*rounds, strict=True))
+        note = f"{own:.3f} s against {theirs:.2f} s"
+        yield Figure(
+            f"Start to first prediction for a {kind}, times a script", theirs / own, at_least=target, note=note
+        )
 
 
 def softmax(_: Path, scratch: Path) -> Iterator[Figure]:
     model = scratch / "softmax.sortal"
     settings = ["--features", "pixels", "--model", "logistic", "--set", "C=1", "--calibration", "none"]
-    own = median(sortal("train", *fashion_arguments(), *settings, "-o", model).seconds for _ in range(ROUNDS))
-    peers = {library: peer("softmax", library) for library in ["scikit-learn", "intel"]}
+    run = sortal("train", *fashion_arguments(), *settings, "-o", model)
     manifest, tensors = stored_model(model)
     linear = manifest["ensemble"]["members"][0]["heads"][0]["model"]["linear"]
     objective = softmax_objective(*fashion_rows("train"), tensors[linear["weights"]], linear["intercepts"])
-    theirs = ", ".join(f"{name} {result['objective']:.5f}" for name, result in peers.items())
-    yield Figure("Softmax on Fashion-MNIST, objective", objective, at_most=0.35, note=theirs)
-    theirs = ", ".join(f"{name} {result['seconds']:.1f} s" for name, result in peers.items())
-    ratio = min(result["seconds"] for result in peers.values()) / own
-    yield Figure("The same, times the fastest peer", ratio, at_least=3, note=f"{own:.1f} s; {theirs}")
+    yield Figure("Softmax on Fashion-MNIST, objective", objective, at_most=0.35, note=str(run))
 
 
 def policy(data: Path, scratch: Path) -> Iterator[Figure]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmark.harness import THREADS, Figure, fashion_rows, measure, own_peak_megabytes
+from benchmark.harness import THREADS, Figure, fashion_rows, measure
 
 ROUNDS = 3
 # A peer that takes longer than this is run once.
@@ -86,14 +86,15 @@ def run(name: str, library: str, folder: str) -> dict[str, float]:
     seconds = time.perf_counter() - started
     # For PCA, the share of the test rows' variance that the components hold.
     accuracy = out.var(axis=0).sum() / new.var(axis=0).sum() if kind == "PCA" else (out == truth).mean()
-    return {"seconds": seconds, "megabytes": own_peak_megabytes(), "accuracy": float(accuracy)}
+    return {"seconds": seconds, "accuracy": float(accuracy)}
 
 
 def side_by_side(name: str, data: Path) -> dict[str, dict[str, float]]:
     runs: dict[str, list[dict[str, float]]] = {library: [] for library in ["sortal", *WORKLOADS[name].peers]}
     for library, own in [*runs.items()] * ROUNDS:
         if library == "sortal" or not own or own[0]["seconds"] < PATIENCE_SECONDS:
-            own.append(measure(sys.executable, "-m", __name__, name, library, data).output)
+            done = measure(sys.executable, "-m", __name__, name, library, data)
+            own.append(done.output | {"megabytes": done.peak_megabytes})
     return {library: {key: median(run[key] for run in own) for key in own[0]} for library, own in runs.items()}
 
 

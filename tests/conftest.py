@@ -42,6 +42,11 @@ class Command:
         return done.stderr
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SORTAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def sortal(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -55,3 +55,14 @@ def test_every_option_is_in_the_reference(sortal):
     for name in set(names) - {"help"}:
         for option in re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", sortal(name, "--help").stdout, re.MULTILINE):
             assert option in reference, f"{name} {option}"
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completions(sortal, shell):
+    script = sortal("completions", shell).stdout
+    assert "stress" in script and "no-cache" in script
+    if shell == "bash":
+        asking = 'COMP_WORDS=(sortal train --adv); COMP_CWORD=2; _sortal sortal --adv train; echo "${COMPREPLY[@]}"'
+        assert (
+            subprocess.run(["bash"], input=script + asking, capture_output=True, text=True).stdout == "--adversarial\n"
+        )

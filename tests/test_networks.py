@@ -85,7 +85,7 @@ def test_fine_tuning_equals_pytorch_and_leaves_early_blocks_alone(sortal, kind):
     sortal("train", "data", *fixed, *sets(learning_rate=1e-29), "-o", "start.sortal")
     sortal("train", "data", *fixed, *sets(learning_rate=0.5), "-o", "end.sortal")
     start, end = Twin("start.sortal"), Twin("end.sortal")
-    torch.nn.functional.cross_entropy(start(x), y, label_smoothing=0.1).backward()
+    torch.nn.functional.cross_entropy(start(x), y).backward()
     moved = {name: not torch.equal(before, end.weights[name]) for name, before in start.weights.items()}
     assert not any(list(moved.values())[:8]) and sum(moved.values()) >= 6
     for name, before in start.weights.items():

@@ -132,7 +132,7 @@ def train(
     validation_labels: Any = None,
     **options: Unpack[takes.Training],
 ) -> Model:
-    """Fits, calibrates and tests a model. Nothing is written until `save` or `report`.
+    """Fits, calibrates and tests a model. No file of it is written until `save` or `report`.
 
     A table names its labels with `target=`, a folder by its subfolders; anything else comes with `labels`.
     `test` takes the place of a share of the rows, and `validation` that of cross-validation.

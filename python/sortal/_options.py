@@ -16,6 +16,7 @@ class General(TypedDict, total=False):
     seed: int
     threads: int | None
     quiet: bool
+    no_cache: bool
 
 
 class Reading(General, total=False):

@@ -60,7 +60,9 @@ def test_parameters_and_fitted_attributes_are_the_same(name):
             if attribute in ["coefs_", "intercepts_"]:
                 assert [*map(np.shape, own)] == [*map(np.shape, other)]
             elif attribute != "loss_curve_":
-                assert np.shape(own) == np.shape(other) if attribute != "estimators_" else len(own) == len(other), attribute
+                assert np.shape(own) == np.shape(other) if attribute != "estimators_" else len(own) == len(other), (
+                    attribute
+                )
 
 
 @pytest.fixture(autouse=True)

@@ -25,29 +25,51 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 pub enum Command {
     /// Fit, calibrate and test a model; write it and a report
+    #[command(after_help = "Examples:
+  sortal train photos/
+  sortal train loans.csv --target repaid --costs costs.csv
+  sortal train photos/ --model finetune --augment flip,crop")]
     Train(Box<train::Arguments>),
     /// Label new inputs: one CSV row for each
+    #[command(after_help = "Examples:
+  sortal predict model.sortal new.jpg
+  sortal predict model.sortal new.csv --id customer -o labels.csv")]
     Predict(predict::Arguments),
     /// Score a model on labelled data
+    #[command(after_help = "Example:\n  sortal evaluate model.sortal labelled.csv --report evaluation.html")]
     Evaluate(evaluate::Arguments),
     /// Say why a model gives each input its label
+    #[command(after_help = "Example:\n  sortal explain model.sortal new.csv --report why.html")]
     Explain(explain::Arguments),
     /// Show what a model is and what it holds of its training data
+    #[command(after_help = "Example:\n  sortal inspect model.sortal")]
     Inspect(inspect::Arguments),
     /// Change how a model decides, without training again
+    #[command(after_help = "Example:\n  sortal policy model.sortal --max-error 0.05 -o careful.sortal")]
     Policy(policy::Arguments),
     /// See whether new data has moved from the training data, and how
+    #[command(after_help = "Example:\n  sortal shift model.sortal this-month.csv")]
     Shift(shift::Arguments),
     /// See how a model holds up against damaged and tampered inputs
+    #[command(after_help = "Examples:
+  sortal stress model.sortal labelled/ --report stress.html
+  sortal stress model.sortal labelled/ --only pgd --epsilon 0.03")]
     Stress(stress::Arguments),
     /// Evaluate and recalibrate another tool's scores
+    #[command(after_help = "Example:\n  sortal audit scores.csv --target truth")]
     Audit(Box<audit::Arguments>),
     /// Write feature vectors as .npy or .parquet
+    #[command(after_help = "Example:\n  sortal embed photos/ -o vectors.npy")]
     Embed(embed::Arguments),
     /// Answer predictions over HTTP, with a page to try the model on
+    #[command(after_help = "Example:\n  sortal serve model.sortal --port 8080")]
     Serve(serve::Arguments),
     /// Open a page that shows how classifiers and thresholds behave
+    #[command(after_help = "Example:\n  sortal playground")]
     Playground(serve::Listening),
+    /// Print a script that lets a shell complete commands and options
+    #[command(after_help = "Example:\n  source <(sortal completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -65,6 +87,9 @@ pub struct Common {
     /// The same data and seed give the same model
     #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+    /// Neither use nor keep the features of pictures that train, embed and evaluate have seen
+    #[arg(long, global = true)]
+    pub no_cache: bool,
 }
 
 /// How a table is spelled.

@@ -10,9 +10,9 @@ mod screen;
 mod server;
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use sortal::{Context, ErrorKind, Result};
 
 use arguments::{Arguments, Command};
@@ -56,7 +56,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     common.threads.map_or(Ok(()), |threads| sortal::set_threads(threads.into()))?;
-    let context = Context::default().with_seed(common.seed);
+    // Inputs that are only to be labelled are seldom seen twice, and leave no trace.
+    let caches = !common.no_cache && matches!(command, Command::Train(_) | Command::Embed(_) | Command::Evaluate(_));
+    let context = Context::default().with_seed(common.seed).with_cache(caches.then(sortal::usual_cache).flatten());
     let context = if common.quiet { context } else { context.with_progress(Bars::default()) };
     // A server first finishes its requests, unless it is asked twice.
     let mut server = matches!(command, Command::Serve(_) | Command::Playground(_)).then(|| context.clone());
@@ -82,5 +84,10 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Command::Stress(arguments) => commands::stress::run(arguments, &session),
         Command::Audit(arguments) => commands::audit::run(*arguments, &session),
         Command::Embed(arguments) => commands::embed::run(arguments, &session),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "sortal", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| Done::Clean)?)
+        }
     }
 }

@@ -19,7 +19,8 @@ fn on_both(job: impl Fn(Context) -> Vec<f64>) -> [Vec<f64>; 2] {
 #[test]
 fn the_gpu_trains_the_same_model() {
     assert_close(on_both(|context| {
-        let trainer = Trainer::default().model("cnn").set("channels", [4, 8]).set("solver", "sgd").set("batch_size", 32);
+        let trainer =
+            Trainer::default().model("cnn").set("channels", [4, 8]).set("solver", "sgd").set("batch_size", 32);
         let (model, _) = trainer.epochs(2).context(context).fit(sortal::read(CLOTHES).unwrap()).unwrap();
         let predictions = model.predict(&sortal::read(CLOTHES).unwrap(), &Context::default()).unwrap();
         predictions.into_iter().flat_map(|prediction| prediction.probabilities).collect()
@@ -31,6 +32,8 @@ fn the_gpu_gives_pretrained_networks_the_same_features() {
     for name in ["resnet", "dinov2", "clip"] {
         let model = Model::load(format!("{STORED}/{name}.sortal")).unwrap();
         let data = model.reader().read(format!("{STORED}/new.csv")).unwrap();
-        assert_close(on_both(|context| model.predict(&data, &context).unwrap().into_iter().flat_map(|it| it.probabilities).collect()));
+        assert_close(on_both(|context| {
+            model.predict(&data, &context).unwrap().into_iter().flat_map(|it| it.probabilities).collect()
+        }));
     }
 }

@@ -182,6 +182,12 @@ fn checksum(manifest: &str, entries: &Entries) -> [u8; 16] {
     hash.digest128().to_be_bytes()
 }
 
+/// The checksum that an archive of `value` would have.
+pub fn digest(value: &impl Serialize) -> Result<[u8; 16]> {
+    let (manifest, entries) = with_entries(Entries::new(), || serde_json::to_string(value));
+    Ok(checksum(&manifest.map_err(Error::model)?, &entries))
+}
+
 /// The bytes of an archive of `value`. Equal values give equal bytes.
 pub fn write(value: &impl Serialize) -> Result<Vec<u8>> {
     let (manifest, mut entries) = with_entries(Entries::new(), || serde_json::to_string(value));

@@ -1,5 +1,6 @@
 //! What a long job needs from its caller: a seed, somewhere to report progress, and a way to stop.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -48,11 +49,12 @@ pub enum Device {
     Gpu,
 }
 
-/// Seed, device, progress and cancellation of a job. Clones share the cancellation.
+/// Seed, device, cache, progress and cancellation of a job. Clones share the cancellation.
 #[derive(Clone, Default)]
 pub struct Context {
     seed: u64,
     device: Device,
+    cache: Option<Arc<Path>>,
     progress: Option<Arc<dyn Progress>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
@@ -65,6 +67,11 @@ impl Context {
 
     pub fn with_device(self, device: Device) -> Self {
         Self { device, ..self }
+    }
+
+    /// Keeps pretrained networks' vectors in this folder, and takes them from there.
+    pub fn with_cache(self, folder: Option<PathBuf>) -> Self {
+        Self { cache: folder.map(Arc::from), ..self }
     }
 
     pub fn with_progress(self, progress: impl Progress + 'static) -> Self {
@@ -82,6 +89,10 @@ impl Context {
 
     pub fn device(&self) -> Device {
         self.device
+    }
+
+    pub fn cache(&self) -> Option<&Path> {
+        self.cache.as_deref()
     }
 
     /// A generator for one `purpose`, so that drawing more for one never shifts another.

@@ -100,7 +100,7 @@ impl Cnn<'_> {
             let (input, activation) = (network.output(), self.activation);
             let own = if self.normalises { Activation::Identity } else { activation };
             let linear = dense([9 * input.channels, channels], 1.0, own, rng)?;
-            network = network.grow(Convolution { window: Window { size: 3, stride: 1, padding: 1 }, linear })?;
+            network = network.grow(Convolution::new(Window { size: 3, stride: 1, padding: 1 }, linear))?;
             // Pooling first leaves a quarter of the values to normalise.
             if input.height.min(input.width) > 1 && !(self.averages && stage + 1 == self.channels.len()) {
                 network = network.then(MaxPool { window: Window { size: 2, stride: 2, padding: 0 } });
@@ -124,10 +124,8 @@ impl Vit {
         let covers =
             |&padding: &usize| [input.height, input.width].iter().all(|len| (len + 2 * padding) % patch <= padding);
         let window = Window { size: patch, stride: patch, padding: (0..patch).find(covers).unwrap_or(0) };
-        network = network.grow(Convolution {
-            window,
-            linear: dense([patch * patch * input.channels, width], 1.0, Identity, rng)?,
-        })?;
+        network = network
+            .grow(Convolution::new(window, dense([patch * patch * input.channels, width], 1.0, Identity, rng)?))?;
         let tokens = network.output().positions() + 1;
         let positions = Tensor::new(&[tokens, width], uniform(tokens * width, 0.3, rng));
         network = network.grow(Tokens { class: vec![0.0; width].into(), positions })?;

@@ -140,7 +140,7 @@ impl Pass<'_> {
                     (product + self.take([1, outputs])).reshape([count, height, width, outputs]),
                 )
             }
-            Layer::Convolution(layers::Convolution { window: Window { size, stride, padding }, linear }) => {
+            Layer::Convolution(layers::Convolution { window: Window { size, stride, padding }, linear, .. }) => {
                 let (weight, bias) =
                     (self.take([linear.bias.len(), *size, *size, channels]), self.take([linear.bias.len()]));
                 let options = ConvOptions::new([*stride; 2], [*padding; 2], [1; 2], 1);

@@ -29,7 +29,7 @@ fn networks() -> Vec<(&'static str, Network)> {
             vec![0.0; outputs],
             activation,
         );
-        Layer::from(Convolution { window: Window { size, stride, padding: size / 2 }, linear })
+        Layer::from(Convolution::new(Window { size, stride, padding: size / 2 }, linear))
     };
     let block = Residual {
         body: vec![convolution(3, 2, 4, 5, QuickGelu), convolution(3, 1, 5, 5, Identity)],
@@ -45,6 +45,7 @@ fn networks() -> Vec<(&'static str, Network)> {
         ("logistic", mlp(Logistic).after(row(), rng).unwrap()),
         ("cnn", cnn(true, false).after(picture(9, 11), rng).unwrap()),
         ("averaged", cnn(false, true).after(picture(8, 8), rng).unwrap()),
+        ("winograd", Cnn { channels: &[16, 32, 16], ..cnn(true, true) }.after(picture(38, 30), rng).unwrap()),
         ("resnet", resnet.then(MeanPool {}).then(UnitLength {})),
         ("vit", vit),
         ("class token", tokens.then(ClassToken {})),
@@ -111,6 +112,32 @@ fn a_batch_equals_its_inputs_one_by_one() {
         let alone: Vec<f32> =
             inputs.chunks(network.input.values()).flat_map(|input| network.apply(input.into())).collect();
         assert_eq!(Runner::new(&network, Device::Cpu).unwrap().outputs(&inputs).unwrap(), alone, "{name}");
+    }
+}
+
+#[test]
+fn a_convolution_equals_a_plain_loop() {
+    let rng = &mut Context::default().rng("inputs");
+    for (height, width, channels) in [(3, 3, 16), (14, 9, 32), (29, 30, 16), (6, 5, 3)] {
+        let (shape, weight, bias) = (Shape { height, width, channels }, draws(16 * 9 * channels, rng), draws(16, rng));
+        let layer = Convolution::new(
+            Window { size: 3, stride: 1, padding: 1 },
+            Linear::new(weight.clone(), bias.clone(), Identity),
+        );
+        let input = draws(2 * shape.values(), rng);
+        for (place, found) in Network::identity(shape).then(layer).apply(input.clone()).into_iter().enumerate() {
+            let (filter, x, y, picture) =
+                (place % 16, place / 16 % width, place / 16 / width % height, place / 16 / shape.positions());
+            let under = (0..9).map(|tap| (tap, (y + tap / 3).wrapping_sub(1), (x + tap % 3).wrapping_sub(1)));
+            let products = under.filter(|&(_, y, x)| y < height && x < width).map(|(tap, y, x)| {
+                dot(
+                    &weight[(9 * filter + tap) * channels..][..channels],
+                    &input[((picture * height + y) * width + x) * channels..][..channels],
+                )
+            });
+            let error = f64::from(found - bias[filter]) - products.sum::<f64>();
+            assert!(error.abs() < 3e-5 * (9.0 * channels as f64).sqrt(), "{shape:?}: {error}");
+        }
     }
 }
 

@@ -56,7 +56,10 @@ fn facts(facts: Vec<Fact>) -> Facts {
 #[pyfunction]
 pub fn train(py: Python, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
     let (parts, options) = (Parts::new(sources)?, from_json::<Options>(options)?);
-    options.job().run(py, |context| options.trainer(context)?.train(parts.read(&options)?)).map(Model::with_outcome)
+    options
+        .caching_job()
+        .run(py, |context| options.trainer(context)?.train(parts.read(&options)?))
+        .map(Model::with_outcome)
 }
 
 /// The vectors, the names of their rows and columns, and what to warn of.
@@ -65,7 +68,7 @@ type Embedded<'py> = (Bound<'py, PyArray2<f32>>, Vec<String>, Vec<String>, Notic
 #[pyfunction]
 pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Embedded<'py>> {
     let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
-    let (vectors, ids, names, notices) = options.job().run(py, |context| {
+    let (vectors, ids, names, notices) = options.caching_job().run(py, |context| {
         let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
         let embedder = Embedder::new(&data, &options.features()?, context)?;
         let (mut vectors, mut ids) = (Dense::zeros(0, embedder.names().len()), Vec::new());
@@ -158,8 +161,9 @@ impl Model {
 
     fn evaluate(&self, py: Python, source: Source, options: &str) -> PyResult<Outcome> {
         let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
-        let evaluation =
-            options.job().run(py, |context| self.0.evaluate(rows.read(&options.reader(self.0.reader())?)?, context))?;
+        let evaluation = options
+            .caching_job()
+            .run(py, |context| self.0.evaluate(rows.read(&options.reader(self.0.reader())?)?, context))?;
         Ok(Outcome::of_model(&self.0, evaluation))
     }
 

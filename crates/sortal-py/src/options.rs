@@ -49,6 +49,7 @@ pub struct Options {
     seed: u64,
     threads: Option<NonZeroUsize>,
     quiet: bool,
+    no_cache: bool,
     device: Device,
 
     no_header: bool,
@@ -108,6 +109,12 @@ impl Options {
             context: if self.quiet { context } else { context.with_progress(sortal_cli::Bars::default()) },
             threads: self.threads,
         }
+    }
+
+    /// For work that may see the same pictures again.
+    pub fn caching_job(&self) -> Job {
+        let job = self.job();
+        Job { context: job.context.with_cache(sortal::usual_cache().filter(|_| !self.no_cache)), ..job }
     }
 
     pub fn reader(&self, reader: Reader) -> Result<Reader> {

@@ -47,7 +47,7 @@ pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use explain::neighbours::Neighbour;
-pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation};
+pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation, usual_cache};
 pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;

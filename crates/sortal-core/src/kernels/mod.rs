@@ -6,7 +6,20 @@ mod vector;
 pub use packed::{Packed, Rows};
 pub use vector::{add_scaled, dot, exp, manhattan, par_add_scaled, par_dot, par_update, transposed, unit_length};
 
+use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
+
+/// How many f32 the widest vector of this processor holds.
+pub fn lanes() -> usize {
+    struct Lanes;
+    impl SimdOp for Lanes {
+        type Output = usize;
+        fn eval<I: Isa>(self, isa: I) -> usize {
+            isa.f32().len()
+        }
+    }
+    Lanes.dispatch()
+}
 
 /// Runs `work` compiled for the widest vectors of this processor. Mark the closure and what it
 /// calls `#[inline(always)]`, or they are compiled for the oldest processor instead.

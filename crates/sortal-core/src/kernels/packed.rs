@@ -22,15 +22,6 @@ fn panel_width(lanes: usize) -> usize {
     if lanes == 8 { 2 * lanes } else { 4 * lanes }
 }
 
-struct NativePanelWidth;
-
-impl SimdOp for NativePanelWidth {
-    type Output = usize;
-    fn eval<I: Isa>(self, isa: I) -> usize {
-        panel_width(isa.f32().len())
-    }
-}
-
 /// `count` rows of a matrix, which start `stride` values apart.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
@@ -57,7 +48,7 @@ impl Packed {
     /// A matrix of zeros, to be filled by [`Self::set_rows`] or [`Self::set_columns`].
     pub fn new(depth: usize, cols: usize) -> Self {
         assert!(depth > 0);
-        Self::zeros(depth, cols, NativePanelWidth.dispatch())
+        Self::zeros(depth, cols, panel_width(super::lanes()))
     }
 
     /// The matrix whose columns lie end to end in `values`.

@@ -123,6 +123,10 @@ impl<T: Real> Design for Dense<T> {
         self.row(row).iter().copied().enumerate()
     }
 
+    fn write_row(&self, row: usize, out: &mut [T]) {
+        out.copy_from_slice(self.row(row));
+    }
+
     fn sweep(
         &self,
         weights: &[T],

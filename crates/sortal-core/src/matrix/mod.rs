@@ -65,6 +65,12 @@ pub trait Design: Sync {
     /// The column and value of each stored entry of one row.
     fn entries(&self, row: usize) -> impl Iterator<Item = (usize, Self::Value)>;
 
+    /// Fills `out` with one row, zeros included.
+    fn write_row(&self, row: usize, out: &mut [Self::Value]) {
+        out.fill(Self::Value::ZERO);
+        self.entries(row).for_each(|(col, value)| out[col] = value);
+    }
+
     /// One pass over the data: sets `scores = X · weights`, lets `link` turn each block of them
     /// (given its first row) into residuals, and sets `gradient = Xᵀ · residuals`. Returns the sum
     /// of what `link` returned.

@@ -1,9 +1,11 @@
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
 use sortal_core::kernels::{add_scaled, vectorized};
 
+use super::winograd::Winograd;
 use super::{Activation, Activations, Backward, Kept, Linear, Noise, Pass, Shape, for_each_piece};
 
 /// Windows gathered at a time: enough to be worth reading the weights for.
@@ -41,9 +43,22 @@ impl Window {
 pub struct Convolution {
     pub window: Window,
     pub linear: Linear,
+    #[serde(skip)]
+    winograd: Arc<OnceLock<Winograd>>,
 }
 
 impl Convolution {
+    pub fn new(window: Window, linear: Linear) -> Self {
+        Self { window, linear, winograd: Arc::default() }
+    }
+
+    /// It goes by the shapes alone, so that a picture's result never depends on its batch.
+    fn winograd(&self, input: Shape) -> Option<&Winograd> {
+        let suits = matches!(self.window, Window { size: 3, stride: 1, padding: 1 })
+            && Winograd::suits(input, self.linear.bias.len());
+        suits.then(|| self.winograd.get_or_init(|| Winograd::new(&self.linear)))
+    }
+
     fn depth(&self, input: Shape) -> usize {
         self.window.size.pow(2) * input.channels
     }
@@ -86,6 +101,14 @@ impl Convolution {
     }
 
     fn run(&self, input: &Activations, output: &mut Activations, shares: usize, activation: Activation) {
+        if let Some(winograd) = self.winograd(input.shape) {
+            output
+                .values
+                .chunks_exact_mut(output.shape.channels)
+                .for_each(|out| out.copy_from_slice(&self.linear.bias));
+            winograd.forward(input, output, shares);
+            return activation.apply(&mut output.values);
+        }
         let (shape, rows) = (output.shape, piece_rows(output, shares));
         for_each_piece(output.values.chunks_mut(rows * shape.channels), shares, |piece, out| {
             let positions = piece * rows..piece * rows + out.len() / shape.channels;
@@ -119,11 +142,26 @@ impl Pass for Convolution {
         self.linear.activation.backward(&mut slopes, &output.values, &kept.values);
         let (rows, channels) = (piece_rows(output, 1), output.shape.channels);
         let zeros = |len: usize| vec![0.0; if wants_input { len } else { 0 }];
-        let (mut before, mut in_patches) = (zeros(input.values.len()), zeros(rows * self.depth(input.shape)));
+        let mut before = zeros(input.values.len());
+        gradient.iter_mut().for_each(|gradient| self.linear.add_bias_gradient(&slopes, gradient));
+        if let Some(winograd) = self.winograd(input.shape) {
+            winograd.backward(
+                input,
+                &Activations::new(output.shape, slopes),
+                gradient,
+                wants_input.then_some(&mut before),
+            );
+            return before;
+        }
+        let mut in_patches = zeros(rows * self.depth(input.shape));
         for (piece, slopes) in slopes.chunks(rows * channels).enumerate() {
             let positions = piece * rows..piece * rows + slopes.len() / channels;
             if let Some(gradient) = &mut gradient {
-                self.linear.add_gradient(&self.patches(input, output.shape, positions.clone()), slopes, gradient);
+                self.linear.add_weight_gradient(
+                    &self.patches(input, output.shape, positions.clone()),
+                    slopes,
+                    gradient,
+                );
             }
             if wants_input {
                 self.linear.pull_back(slopes, &mut in_patches);
@@ -148,6 +186,7 @@ impl Pass for Convolution {
     }
 
     fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
+        self.winograd = Arc::default();
         self.linear.parameters_mut()
     }
 }

@@ -50,11 +50,15 @@ impl Linear {
         packed.multiply(Rows { values: slopes, count: slopes.len() / outputs, stride: outputs }, None, out, inputs);
     }
 
-    pub(super) fn add_gradient(&self, input: &[f32], slopes: &[f32], gradient: &mut [f32]) {
+    pub(super) fn add_weight_gradient(&self, input: &[f32], slopes: &[f32], gradient: &mut [f32]) {
         let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
-        let (of_weight, of_bias) = gradient.split_at_mut(self.weight.len());
         let by_output = Rows { values: &transposed(slopes, outputs), count: outputs, stride: slopes.len() / outputs };
-        Packed::from_rows(input, inputs).add_product(by_output, of_weight, inputs);
+        Packed::from_rows(input, inputs).add_product(by_output, gradient, inputs);
+    }
+
+    /// `gradient` is that of the whole layer.
+    pub(super) fn add_bias_gradient(&self, slopes: &[f32], gradient: &mut [f32]) {
+        let (outputs, of_bias) = (self.bias.len(), &mut gradient[self.weight.len()..]);
         vectorized(
             #[inline(always)]
             || {
@@ -97,9 +101,10 @@ impl Pass for Linear {
         self.activation.backward(&mut slopes, &output.values, &kept.values);
         let (inputs, outputs) = (input.shape.channels, output.shape.channels);
         let mut before = vec![0.0; if wants_input { input.values.len() } else { 0 }];
+        gradient.iter_mut().for_each(|gradient| self.add_bias_gradient(&slopes, gradient));
         let mut pieces = before.chunks_mut(MAX_ROWS * inputs);
         for (input, slopes) in input.values.chunks(MAX_ROWS * inputs).zip(slopes.chunks(MAX_ROWS * outputs)) {
-            gradient.iter_mut().for_each(|gradient| self.add_gradient(input, slopes, gradient));
+            gradient.iter_mut().for_each(|gradient| self.add_weight_gradient(input, slopes, gradient));
             pieces.next().into_iter().for_each(|out| self.pull_back(slopes, out));
         }
         before

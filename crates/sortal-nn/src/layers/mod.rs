@@ -12,6 +12,7 @@ mod pooling;
 mod residual;
 mod scaling;
 mod tokens;
+mod winograd;
 
 use std::borrow::Cow;
 

@@ -111,6 +111,6 @@ impl Builder<'_> {
         let mut affine = affine.scaled(&factors);
         (0..outputs).for_each(|i| affine.bias[i] += shift[i] - mean[i] * factors[i]);
         let window = Window { size, stride, padding: size / 2 };
-        Ok(Layer::Convolution(Convolution { window, linear: affine.then(activation) }))
+        Ok(Layer::Convolution(Convolution::new(window, affine.then(activation))))
     }
 }

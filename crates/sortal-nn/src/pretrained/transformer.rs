@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
         let window = Window { size, stride: size, padding: 0 };
         let positions = resampled(positions, class.len(), SIDE / size)?;
         let linear = patches.then(Activation::Identity);
-        Ok(vec![Convolution { window, linear }.into(), Tokens { class: class.into(), positions }.into()])
+        Ok(vec![Convolution::new(window, linear).into(), Tokens { class: class.into(), positions }.into()])
     }
 
     pub fn norm(&self, name: &str, width: usize) -> Result<Layer> {

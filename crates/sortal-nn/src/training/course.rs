@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use sortal_core::archive::{self, Archive};
 use sortal_core::{Context, Error, Result, Unit};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Descent, Examples, Step};
 use crate::{Attack, Network, Runner};
@@ -97,7 +97,7 @@ pub struct Course {
 struct State {
     /// Of the data and the settings.
     #[serde(rename = "checkpoint")]
-    key: u64,
+    key: [u8; 16],
     descent: Descent,
     best: Network,
     history: History,
@@ -229,10 +229,8 @@ impl Course {
 
     /// The state of the same run if a checkpoint holds it, and otherwise a fresh one.
     fn resume(&self, descent: Descent, checkpoints: Option<&dyn Checkpoints>, context: &Context) -> Result<State> {
-        let mut key = Xxh3::with_seed(context.seed());
-        key.update(&archive::write(&(self, env!("CARGO_PKG_VERSION")))?);
-        descent.network.parameters().iter().for_each(|tensor| key.update(bytemuck::cast_slice(tensor)));
-        let (key, best) = (key.digest(), descent.network.clone());
+        let (key, best) =
+            (archive::digest(&(self, &descent, context.seed(), env!("CARGO_PKG_VERSION")))?, descent.network.clone());
         let stored = checkpoints.and_then(|it| Archive::open(it.load()?).and_then(Archive::read::<State>).ok());
         let fits = |state: &State| state.key == key && state.descent.is_like(&descent) && state.best.is_like(&best);
         Ok(stored.filter(fits).unwrap_or(State {

@@ -39,16 +39,16 @@ impl Frame {
             self.columns.iter_mut().filter_map(|it| if let Column::Numbers(values) = it { Some(values) } else { None });
         for (place, values) in numbers.enumerate() {
             let own = changes[place..].iter().step_by(changes.len() / self.rows);
-            values.iter_mut().zip(own).for_each(|(value, change)| *value += change);
+            Arc::make_mut(values).iter_mut().zip(own).for_each(|(value, change)| *value += change);
         }
     }
 }
 
 pub enum Column {
     /// NaN is a gap.
-    Numbers(Vec<f64>),
+    Numbers(Arc<Vec<f64>>),
     /// Seconds since 1970; NaN is a gap.
-    Dates(Vec<f64>),
+    Dates(Arc<Vec<f64>>),
     Sparse(Arc<Csr<f64>>),
     /// The empty name is a gap.
     Categories(Categories),
@@ -60,7 +60,7 @@ pub enum Column {
 impl Column {
     /// A copy of the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
-        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect();
+        let pick = |values: &[f64]| Arc::new(rows.iter().map(|&row| values[row]).collect());
         match self {
             Self::Numbers(numbers) => Self::Numbers(pick(numbers)),
             Self::Dates(dates) => Self::Dates(pick(dates)),

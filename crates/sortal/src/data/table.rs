@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, Result};
@@ -21,17 +22,25 @@ pub const SPARSE_COLUMN: &str = "features";
 #[derive(Default)]
 pub struct Cells {
     text: String,
-    ends: Vec<usize>,
+    /// In four bytes each, since a large table has very many.
+    ends: Vec<u32>,
+    /// The rows at which those began again from 0.
+    wraps: Vec<usize>,
 }
 
 impl Cells {
     pub fn push(&mut self, cell: &str) {
         self.text.push_str(cell);
-        self.ends.push(self.text.len());
+        self.wraps.resize((self.text.len() as u64 >> 32) as usize, self.ends.len());
+        self.ends.push(self.text.len() as u32);
+    }
+
+    fn end(&self, row: usize) -> usize {
+        ((self.wraps.partition_point(|&wrap| wrap <= row) as u64) << 32 | u64::from(self.ends[row])) as usize
     }
 
     pub fn get(&self, row: usize) -> &str {
-        &self.text[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+        &self.text[row.checked_sub(1).map_or(0, |before| self.end(before))..self.end(row)]
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
@@ -49,7 +58,7 @@ pub struct Convention {
 pub enum Values {
     Text(Cells, Convention),
     /// NaN is a gap.
-    Numbers(Vec<f64>),
+    Numbers(Arc<Vec<f64>>),
     Sparse(Arc<Csr<f64>>),
 }
 
@@ -193,9 +202,34 @@ impl Table {
         })
     }
 
+    /// Lets a large table's column keep its numbers and forget their spelling, if every cell is one.
+    pub fn settle(&mut self, names: &[&str]) -> Result<()> {
+        const LARGE_CELLS: usize = 2_000_000;
+        for names in names
+            .chunks(rayon::current_num_threads())
+            .filter(|_| self.row_count * names.len() >= LARGE_CELLS)
+            .collect::<Vec<_>>()
+        {
+            let read = |name: &&str| self.find(name).and_then(|place| Ok((place, self.numbers(&self.columns[place])?)));
+            for (place, (numbers, strays)) in
+                names.par_iter().map(read).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?
+            {
+                if strays.is_empty() {
+                    self.columns[place].values = Values::Numbers(numbers);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// A column as numbers with NaN for gaps, and the rows whose cells are neither.
-    pub fn numbers(&self, column: &RawColumn) -> Result<(Vec<f64>, Vec<usize>)> {
+    pub fn numbers(&self, column: &RawColumn) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
         use DecimalMark::{Comma, Point};
+        if let Values::Numbers(numbers) = &column.values
+            && !numbers.iter().any(|number| number.abs() > 1e100)
+        {
+            return Ok((numbers.clone(), Vec::new()));
+        }
         let readings = |row: usize| match &column.values {
             Values::Text(cells, Convention { mark: Some(mark), .. }) => [cell::number(cells.get(row), *mark), None],
             Values::Text(cells, _) => [Point, Comma].map(|mark| cell::number(cells.get(row), mark)),
@@ -206,7 +240,7 @@ impl Table {
     }
 
     /// The same for dates, in seconds since 1970.
-    pub fn dates(&self, column: &RawColumn) -> Result<(Vec<f64>, Vec<usize>)> {
+    pub fn dates(&self, column: &RawColumn) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
         let readings = |row: usize| match &column.values {
             Values::Text(cells, Convention { order: Some(order), .. }) => [date::seconds(cells.get(row), *order), None],
             _ => [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::seconds(&column.text(row), order)),
@@ -220,7 +254,7 @@ impl Table {
         column: &RawColumn,
         readings: impl Fn(usize) -> [Option<f64>; 2],
         [ways, remedy]: [&str; 2],
-    ) -> Result<(Vec<f64>, Vec<usize>)> {
+    ) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
         let (mut values, mut strays) = (Vec::with_capacity(self.rows()), Vec::new());
         for row in 0..self.rows() {
             values.push(match readings(row) {
@@ -236,6 +270,6 @@ impl Table {
                 }
             });
         }
-        Ok((values, strays))
+        Ok((values.into(), strays))
     }
 }

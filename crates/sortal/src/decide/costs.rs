@@ -44,7 +44,7 @@ impl Costs {
         let truths = columns.remove(table.columns.iter().position(holds_words).unwrap_or(0));
         let mut values = vec![Vec::new(); table.rows()];
         for column in &columns {
-            for (row, cost) in table.numbers(column)?.0.into_iter().enumerate() {
+            for (row, cost) in table.numbers(column)?.0.iter().copied().enumerate() {
                 if cost.is_nan() {
                     let message =
                         format!("{} in column {} is not a cost", quoted(column.text(row)), quoted(&column.name));

@@ -31,7 +31,7 @@ pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
 pub use gallery::Gallery;
 pub use numbers::outlier_bounds;
-pub use pictures::PixelWeights;
+pub use pictures::{PixelWeights, usual_cache};
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
 pub use space::Space;

@@ -9,12 +9,11 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::pictures::PictureMaps;
 use super::tokens::Tokenizer;
-use super::{Extractor, Typical};
+use super::{Extractor, Gallery, Typical};
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::Picture;
 use crate::data::schema::Kind;
 use crate::data::{Data, Inputs, cell};
-use crate::read::Files;
 
 /// One field of the input, or its picture.
 pub struct Piece<'a> {
@@ -72,11 +71,21 @@ fn picture<'a>(maps: &'a PictureMaps, picture: Picture) -> Content<'a> {
 
 impl<'a> Specimen<'a> {
     /// `frame` holds the rows of `data`, at least up to `row`.
-    pub fn new(extractor: &'a Extractor, data: &Data, frame: &'a Frame, row: usize) -> Result<Self> {
+    pub fn new(
+        extractor: &'a Extractor,
+        data: &Data,
+        gallery: Option<&Gallery<'a>>,
+        frame: &'a Frame,
+        row: usize,
+    ) -> Result<Self> {
+        let own_picture = || {
+            let gallery = gallery.expect("an extractor of pictures has a gallery");
+            gallery.picture(row).map(|own| picture(gallery.maps, own))
+        };
         let mut pieces = Vec::new();
         match (extractor, &data.inputs) {
-            (Extractor::Pictures(maps), Inputs::Pictures(source)) => {
-                let content = picture(maps, maps.load(&**source, row)?);
+            (Extractor::Pictures(_), Inputs::Pictures(_)) => {
+                let content = own_picture()?;
                 pieces.push(Piece { name: "picture", columns: 0..frame.columns.len(), content });
             }
             (Extractor::Table(maps), Inputs::Table(table)) => {
@@ -84,9 +93,7 @@ impl<'a> Specimen<'a> {
                 for (field, place) in maps.fields.iter().zip(maps.places(table)?) {
                     let text = || table.columns[place].text(row).into_owned();
                     let content = match (field.kind, &frame.columns[start]) {
-                        (Kind::Picture, _) => {
-                            picture(maps.pictures()?, maps.pictures()?.load(&Files::listed(table, place), row)?)
-                        }
+                        (Kind::Picture, _) => own_picture()?,
                         (Kind::Text, _) => {
                             let text = Some(text()).filter(|text| !cell::is_gap(text)).unwrap_or_default();
                             Content::Text(text.clone(), words(&text), &maps.tokenizers)
@@ -126,7 +133,7 @@ impl<'a> Specimen<'a> {
             let stand_in = &typical[columns.start];
             let numbers = |own: f64| {
                 let other = if let Typical::Median(median) = stand_in { *median } else { f64::NAN };
-                (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect()
+                (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect::<Vec<_>>().into()
             };
             match (content, &self.frame.columns[columns.start]) {
                 (Content::Text(text, words, tokenizers), _) => {

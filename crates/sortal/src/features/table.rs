@@ -1,5 +1,7 @@
 //! The fields of a table, to typed columns.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Csr;
@@ -107,8 +109,8 @@ impl TableMaps {
         let mut columns = Vec::new();
         for field in &self.fields {
             match field.kind {
-                Kind::Number => columns.push(Column::Numbers(Vec::new())),
-                Kind::Date => columns.push(Column::Dates(Vec::new())),
+                Kind::Number => columns.push(Column::Numbers(Arc::default())),
+                Kind::Date => columns.push(Column::Dates(Arc::default())),
                 Kind::Sparse => columns.push(Column::Sparse(Csr::new(0).into())),
                 Kind::Category | Kind::CasedCategory => columns.push(Column::Categories(Categories::default())),
                 Kind::Text => columns.extend(self.tokenizers.iter().map(|_| Column::Terms(TermCounts::default()))),
@@ -145,7 +147,7 @@ impl TableMaps {
     fn typed(&self, field: &Field, table: &Table, place: usize, purpose: Purpose, context: &Context) -> Result<Typed> {
         let raw = &table.columns[place];
         let sound = |columns: Vec<Column>| Typed { columns, ..Typed::default() };
-        let with_strays = |column: fn(Vec<f64>) -> Column, (values, strays): (Vec<f64>, Vec<usize>)| {
+        let with_strays = |column: fn(Arc<Vec<f64>>) -> Column, (values, strays): (Arc<Vec<f64>>, Vec<usize>)| {
             let is_problem =
                 |&row: &usize| purpose != Purpose::Training && !field.gaps.contains(&cell::folded(&raw.text(row)));
             let problem = |row: usize| {

@@ -209,7 +209,7 @@ impl Given {
                     .at(table.place(row))
                     .help("give probabilities from 0 to 1 as p_<class>, and other scores as logit_<class>"));
             }
-            columns.push(Some(numbers));
+            columns.push(Some(std::sync::Arc::unwrap_or_clone(numbers)));
         }
         let mut sorted: Vec<_> = classes.into_iter().zip(columns).collect();
         sorted.sort_by_key(|(class, _)| labels.iter().position(|label| label == class).unwrap_or(usize::MAX));

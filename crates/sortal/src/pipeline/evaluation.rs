@@ -132,14 +132,18 @@ impl Model {
         let mut evaluation = Evaluation { raw_reliability, ..judge.evaluate(&ruled, &source, notices, context) };
         if self.takes_pictures() && self.explains_quickly() {
             let (labels, mut seen) = (&ruled.truths[0].labels, foldhash::HashSet::default());
+            let gallery = self.extractor.gallery(data);
             let is_first_right = |&index: &usize| {
                 ruled.rulings[0][index].decision == labels[index] as usize && seen.insert(labels[index])
             };
             let explain = |index: usize| {
-                self.reasons(&Specimen::new(&self.extractor, data, test.frame(), test.rows()[index]).ok()?, context)
-                    .ok()?
-                    .into_iter()
-                    .next()
+                self.reasons(
+                    &Specimen::new(&self.extractor, data, gallery.as_ref(), test.frame(), test.rows()[index]).ok()?,
+                    context,
+                )
+                .ok()?
+                .into_iter()
+                .next()
             };
             evaluation.exhibits.reasons =
                 (0..labels.len()).filter(is_first_right).take(EXPLAINED).filter_map(explain).collect();

@@ -54,39 +54,54 @@ pub struct Exhibits {
     pub reasons: Vec<super::Reason>,
 }
 
-impl Exhibit {
-    pub(super) fn new(judge: &Judge, data: &Data, row: usize, side: usize) -> Self {
+/// Shows rows of some data.
+pub(super) struct Showcase<'a> {
+    data: &'a Data,
+    /// Of a table: the columns to show, and its pictures.
+    columns: Vec<usize>,
+    listed: Option<Files>,
+}
+
+impl<'a> Showcase<'a> {
+    pub fn new(judge: &Judge, data: &'a Data) -> Self {
         const MAX_CELLS: usize = 6;
+        let Some(table) = data.table() else { return Self { data, columns: Vec::new(), listed: None } };
+        let columns = judge.columns.iter().take(2 * MAX_CELLS).filter_map(|name| table.find(name).ok());
+        // A picture's path may be absolute.
+        let (pictures, mut columns): (Vec<usize>, Vec<usize>) =
+            columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
+        columns.truncate(MAX_CELLS);
+        let listed = pictures.first().map(|&column| Files::listed(table, column));
+        // It is found by all threads, which must not be waiting for it meanwhile.
+        listed.iter().for_each(|files| _ = files.white());
+        Self { data, columns, listed }
+    }
+
+    pub fn exhibit(&self, row: usize, side: usize) -> Exhibit {
         let small = |pictures: &dyn PictureSource| {
             thumbnail(&pictures.load(row, None).ok()?.with_white(pictures.white()).ok()?, side)
         };
-        let (cells, thumbnail) = match &data.inputs {
+        let (cells, thumbnail) = match &self.data.inputs {
             Inputs::Pictures(pictures) => (Vec::new(), small(&**pictures)),
             Inputs::Table(table) => {
-                let columns = judge.columns.iter().take(2 * MAX_CELLS).filter_map(|name| table.find(name).ok());
-                // A picture's path may be absolute.
-                let (pictures, others): (Vec<usize>, Vec<usize>) =
-                    columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
                 let cell = |&column: &usize| {
                     (abridged(&table.columns[column].name, 22), shortened(&table.columns[column].text(row), 240))
                 };
-                (
-                    others.iter().take(MAX_CELLS).map(cell).collect(),
-                    pictures.first().and_then(|&column| small(&Files::listed(table, column))),
-                )
+                (self.columns.iter().map(cell).collect(), self.listed.as_ref().and_then(|files| small(files)))
             }
         };
-        Self { place: data.inputs.locate(row), cells, thumbnail, ..Self::default() }
+        Exhibit { place: self.data.inputs.locate(row), cells, thumbnail, ..Exhibit::default() }
     }
 }
 
 impl Exhibits {
     pub(super) fn new(judge: &Judge, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Self {
+        let showcase = Showcase::new(judge, data);
         let confidence = |head: &Outcomes, index: usize| head.probabilities.row(index)[head.decisions[index]];
         let show = |&(confidence, index): &(f64, usize), side: usize| Exhibit {
             truth: Some(judge.label(heads.iter().map(|head| head.truth.labels[index] as usize))),
             decision: Some((judge.label(heads.iter().map(|head| head.decisions[index])), confidence)),
-            ..Exhibit::new(judge, data, rows[index], side)
+            ..showcase.exhibit(rows[index], side)
         };
         // With several labels, a row is as bad as its most confident wrong answer.
         let worst = |index: usize| {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result, Unit};
 
-use super::exhibits::{Exhibit, LARGE, SMALL, thumbnail};
+use super::exhibits::{Exhibit, LARGE, SMALL, Showcase, thumbnail};
 use super::{Contribution, Explanation, HeatMap, MarkedText, Method, Model, Reason};
 use crate::data::frame::Frame;
 use crate::data::{Data, cell};
@@ -28,14 +28,17 @@ impl Model {
         let (wanted, mut explanations) = (limit.min(data.rows()), Vec::new());
         let task = context.task("Explaining", wanted as u64, Unit::Items);
         let frame = self.extractor.extract_some(data, &Vec::from_iter(0..wanted), context)?;
-        let mut predictions = self.predict_frame(data, 0, &frame).into_iter();
+        let (mut predictions, gallery) =
+            (self.predict_frame(data, 0, &frame).into_iter(), self.extractor.gallery(data));
         for rows in Vec::from_iter(0..wanted).chunks(BLOCK_ROWS) {
             let mut nearest =
                 self.fingerprints.iter().flat_map(|all| all.nearest(&self.detector.space, &frame, rows, NEIGHBOURS));
             let explain = |&row: &usize| {
                 let reasons = match frame.unreadable.contains_key(&row) {
                     true => Ok(Vec::new()),
-                    false => self.reasons(&Specimen::new(&self.extractor, data, &frame, row)?, context),
+                    false => {
+                        self.reasons(&Specimen::new(&self.extractor, data, gallery.as_ref(), &frame, row)?, context)
+                    }
                 };
                 task.advance(1);
                 reasons
@@ -59,14 +62,14 @@ impl Model {
     pub fn show_nearest(&self, explanations: &mut [Explanation], training: &Data) -> Result<()> {
         let rows: foldhash::HashMap<String, usize> =
             (0..training.rows()).map(|row| (training.inputs.locate(row), row)).collect();
-        let (labels, judge) = (training.labels()?, self.judge());
+        let (labels, showcase) = (training.labels()?, Showcase::new(&self.judge(), training));
         let show = |Neighbour { place, label }: &Neighbour| match rows.get(place) {
             Some(&row)
                 if self.is_multi_label()
                     || crate::data::classes::find_class(&self.classes, labels.name(row))
                         .is_some_and(|class| self.classes[class] == *label) =>
             {
-                Ok(Exhibit { truth: Some(label.clone()), ..Exhibit::new(&judge, training, row, SMALL) })
+                Ok(Exhibit { truth: Some(label.clone()), ..showcase.exhibit(row, SMALL) })
             }
             _ => Err(Error::input(format!("this is not the training data, which had {} at {place}", quoted(label)))
                 .at(&training.path)

@@ -228,10 +228,7 @@ fn targets(
     let ([mut own, mut held], classes) = ([fitting.heads(), stopping.heads()], fitting.classes());
     let log_class_weights = weighting.apply(&mut own, classes);
     weighting.apply(&mut held, classes);
-    (
-        [own, held].map(|heads| Targets::new(heads, classes, recipe.loss()).smoothed(recipe.smoothing())),
-        log_class_weights,
-    )
+    ([own, held].map(|heads| Targets::new(heads, classes, recipe.loss())), log_class_weights)
 }
 
 /// For the linear model that fine-tuning starts from, and falls back on.

@@ -4,8 +4,9 @@ use sortal_core::Result;
 
 use super::judge::Rules;
 use super::{RowCounts, Trainer, contest, examples};
-use crate::data::Data;
+use crate::data::schema::Kind;
 use crate::data::split::{Examples, Fold, Rows, Test, Training, Validation};
+use crate::data::{Data, Inputs};
 use crate::decide::{Goal, Policy};
 use crate::features::Extractor;
 use crate::notice::Notice;
@@ -32,18 +33,25 @@ impl Trainer {
     /// The extractor, the classes, and the examples of each part of the data.
     pub(super) fn prepare(
         &self,
-        data: &Data,
+        data: &mut Data,
         request: &Request,
         notices: &mut Vec<Notice>,
     ) -> Result<(Extractor, Vec<String>, Vec<Examples>)> {
         let context = &self.context;
-        let (datas, features) = (data.parts(), self.first_features(data));
-        notices.extend(datas.iter().flat_map(|part| part.notices.clone()));
+        let features = self.first_features(data);
+        notices.extend(data.parts().iter().flat_map(|part| part.notices.clone()));
         let mut chosen = Extractor::choose(data, &features, context, notices)?;
         self.check_inputs(&chosen).map_err(|error| error.at(&data.path))?;
         if features.is_empty() && request.family.is_some_and(|family| family.counts_words) {
             chosen.count_words();
         }
+        if let Inputs::Table(table) = &mut data.inputs {
+            let numbers = chosen.fields().iter().filter(|field| field.kind == Kind::Number);
+            table
+                .settle(&numbers.map(|field| field.name.as_str()).collect::<Vec<_>>())
+                .map_err(|error| error.at(&data.path))?;
+        }
+        let (data, datas) = (&*data, data.parts());
         let designed = features.is_empty().then(|| Extractor::for_tiny_pictures(data)).flatten();
 
         let extractor = designed.as_ref().unwrap_or(&chosen);

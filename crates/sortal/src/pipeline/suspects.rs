@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exhibit;
-use super::exhibits::LARGE;
+use super::exhibits::{LARGE, Showcase};
 use super::judge::Judge;
 use crate::data::Data;
 use crate::data::scores::HeldOut;
@@ -60,13 +60,14 @@ pub fn find(
         );
         notices.push(Notice::new("wrong-labels", message));
     }
+    let showcase = Showcase::new(judge, data);
     let show = |(it, &(_, index)): (&Suspect, &(f64, usize))| {
         let least_sure =
             heads.iter().map(|head| head.values.row(index)).map(|row| row[argmax(row)]).fold(1.0, f64::min);
         Exhibit {
             truth: Some(it.label.clone()),
             decision: Some((it.suggested.clone(), least_sure)),
-            ..Exhibit::new(judge, data, rows[index], LARGE)
+            ..showcase.exhibit(rows[index], LARGE)
         }
     };
     let exhibits = suspects.iter().zip(&doubted).take(SHOWN).map(show).collect();

@@ -56,11 +56,11 @@ impl Trainer {
         self.run(sample, Some(cluster), true)
     }
 
-    fn run(&self, data: Data, cluster: Option<&dyn Cluster>, needs_figures: bool) -> Result<Trained> {
+    fn run(&self, mut data: Data, cluster: Option<&dyn Cluster>, needs_figures: bool) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
         let (recipe, mut request, mut notices) = (self.recipe()?, self.request(&data)?, Vec::new());
         cluster.map_or(Ok(()), |_| distributed::check(&request, &data))?;
-        let (mut extractor, classes, mut parts) = self.prepare(&data, &request, &mut notices)?;
+        let (mut extractor, classes, mut parts) = self.prepare(&mut data, &request, &mut notices)?;
         let read = parts.iter().map(|part| part.frame.rows).sum();
         if data.groups.is_some() {
             let training = self.split(&data, &parts, &classes, cluster.is_none())?.training;

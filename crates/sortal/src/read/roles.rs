@@ -223,7 +223,7 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
     let column = &table.columns[column];
     let (weights, _) = table.numbers(column)?;
     match weights.iter().position(|weight| !(0.0..=1e30).contains(weight)) {
-        None => Ok(weights),
+        None => Ok(weights.to_vec()),
         Some(row) => Err(Error::input(format!(
             "{} in column {} is not a weight",
             quoted(column.text(row)),

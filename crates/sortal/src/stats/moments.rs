@@ -9,6 +9,12 @@ pub struct Moments {
 }
 
 impl Moments {
+    /// From the weighted sums of the values' distances from some `origin` among them, and of their squares.
+    pub fn from_sums(weight: f64, origin: f64, [distances, squares]: [f64; 2]) -> Self {
+        let step = if weight > 0.0 { distances / weight } else { 0.0 };
+        Self { weight, mean: origin + step, squares: (squares - step * distances).max(0.0) }
+    }
+
     pub fn add(&mut self, value: f64, weight: f64) {
         if weight > 0.0 {
             self.weight += weight;

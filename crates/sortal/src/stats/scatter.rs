@@ -3,11 +3,14 @@
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
-use sortal_core::matrix::{Design, Matrix, Real};
+use sortal_core::kernels::vectorized;
+use sortal_core::matrix::{Dense, Design, Matrix, Real};
 use sortal_core::{Context, Result, with_design};
 
 /// Rows multiplied in their own precision before their sum goes into f64.
 const BLOCK_ROWS: usize = 1024;
+/// A fixed number, so that the order of a sum is fixed too.
+const PARTS: usize = 4;
 
 /// A row of a matrix, and its weight.
 pub type Weighted = (usize, f64);
@@ -16,13 +19,47 @@ pub fn total(rows: &[Weighted]) -> f64 {
     rows.iter().map(|&(_, weight)| weight).sum()
 }
 
-/// The weighted mean of `map` of each column's values; `map` must keep 0 at 0.
-fn mean_of(x: &Matrix, rows: &[Weighted], map: impl Fn(f64) -> f64) -> Vec<f64> {
-    let (mut sums, total) = (vec![0.0; x.cols()], total(rows).max(f64::MIN_POSITIVE));
-    for &(row, weight) in rows {
-        with_design!(x, |x| x.entries(row).for_each(|(col, value)| sums[col] += weight * map(value.wide())));
+/// For each column of `x`, the weighted sum of `term` of its values and its `centre`. In a sparse
+/// matrix, zeros must add nothing.
+pub fn column_sums(x: &Matrix, rows: &[Weighted], centre: &[f64], term: impl Fn(f64, f64) -> f64 + Sync) -> Vec<f64> {
+    #[inline(always)]
+    fn add_rows<T: Real>(
+        x: &Dense<T>,
+        rows: &[Weighted],
+        centre: &[f64],
+        term: impl Fn(f64, f64) -> f64,
+        sums: &mut [f64],
+    ) {
+        for &(row, weight) in rows {
+            for ((sum, value), &centre) in sums.iter_mut().zip(x.row(row)).zip(centre) {
+                *sum += weight * term(value.wide(), centre);
+            }
+        }
     }
-    sums.iter().map(|sum| sum / total).collect()
+    let part = |rows: &[Weighted]| {
+        let mut sums = vec![0.0; x.cols()];
+        vectorized(
+            #[inline(always)]
+            || match x {
+                Matrix::Dense(x) => add_rows(x, rows, centre, &term, &mut sums),
+                Matrix::Wide(x) => add_rows(x, rows, centre, &term, &mut sums),
+                Matrix::Sparse(x) => {
+                    for &(row, weight) in rows {
+                        x.entries(row).for_each(|(col, value)| sums[col] += weight * term(value.into(), centre[col]));
+                    }
+                }
+            },
+        );
+        sums
+    };
+    let parts: Vec<Vec<f64>> = rows.par_chunks(rows.len().div_ceil(PARTS).max(4 * BLOCK_ROWS)).map(part).collect();
+    (0..x.cols()).map(|col| parts.iter().map(|part| part[col]).sum()).collect()
+}
+
+/// The weighted mean of `map` of each column's values; `map` must keep 0 at 0.
+fn mean_of(x: &Matrix, rows: &[Weighted], map: impl Fn(f64) -> f64 + Sync) -> Vec<f64> {
+    let total = total(rows).max(f64::MIN_POSITIVE);
+    column_sums(x, rows, &vec![0.0; x.cols()], |value, _| map(value)).iter().map(|sum| sum / total).collect()
 }
 
 pub fn mean(x: &Matrix, rows: &[Weighted]) -> Vec<f64> {
@@ -57,17 +94,22 @@ fn scatter_of<'a, T: Real>(
     let cols = x.cols();
     let part = |rows: &[Weighted]| {
         let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), Mat::<T>::zeros(cols, cols));
+        let mut block = Vec::new();
         for rows in rows.chunks(BLOCK_ROWS) {
             context.check()?;
-            let mut block = vec![T::ZERO; rows.len() * cols];
-            for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(rows) {
-                let root = weight.sqrt();
-                x.entries(row).for_each(|(col, value)| values[col] = value);
-                values
-                    .iter_mut()
-                    .zip(centre(row))
-                    .for_each(|(value, centre)| *value = T::narrow((value.wide() - centre) * root));
-            }
+            block.resize(rows.len() * cols, T::ZERO);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(rows) {
+                        let root = weight.sqrt();
+                        x.write_row(row, values);
+                        for (value, centre) in values.iter_mut().zip(centre(row)) {
+                            *value = T::narrow((value.wide() - centre) * root);
+                        }
+                    }
+                },
+            );
             let (block, full) = (MatRef::from_row_major_slice(&block, rows.len(), cols), BlockStructure::Rectangular);
             matmul(
                 &mut product,
@@ -89,9 +131,8 @@ fn scatter_of<'a, T: Real>(
         }
         Ok(sum)
     };
-    // A fixed number of parts, so that the order of the sum is fixed too.
     let parts: Vec<Mat<f64>> =
-        rows.par_chunks(rows.len().div_ceil(4).max(4 * BLOCK_ROWS)).map(part).collect::<Result<_>>()?;
+        rows.par_chunks(rows.len().div_ceil(PARTS).max(4 * BLOCK_ROWS)).map(part).collect::<Result<_>>()?;
     Ok(Mat::from_fn(cols, cols, |i, j| parts.iter().map(|part| part[(i.max(j), i.min(j))]).sum()))
 }
 

@@ -1,6 +1,8 @@
 //! Feature maps of pictures. Pictures are decoded in parallel, and each is dropped once described.
 
+mod cache;
 mod colour;
+mod describer;
 mod edges;
 mod geometry;
 mod gradients;
@@ -14,14 +16,15 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::{Context, Device, Error, Result, Task};
-use sortal_nn::{Network, Runner, Shape, Source};
+use sortal_core::{Context, Error, Result, Task};
+use sortal_nn::{Network, Shape, Source};
 
 use super::FeatureChoice;
 use crate::data::copies::MINIATURE_SIDE;
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::{Picture, PictureSource, ValueRange};
-use crate::data::raster::Raster;
+pub use cache::usual_cache;
+use describer::{Describer, Draft};
 use geometry::{Geometry, TINY_SIDE};
 use map::Map;
 
@@ -183,52 +186,40 @@ impl PictureMaps {
         task: &Task,
         context: &Context,
     ) -> Result<Frame> {
-        // The threads only bring a picture to a GPU's size, and its network then takes a block at once.
-        let on_gpu = |map: &Map| {
-            let network = (context.device() == Device::Gpu).then(|| map.network()).flatten().filter(|it| it.size() > 0);
-            network.map(|network| Runner::new(&network, Device::Gpu)).transpose()
-        };
-        let runners: Vec<Option<Runner>> = self.maps.iter().map(on_gpu).collect::<Result<_>>()?;
-        let block = if runners.iter().any(Option::is_some) { 128 } else { 512 };
+        /// Enough to keep the threads busy, and few enough for their pixels to wait for a GPU.
+        const BLOCK: usize = 256;
+        let describers: Vec<Describer> =
+            self.maps.iter().map(|map| Describer::new(map, context)).collect::<Result<_>>()?;
         // With fewer pictures than threads, the threads share each picture.
         let shares = rayon::current_num_threads() / rows.max(1);
-        let describe = |row: usize| -> Result<(Vec<Vec<f32>>, Vec<u8>)> {
+        let describe = |row: usize| -> Result<(Vec<Draft>, Vec<u8>)> {
             context.check()?;
             let described = load(row).map(|picture| {
-                let of_map = |(map, runner): (&Map, &Option<Runner>)| match runner {
-                    Some(_) => Raster::new(&picture, map.view()).values,
-                    None => map.describe(&picture, shares),
-                };
                 let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
-                (self.maps.iter().zip(&runners).map(of_map).collect(), miniature)
+                (describers.iter().map(|describer| describer.draft(&picture, shares)).collect(), miniature)
             });
             task.advance(1);
             described
         };
         let (mut columns, mut unreadable) = (self.empty_columns(rows)?, BTreeMap::new());
         let mut miniatures = vec![Vec::new(); rows];
-        for first in (0..rows).step_by(block) {
+        for first in (0..rows).step_by(BLOCK) {
             let described: Vec<_> =
-                (first..rows.min(first + block)).into_par_iter().with_max_len(1).map(describe).collect();
+                (first..rows.min(first + BLOCK)).into_par_iter().with_max_len(1).map(describe).collect();
             context.check()?;
-            let mut readable = Vec::new();
+            let (mut readable, mut by_map) = (Vec::new(), Vec::from_iter(describers.iter().map(|_| Vec::new())));
             for (row, result) in (first..).zip(described) {
                 match result {
-                    Ok((vectors, miniature)) => {
+                    Ok((drafts, miniature)) => {
                         miniatures[row] = miniature;
-                        readable.push((row, vectors));
+                        readable.push(row);
+                        by_map.iter_mut().zip(drafts).for_each(|(all, draft)| all.push(draft));
                     }
                     Err(error) => drop(unreadable.insert(row, error)),
                 }
             }
-            for (place, (column, runner)) in columns.iter_mut().zip(&runners).enumerate() {
-                let vectors = readable.iter().map(|(_, vectors)| &vectors[place][..]);
-                let outputs =
-                    runner.as_ref().map(|it| it.outputs(&vectors.clone().collect::<Vec<_>>().concat())).transpose()?;
-                for (index, ((row, _), own)) in readable.iter().zip(vectors).enumerate() {
-                    let computed = outputs.as_ref().and_then(|all| all.chunks(all.len() / readable.len()).nth(index));
-                    column.set_row(*row, computed.unwrap_or(own));
-                }
+            for ((column, describer), drafts) in columns.iter_mut().zip(&describers).zip(by_map) {
+                readable.iter().zip(describer.finish(drafts)?).for_each(|(&row, vector)| column.set_row(row, &vector));
             }
         }
         Ok(Frame { rows, columns, miniatures: finds_copies.then_some(miniatures), unreadable })

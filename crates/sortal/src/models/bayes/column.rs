@@ -29,6 +29,10 @@ pub enum Summary {
 }
 
 impl Summary {
+    pub fn normal(classes: Vec<Moments>) -> Self {
+        Self::Normal { overall: classes.iter().copied().fold(Moments::default(), Moments::merge), classes }
+    }
+
     /// Adds other rows of the same column, which may have more levels.
     pub fn merge(&mut self, other: &Self) {
         match (self, other) {
@@ -97,7 +101,7 @@ impl<'a> Tallies<'a> {
     pub fn normal(&self, entries: &Entries) -> Summary {
         let mut classes = vec![Moments::default(); self.totals.len()];
         self.visit(entries, |class, value, weight| classes[class].add(value.into(), weight));
-        Summary::Normal { overall: classes.iter().copied().fold(Moments::default(), Moments::merge), classes }
+        Summary::normal(classes)
     }
 
     pub fn counts(&self, entries: &Entries) -> Summary {

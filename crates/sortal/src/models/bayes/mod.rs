@@ -3,6 +3,7 @@
 
 mod column;
 mod model;
+mod rows;
 
 use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
@@ -105,8 +106,13 @@ impl Learner for NaiveBayes {
 
 impl NaiveBayes {
     pub fn count(&self, problem: &Problem) -> BayesCounts {
+        let distribution = |col: usize| self.distribution_of(problem.kind(col));
+        let is_uniform = (1..problem.x.cols()).all(|col| distribution(col) == distribution(0));
+        if let Some(columns) = is_uniform.then(|| rows::summaries(problem, distribution(0))).flatten() {
+            return BayesCounts { totals: problem.class_totals(), columns };
+        }
         let tallies = Tallies::new(problem);
-        let columns = map_columns(problem.x, |col, entries| match self.distribution_of(problem.kind(col)) {
+        let columns = map_columns(problem.x, |col, entries| match distribution(col) {
             Distribution::Mixed | Distribution::Gaussian => tallies.normal(entries),
             Distribution::Multinomial => tallies.counts(entries),
             Distribution::Bernoulli => tallies.above(entries, self.binarize),

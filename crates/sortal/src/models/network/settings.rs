@@ -56,7 +56,6 @@ struct Settings {
     n_iter_no_change: Option<usize>,
     loss: Option<LogisticLoss>,
     gamma: Option<f64>,
-    label_smoothing: Option<f32>,
     attack_steps: Option<usize>,
     dropout: Option<f32>,
     #[serde(deserialize_with = "given")]
@@ -87,7 +86,7 @@ fn count_or_all<'de, D: serde::Deserializer<'de>>(deserializer: D) -> std::resul
 }
 
 const SHARED_KEYS: &str = "epochs batch_size solver learning_rate_init schedule momentum weight_decay alpha max_grad_norm \
-    early_stopping n_iter_no_change loss gamma label_smoothing attack_steps";
+    early_stopping n_iter_no_change loss gamma attack_steps";
 const OWN_KEYS: [&str; 4] = [
     "hidden_layer_sizes activation dropout",
     "size channels normalize global_pooling hidden_layer_sizes activation dropout",
@@ -147,9 +146,7 @@ impl Recipe {
             let holds = widths.len() <= 48 && widths.iter().all(|width| (1..=65_536).contains(width));
             require(holds, &format!("{key} takes up to 48 numbers between 1 and 65536"))?;
         }
-        for (key, share) in
-            [("dropout", it.dropout), ("momentum", it.momentum), ("label_smoothing", it.label_smoothing)]
-        {
+        for (key, share) in [("dropout", it.dropout), ("momentum", it.momentum)] {
             require(
                 share.is_none_or(|share| (0.0..1.0).contains(&share)),
                 &format!("{key} must be at least 0 and below 1"),
@@ -187,11 +184,6 @@ impl Recipe {
             Some(LogisticLoss::Focal) => Loss::Focal(self.settings.gamma.unwrap_or(2.0)),
             _ => Loss::Log,
         }
-    }
-
-    /// A fitted head leaves most rows no loss to learn from, unless it must also not be too sure.
-    pub fn smoothing(&self) -> f64 {
-        self.settings.label_smoothing.unwrap_or(if self.kind == Finetune { 0.1 } else { 0.0 }).into()
     }
 
     fn vit(&self, input: Shape) -> Vit {
@@ -236,14 +228,19 @@ impl Recipe {
                 ))
             }
             Finetune => {
-                let blocks = entrance.blocks().len();
-                Ok((entrance, json!({"blocks": self.trained_blocks(blocks)})))
+                let blocks = self.trained_blocks(&entrance);
+                Ok((entrance, json!({"blocks": blocks})))
             }
         }
     }
 
-    fn trained_blocks(&self, blocks: usize) -> usize {
-        self.settings.blocks.unwrap_or(4).min(blocks)
+    /// All of a small network, and the last of a larger one.
+    fn trained_blocks(&self, network: &Network) -> usize {
+        const SMALL_WORK: usize = 2_500_000_000;
+        self.settings
+            .blocks
+            .unwrap_or(if network.work() <= SMALL_WORK { usize::MAX } else { 4 })
+            .min(network.blocks().len())
     }
 
     fn solver(&self) -> Solver {
@@ -263,7 +260,7 @@ impl Recipe {
             return Descent::new(network, 0, method);
         }
         let blocks = network.blocks();
-        let frozen = blocks.len() - self.trained_blocks(blocks.len());
+        let frozen = blocks.len() - self.trained_blocks(&network);
         let descent = Descent::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
         if self.solver() == Solver::Sgd { descent } else { descent.with_relative_steps() }
     }
@@ -276,7 +273,7 @@ impl Recipe {
             NetworkKind::Mlp => (1_500_000, [5, 100], 128, [0.002, 0.05], 0.05),
             NetworkKind::Cnn => (500_000, [5, 40], 64, [0.002, 0.05], 0.05),
             NetworkKind::Vit => (700_000, [5, 60], 64, [0.001, 0.02], 0.1),
-            Finetune => (10_000, [2, 8], 16, [0.001, 0.0005], 0.0),
+            Finetune => (10_000, [2, 6], 16, [0.001, 0.0005], 0.0),
         };
         let views = if self.epsilon.is_some() { views / 2 } else { views };
         let epochs = it.epochs.unwrap_or((views / rows).clamp(fewest, most));

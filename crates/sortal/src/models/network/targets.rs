@@ -1,7 +1,6 @@
 //! What a network's outputs should be: a score for each class, or one for each yes or no.
 
 use sortal_core::Tensor;
-use sortal_core::kernels::add_scaled;
 use sortal_nn::training::Verdict;
 
 use crate::data::split::Truth;
@@ -14,7 +13,6 @@ pub struct Targets {
     /// The outputs of each head.
     width: usize,
     loss: Loss,
-    smoothing: f64,
 }
 
 impl Targets {
@@ -24,12 +22,7 @@ impl Targets {
             let mean = weights.iter().sum::<f64>() / weights.len() as f64;
             weights.iter_mut().for_each(|weight| *weight /= mean);
         }
-        Self { heads, width: LinearModel::width(classes), loss, smoothing: 0.0 }
-    }
-
-    /// This share of the loss becomes the log loss against even odds (Szegedy et al., 2016).
-    pub fn smoothed(self, smoothing: f64) -> Self {
-        Self { smoothing, ..self }
+        Self { heads, width: LinearModel::width(classes), loss }
     }
 
     pub fn outputs(&self) -> usize {
@@ -47,14 +40,8 @@ impl Targets {
         let mut total = 0.0;
         for (truth, scores) in self.heads.iter().zip(scores.chunks_exact_mut(self.width)) {
             let weight = truth.weights[row] / self.heads.len() as f64;
-            let even = (self.smoothing > 0.0).then(|| against_even_odds(scores));
-            let own = weight * (1.0 - self.smoothing);
-            total += own * self.loss.slopes(scores, truth.labels[row] as usize);
-            scores.iter_mut().for_each(|slope| *slope *= own);
-            if let Some((loss, slopes)) = even {
-                total += weight * self.smoothing * loss;
-                add_scaled(scores, weight * self.smoothing, &slopes);
-            }
+            total += weight * self.loss.slopes(scores, truth.labels[row] as usize);
+            scores.iter_mut().for_each(|slope| *slope *= weight);
         }
         // Slopes too small to matter would make the backward pass slow.
         outputs
@@ -108,8 +95,8 @@ impl Targets {
             })
         };
         // The loss is convex in the factor. Sharpening goes only so far, or a few easy rows would end training at once.
-        let mut loss = loss_at(3);
-        for step in (-9..3).rev() {
+        let mut loss = loss_at(1);
+        for step in (-9..1).rev() {
             match loss_at(step) {
                 lower if lower < loss => loss = lower,
                 _ => break,
@@ -138,17 +125,6 @@ impl Targets {
         }
         [weight, bias]
     }
-}
-
-/// The mean log loss over all classes, and its slopes.
-fn against_even_odds(scores: &[f64]) -> (f64, Vec<f64>) {
-    let (mut slopes, share) = (scores.to_vec(), (scores.len().max(2) as f64).recip());
-    // The loss differs from that of the last class by the scores alone.
-    let last = scores.len() - 1;
-    let loss = Loss::Log.slopes(&mut slopes, last.max(1)) + scores[last] - share * scores.iter().sum::<f64>();
-    slopes[last] += 1.0;
-    slopes.iter_mut().for_each(|slope| *slope -= share);
-    (loss, slopes)
 }
 
 #[cfg(test)]

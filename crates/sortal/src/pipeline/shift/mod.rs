@@ -6,8 +6,8 @@ mod findings;
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Result};
 
-use super::exhibits::LARGE;
-use super::{Exhibit, Model, examples};
+use super::exhibits::{LARGE, Showcase};
+use super::{Model, examples};
 use crate::data::Data;
 use crate::data::frame::Frame;
 use crate::data::scores::HeldOut;
@@ -235,16 +235,13 @@ impl Model {
             .filter(|&(_, novelty)| novelty > 1.0)
             .collect();
         unfamiliar.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let showcase = Showcase::new(&self.judge(), batch.data);
         CovariateShift {
             detected: !changes.is_empty(),
             p_value,
             changes,
             unfamiliar_share: unfamiliar.len() as f64 / rows,
-            exhibits: unfamiliar
-                .iter()
-                .take(12)
-                .map(|&(row, _)| Exhibit::new(&self.judge(), batch.data, row, LARGE))
-                .collect(),
+            exhibits: unfamiliar.iter().take(12).map(|&(row, _)| showcase.exhibit(row, LARGE)).collect(),
             most_unfamiliar: unfamiliar
                 .iter()
                 .take(20)

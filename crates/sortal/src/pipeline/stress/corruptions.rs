@@ -138,7 +138,7 @@ impl Model {
             match column {
                 Column::Numbers(values) | Column::Dates(values) => {
                     let deviation = self.detector.space.deviation(place);
-                    values.iter_mut().for_each(|value| {
+                    std::sync::Arc::make_mut(values).iter_mut().for_each(|value| {
                         *value = if is_lost(rng) { f64::NAN } else { *value + deviation * noise(rng) }
                     });
                 }

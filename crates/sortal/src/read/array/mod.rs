@@ -69,7 +69,7 @@ fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
     }
     let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
         name: (index + 1).to_string(),
-        values: Values::Numbers(numbers),
+        values: Values::Numbers(numbers.into()),
         usage: Use::IfInformative,
     };
     let table = Table {

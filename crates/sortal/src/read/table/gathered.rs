@@ -65,7 +65,7 @@ impl Gathered {
     pub fn into_values(self, given: Option<DecimalMark>) -> Values {
         use DecimalMark::{Comma, Point};
         let (cells, fractions) = match self {
-            Self::Numbers(numbers) => return Values::Numbers(numbers),
+            Self::Numbers(numbers) => return Values::Numbers(numbers.into()),
             Self::Text(cells, fractions) if fractions.is_empty() => return Values::Text(cells, Convention::default()),
             Self::Text(cells, fractions) => (cells, fractions),
         };

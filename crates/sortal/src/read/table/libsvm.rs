@@ -143,7 +143,7 @@ pub fn columns(matrix: Csr<f64>, fields: &[String]) -> Vec<RawColumn> {
     }
     let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
         name: index.to_string(),
-        values: Values::Numbers(numbers),
+        values: Values::Numbers(numbers.into()),
         usage: Use::IfInformative,
     };
     columns.into_iter().map(column).collect()

@@ -1,0 +1,51 @@
+//! The summaries of dense columns that are all of one kind, from the rows as they lie. Turning the
+//! matrix into columns would take longer than the sums.
+
+use rayon::prelude::*;
+use sortal_core::matrix::Matrix;
+
+use super::Distribution;
+use super::column::Summary;
+use crate::models::learner::Problem;
+use crate::stats::Moments;
+use crate::stats::scatter::{Weighted, column_sums, total};
+
+/// `None` if a gap, a negative count or the kind of the columns needs each to be looked at alone.
+pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Summary>> {
+    let x = Some(problem.x).filter(|x| !matches!(x, Matrix::Sparse(_)))?;
+    let weighted = |rows: Vec<usize>| rows.into_iter().map(|row| (row, problem.weights[row])).collect();
+    let (classes, zeros): (Vec<Vec<Weighted>>, _) =
+        (problem.rows_by_class().into_iter().map(weighted).collect(), vec![0.0; x.cols()]);
+    // Prediction sees single precision too.
+    let rounded = |value: f64| f64::from(value as f32);
+    match distribution {
+        Distribution::Gaussian => {
+            let of_class = |rows: &Vec<Weighted>| {
+                let (mut origin, weight) = (zeros.clone(), total(rows));
+                rows.iter()
+                    .take(1)
+                    .for_each(|&(row, _)| x.for_each_entry(row, |col, value| origin[col] = value.into()));
+                let distances = column_sums(x, rows, &origin, |value, origin| rounded(value) - origin);
+                let squares = column_sums(x, rows, &origin, |value, origin| (rounded(value) - origin).powi(2));
+                let moments = |col: usize| {
+                    squares[col]
+                        .is_finite()
+                        .then(|| Moments::from_sums(weight, origin[col], [distances[col], squares[col]]))
+                };
+                (0..x.cols()).map(moments).collect()
+            };
+            let by_class: Vec<Vec<Moments>> = classes.par_iter().map(of_class).collect::<Option<_>>()?;
+            Some((0..x.cols()).map(|col| Summary::normal(by_class.iter().map(|all| all[col]).collect())).collect())
+        }
+        Distribution::Multinomial => {
+            let of_class = |rows: &Vec<Weighted>| {
+                let sums = column_sums(x, rows, &zeros, |value, _| if value < 0.0 { f64::NAN } else { rounded(value) });
+                sums.iter().all(|sum| sum.is_finite()).then(|| (sums, total(rows)))
+            };
+            let by_class: Vec<(Vec<f64>, f64)> = classes.par_iter().map(of_class).collect::<Option<_>>()?;
+            let sums = |col: usize| by_class.iter().map(|(sums, weight)| [sums[col], *weight]).collect();
+            Some((0..x.cols()).map(|col| Summary::Counts { lowest: 0.0, sums: sums(col) }).collect())
+        }
+        _ => None,
+    }
+}
