@@ -144,6 +144,14 @@ def peak() -> dict[str, float]:
     return {"gflops": 2 * side**3 / min(times) / 1e9}
 
 
+def own_hog() -> dict[str, float]:
+    from sortal import embed
+
+    pictures, started = (255 * fashion_rows("train")[0]).round().astype(np.uint8), time.perf_counter()
+    embed(pictures.reshape(-1, 28, 28), features="hog", quiet=True)
+    return {"seconds": time.perf_counter() - started}
+
+
 def hog() -> dict[str, float]:
     """It holds the GIL, so each core gets a process."""
     from joblib import Parallel, delayed

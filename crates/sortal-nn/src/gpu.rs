@@ -2,9 +2,10 @@
 //! updates stay on the CPU, so that everything around a pass is shared with it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
 
 use burn::tensor::ops::{ConvOptions, MaxPoolOptions};
-use burn::tensor::{Device, DeviceKind, Tensor, TensorData, activation, module};
+use burn::tensor::{Device, Tensor, TensorData, activation, module};
 use sortal_core::Result;
 use sortal_core::kernels::add_scaled;
 
@@ -15,15 +16,18 @@ use crate::runner::{Engine, Loss, no_gpu};
 /// Inputs × height × width × channels.
 type Batch = Tensor<4>;
 
+/// A process can open it only once.
+static DEVICE: OnceLock<std::result::Result<Device, String>> = OnceLock::new();
+
 pub struct Gpu {
     network: Network,
     device: Device,
     parameters: Vec<Tensor<1>>,
 }
 
-/// `wgpu` panics when it finds no adapter or runs out of memory.
+/// `wgpu` panics when it runs out of memory or loses its device.
 fn guarded<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| Err(failure("no GPU could be used")))
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| Err(failure("the GPU failed")))
 }
 
 fn failure(cause: &str) -> sortal_core::Error {
@@ -41,8 +45,8 @@ fn download<const RANK: usize>(tensor: Tensor<RANK>) -> Result<Vec<f32>> {
 impl Gpu {
     pub fn new(network: &Network) -> Result<Self> {
         guarded(|| {
-            let device = Device::wgpu(DeviceKind::DefaultDevice);
-            device.sync().map_err(|cause| failure(&format!("the GPU failed: {cause}")))?;
+            let opened = DEVICE.get_or_init(|| Device::wgpu_options().init().map_err(|cause| cause.to_string()));
+            let device = opened.clone().map_err(|cause| failure(&format!("no GPU could be opened: {cause}")))?;
             let parameters = network.parameters().iter().map(|it| upload(it.to_vec(), [it.len()], &device)).collect();
             Ok(Self { network: network.clone(), device, parameters })
         })

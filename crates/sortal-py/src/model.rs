@@ -71,15 +71,18 @@ pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Em
     let (vectors, ids, names, notices) = options.caching_job().run(py, |context| {
         let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
         let embedder = Embedder::new(&data, &options.features()?, context)?;
-        let (mut vectors, mut ids) = (Dense::zeros(0, embedder.names().len()), Vec::new());
+        let (rows, width) = (embedder.rows(), embedder.names().len());
+        let (mut values, mut ids) = (vec![0.0; rows * width], Vec::new());
         let mut notices = messages(embedder.notices());
         for batch in embedder.batches(context) {
             let batch = batch?;
-            vectors.extend(&batch.vectors);
+            // Fresh memory is slow to touch, so the threads share that.
+            let (out, more) = (&mut values[ids.len() * width..], batch.vectors.values());
+            sortal_core::kernels::par_update(&mut out[..more.len()], more, |_, value| value);
             ids.extend(batch.ids);
             notices.extend(batch.problems.iter().map(|problem| ("unreadable".into(), message(problem))));
         }
-        Ok((vectors, ids, embedder.names().to_vec(), notices))
+        Ok((Dense::new(rows, width, values), ids, embedder.names().to_vec(), notices))
     })?;
     Ok((to_numpy(py, vectors)?, ids, names, notices))
 }

@@ -48,14 +48,15 @@ pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use explain::neighbours::Neighbour;
 pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation, usual_cache};
-pub use file::{Destination, FORMAT_VERSION, Output, VectorFormat, discard_unfinished_outputs};
+pub use file::{Destination, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use notice::Notice;
 pub use pipeline::{
     Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, Contribution, CovariateShift, Decider, Delivered,
-    Delivery, Embedder, Embedding, Evaluation, Exhibit, Exhibits, Explanation, HeatMap, Insight, LabelShift, Map,
-    MarkedText, Method, Model, NetworkRun, NotRun, Ordeal, Performance, PolicyChange, Prediction, Reason, Robustness,
-    RowCounts, Sets, Shift, Status, Stress, StressTest, Summary, Suspect, Trained, Trainer, Worker, audit,
+    Delivery, Embedder, Embedding, Evaluation, Exhibit, Exhibits, Explanation, FORMAT_VERSION, HeatMap, Insight,
+    LabelShift, Map, MarkedText, Method, Model, NetworkRun, NotRun, Ordeal, Performance, PolicyChange, Prediction,
+    Reason, Robustness, RowCounts, Sets, Shift, Status, Stress, StressTest, Summary, Suspect, Trained, Trainer, Worker,
+    audit,
 };
 pub use read::{Annotations, ArrayBytes, Body, Labels, Memory, PictureFile, Reader, read};
 pub use report::{Fact, Figure, MAX_REPORTED};

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import decomposition
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import assert_all_finite, validate_data
 
 from .. import _native
 from . import base
@@ -19,14 +19,20 @@ class PCA(decomposition.PCA):
         self._validate_params()
         if self.n_components == "mle":
             raise ValueError("sortal.PCA cannot honour n_components='mle'; it takes a number, a share or None.")
-        X = validate_data(self, X, accept_sparse=("csr", "csc"), dtype=base.FLOATS, ensure_min_samples=2)
+        checks = {"accept_sparse": ("csr", "csc"), "dtype": base.FLOATS, "ensure_min_samples": 2}
+        X = validate_data(self, X, ensure_all_finite=False, **checks)
         rank, wanted = min(X.shape), self.n_components
         is_share = isinstance(wanted, float)
         if not is_share and (wanted or 0) > rank:
             raise ValueError(f"n_components={wanted} must be between 0 and min(n_samples, n_features)={rank}")
         count = rank if wanted is None or is_share else wanted
         computed = rank if self.svd_solver == "full" else max(count, 1)
-        mean, (directions, sums), total = _native.principal_components(base.native(X), computed, base.seed(self))
+        try:
+            mean, (directions, sums), total = _native.principal_components(base.native(X), computed, base.seed(self))
+        except ValueError:
+            # The fit notices such values itself, which saves a pass over the data.
+            assert_all_finite(X, estimator_name="PCA", input_name="X")
+            raise
         ratios = sums / total if total > 0 else sums
         count = min(int(np.searchsorted(ratios.cumsum(), wanted, side="right")) + 1, rank) if is_share else count
         self.n_samples_, self.n_components_, self.mean_ = X.shape[0], count, mean.astype(X.dtype)

@@ -4,7 +4,9 @@ mod packed;
 mod vector;
 
 pub use packed::{Packed, Rows};
-pub use vector::{add_scaled, dot, exp, manhattan, par_add_scaled, par_dot, par_update, transposed, unit_length};
+pub use vector::{
+    add_scaled, dot, exp, manhattan, par_add_scaled, par_dot, par_update, squared_distance, transposed, unit_length,
+};
 
 use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};

@@ -20,6 +20,10 @@ pub fn manhattan(a: &[f32], b: &[f32]) -> f64 {
     sum_of_pairs(a, b, |a, b| (a - b).abs())
 }
 
+pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
+    sum_of_pairs(a, b, |a, b| (a - b) * (a - b))
+}
+
 fn sum_of_pairs<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> f64 {
     assert_eq!(a.len(), b.len());
     vectorized(
@@ -100,15 +104,21 @@ pub fn unit_length(values: &mut [f32]) {
 
 /// The transpose of a matrix whose rows of `cols` values lie end to end.
 pub fn transposed(values: &[f32], cols: usize) -> Vec<f32> {
-    const BLOCK: usize = 8;
+    const SIDE: usize = 4;
     let (rows, mut out) = (values.len() / cols, vec![0.0; values.len()]);
-    for (block, source) in values.chunks(BLOCK * cols).enumerate() {
-        for (col, out) in out.chunks_exact_mut(rows).enumerate() {
-            let out = &mut out[block * BLOCK..];
-            match out.first_chunk_mut::<BLOCK>() {
-                Some(out) => *out = std::array::from_fn(|row| source[row * cols + col]),
-                None => out.iter_mut().enumerate().for_each(|(row, out)| *out = source[row * cols + col]),
+    let (whole_rows, whole_cols) = (rows - rows % SIDE, cols - cols % SIDE);
+    // Small squares go through registers.
+    for (block, source) in values.chunks_exact(SIDE * cols).enumerate() {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|row| source[row * cols..][..cols].as_chunks::<SIDE>().0);
+        for ((((a, b), c), d), out) in a.iter().zip(b).zip(c).zip(d).zip(out.chunks_exact_mut(SIDE * rows)) {
+            for col in 0..SIDE {
+                out[col * rows + block * SIDE..][..SIDE].copy_from_slice(&[a[col], b[col], c[col], d[col]]);
             }
+        }
+    }
+    for row in 0..rows {
+        for col in if row < whole_rows { whole_cols } else { 0 }..cols {
+            out[col * rows + row] = values[row * cols + col];
         }
     }
     out

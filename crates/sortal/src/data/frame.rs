@@ -98,6 +98,10 @@ impl Descriptors {
         Self { per_row, bytes: vec![0; rows * per_row * DESCRIPTOR_LEN] }
     }
 
+    pub fn row_mut(&mut self, row: usize) -> &mut [u8] {
+        &mut self.bytes[row * self.per_row * DESCRIPTOR_LEN..][..self.per_row * DESCRIPTOR_LEN]
+    }
+
     pub fn extend(&mut self, more: &Self) {
         self.bytes.extend(&more.bytes);
     }

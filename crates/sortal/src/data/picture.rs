@@ -151,6 +151,9 @@ impl Picture {
         [width, height]: [usize; 2],
         filter: FilterType,
     ) -> Vec<T> {
+        if [width, height] == [self.width, self.height] {
+            return samples.into();
+        }
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
         let step = |samples: &[T], from: [usize; 2], to: [usize; 2]| {
             const FITS: &str = "the buffer has the picture's size";

@@ -182,15 +182,9 @@ impl<'a, Role> Rows<'a, Role> {
         self.filter(|index| is_kept[index])
     }
 
-    /// At most `limit` of the rows, each as likely as any other.
-    pub fn draw(&self, limit: usize, rng: &mut Rng) -> Self {
-        let mut ranks: Vec<usize> = (0..self.count()).collect();
-        ranks.shuffle(rng);
-        self.filter(|index| ranks[index] < limit)
-    }
-
-    pub fn none(&self) -> Self {
-        self.filter(|_| false)
+    /// Those at these places of the frame, which are sorted.
+    pub fn among(&self, rows: &[usize]) -> Self {
+        self.filter(|index| rows.binary_search(&self.rows[index]).is_ok())
     }
 
     pub fn count(&self) -> usize {

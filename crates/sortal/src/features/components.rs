@@ -34,9 +34,15 @@ impl Components {
     fn fit_by(is_exact: bool, x: &Matrix, weights: &[f64], count: usize, context: &Context) -> Result<Self> {
         let rows: Vec<Weighted> = weights.iter().copied().enumerate().collect();
         let mean = mean(x, &rows);
+        if !mean.iter().all(|mean| mean.is_finite()) {
+            return Err(not_finite());
+        }
         let ((directions, sums), total) = if is_exact {
             let scatter = scatter(x, &rows, |_| &mean, context)?;
-            (leading(&scatter, count)?, mean_diagonal(&scatter) * x.cols() as f64)
+            // The sums of single-precision rows have no more digits than that, but small components need them all.
+            let found =
+                if matches!(x, Matrix::Wide(_)) || 10 * count > x.cols() { leading::<f64> } else { leading::<f32> };
+            (found(&scatter, count)?, mean_diagonal(&scatter) * x.cols() as f64)
         } else {
             let found = with_design!(x, |x| iterate(x, weights, &mean, count, context))?;
             (found, variances(x, &rows, &mean).iter().sum::<f64>() * total(&rows))
@@ -52,15 +58,18 @@ pub fn with_usual_sign(direction: &[f64]) -> Vec<f64> {
     direction.iter().map(|value| value * largest.signum()).collect()
 }
 
-/// The eigenvectors with the largest eigenvalues, and those values.
-fn leading(symmetric: &Mat<f64>, count: usize) -> Result<(Mat<f64>, Vec<f64>)> {
-    let eigen = symmetric
-        .self_adjoint_eigen(Side::Lower)
-        .map_err(|_| Error::input("the features' covariance is not finite"))?;
-    let last = symmetric.nrows() - 1;
+fn not_finite() -> Error {
+    Error::input("the features' covariance is not finite")
+}
+
+/// The eigenvectors with the largest eigenvalues, and those values, worked out in the precision of `T`.
+fn leading<T: Real>(symmetric: &Mat<f64>, count: usize) -> Result<(Mat<f64>, Vec<f64>)> {
+    let (len, unit) = (symmetric.nrows(), mean_diagonal(symmetric).max(f64::MIN_POSITIVE));
+    let scaled = Mat::from_fn(len, len, |row, col| T::narrow(symmetric[(row, col)] / unit));
+    let eigen = scaled.self_adjoint_eigen(Side::Lower).map_err(|_| not_finite())?;
     Ok((
-        Mat::from_fn(last + 1, count, |row, col| eigen.U()[(row, last - col)]),
-        (0..count).map(|col| eigen.S()[last - col]).collect(),
+        Mat::from_fn(len, count, |row, col| eigen.U()[(row, len - 1 - col)].wide()),
+        (0..count).map(|col| unit * eigen.S()[len - 1 - col].wide()).collect(),
     ))
 }
 
@@ -92,6 +101,6 @@ fn iterate<T: Real>(
         context.check()?;
         basis = times_scatter(&basis).qr().compute_thin_Q();
     }
-    let (turn, sums) = leading(&(basis.transpose() * times_scatter(&basis)), count)?;
+    let (turn, sums) = leading::<f64>(&(basis.transpose() * times_scatter(&basis)), count)?;
     Ok((basis * turn, sums))
 }

@@ -166,12 +166,19 @@ impl Extractor {
         let rest: Vec<usize> = (0..data.rows()).filter(|row| !done.contains(row)).collect();
         let mut columns = maps.empty_columns(data.rows())?;
         for (frame, rows) in known.into_iter().chain([(self.extract_some(data, &rest, context)?, rest)]) {
-            for (column, part) in columns.iter_mut().zip(&frame.columns) {
-                let Column::Vectors(vectors) = part else { continue };
-                rows.iter().zip(vectors.iter_rows()).for_each(|(&row, vector)| column.set_row(row, vector));
-            }
+            spread(&frame, &rows, &mut columns);
         }
         Ok(columns)
+    }
+
+    /// A frame of all rows, of which only the given pictures are read. A table is read whole.
+    pub fn extract_among(&self, data: &Data, rows: &[usize], context: &Context) -> Result<Frame> {
+        let part = self.extract_some(data, rows, context)?;
+        let Self::Pictures(maps) = self else { return Ok(part) };
+        let mut frame = Frame { columns: maps.empty_columns(data.rows())?, ..Frame::without_columns(data.rows()) };
+        spread(&part, rows, &mut frame.columns);
+        frame.unreadable = part.unreadable.into_iter().map(|(index, error)| (rows[index], error)).collect();
+        Ok(frame)
     }
 
     /// Frames of a bounded size, each with the number of rows before it.
@@ -230,5 +237,20 @@ impl Extractor {
             ),
         };
         frame.map_err(|error| error.at(&data.path))
+    }
+}
+
+/// Puts the descriptions of some pictures at their `rows` among all.
+fn spread(part: &Frame, rows: &[usize], columns: &mut [Column]) {
+    for pair in columns.iter_mut().zip(&part.columns) {
+        for (index, &row) in rows.iter().enumerate() {
+            match (&mut *pair.0, pair.1) {
+                (all, Column::Vectors(own)) => all.set_row(row, own.row(index)),
+                (Column::Descriptors(all), Column::Descriptors(own)) => {
+                    all.row_mut(row).copy_from_slice(own.row(index))
+                }
+                _ => {}
+            }
+        }
     }
 }

@@ -9,10 +9,7 @@ use sortal_core::archive::{self, Archive};
 use sortal_core::{Error, Result};
 
 use super::Destination;
-use crate::pipeline::Model;
-
-/// The version of the model file that this release writes.
-pub const FORMAT_VERSION: u32 = 2;
+use crate::pipeline::{FORMAT_VERSION, Model};
 
 #[derive(Serialize, Deserialize)]
 struct Manifest<M> {
@@ -64,6 +61,6 @@ impl Model {
         }
         let Manifest::<Self> { model, .. } = archive.read().map_err(damaged)?;
         model.check().map_err(damaged)?;
-        Ok(model)
+        Ok(Self { format, ..model })
     }
 }

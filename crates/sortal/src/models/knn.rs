@@ -1,5 +1,7 @@
 //! Nearest neighbours: the closest training rows vote. A row of weight 2 fills two places.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 use sortal_core::kernels::{manhattan, vectorized};
 use sortal_core::matrix::{Dense, Matrix};
@@ -7,6 +9,7 @@ use sortal_core::{Context, Error, Result, Tensor};
 
 use super::learner::{Axis, Learner, Memo, Params, Problem, Scorer, Walk, log_votes, require, score_blocks};
 use super::reference::{StoredRows, squared_length};
+use super::sketch::Sketches;
 use crate::words::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +51,8 @@ pub struct KnnModel {
     rows: StoredRows,
     labels: Tensor<u32>,
     weights: Tensor<f64>,
+    #[serde(skip)]
+    sketches: OnceLock<Option<Sketches>>,
 }
 
 impl Learner for Knn {
@@ -79,6 +84,7 @@ impl Learner for Knn {
             labels: rows.iter().map(|&row| problem.labels[row]).collect::<Vec<_>>().into(),
             weights: rows.iter().map(|&row| problem.weights[row]).collect::<Vec<_>>().into(),
             rows: StoredRows::new(problem.x.select(&rows)),
+            sketches: OnceLock::new(),
         })
     }
 }
@@ -140,16 +146,18 @@ impl KnnModel {
 }
 
 /// The `wanted` smallest distances with their places, in order.
-fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
+pub(super) fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
     let order = |a: &(f32, usize), b: &(f32, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    const RUN: usize = 32;
     let (mut found, mut limit) = (Vec::new(), f32::INFINITY);
-    for (place, &distance) in distances.iter().enumerate() {
-        if distance < limit {
-            found.push((distance, place));
-            if found.len() >= 2 * wanted + 16 {
-                limit = found.select_nth_unstable_by(wanted - 1, order).1.0;
-                found.truncate(wanted);
-            }
+    for (block, run) in distances.chunks(RUN).enumerate() {
+        // Few runs hold anything, which vector instructions can tell at once.
+        if run.iter().fold(false, |any, &distance| any | (distance < limit)) {
+            found.extend(run.iter().copied().zip(block * RUN..).filter(|&(distance, _)| distance < limit));
+        }
+        if found.len() >= 2 * wanted + 16 {
+            limit = found.select_nth_unstable_by(wanted - 1, order).1.0;
+            found.truncate(wanted);
         }
     }
     found.sort_unstable_by(order);
@@ -169,14 +177,35 @@ impl KnnModel {
         /// Distances held at a time by one thread.
         const MAX_DISTANCES: usize = 1 << 23;
         let len = self.rows.rows();
-        let step = (MAX_DISTANCES / len).max(6);
+        let (step, wanted) = ((MAX_DISTANCES / len).max(6), wanted.clamp(1, len));
+        // Making the sketches shares out work, so no thread may be left waiting for them.
+        if self.sketches.get().is_none() {
+            drop(
+                self.sketches
+                    .set((self.settings.metric == Metric::Euclidean).then(|| Sketches::new(&self.rows)).flatten()),
+            );
+        }
+        let sketches = self.sketches.get().and_then(Option::as_ref);
         score_blocks(x, width, |rows, out| {
-            let mut distances = Vec::new();
-            for (rows, out) in rows.collect::<Vec<_>>().chunks(step).zip(out.chunks_mut(step * width)) {
-                self.distances(x, rows, &mut distances);
-                for ((distances, out), &row) in distances.chunks_exact(len).zip(out.chunks_exact_mut(width)).zip(rows) {
-                    convert(row, &smallest(distances, wanted.clamp(1, len)), out);
+            let (first, mut distances, mut rest) = (rows.start, Vec::new(), Vec::from_iter(rows));
+            let mut finish = |row: usize, nearest: &[(f32, usize)]| {
+                convert(row, nearest, &mut out[(row - first) * width..][..width])
+            };
+            if let Some(sketches) = sketches {
+                for rows in std::mem::take(&mut rest).chunks(step.min(24)) {
+                    let found =
+                        sketches.nearest(&self.rows, &x.dense_rows(rows.iter().copied()), wanted, &mut distances);
+                    rows.iter()
+                        .zip(found)
+                        .for_each(|(&row, nearest)| nearest.map_or_else(|| rest.push(row), |it| finish(row, &it)));
                 }
+            }
+            for rows in rest.chunks(step) {
+                self.distances(x, rows, &mut distances);
+                distances
+                    .chunks_exact(len)
+                    .zip(rows)
+                    .for_each(|(distances, &row)| finish(row, &smallest(distances, wanted)));
             }
         })
     }

@@ -25,6 +25,7 @@ mod linear;
 pub(crate) mod network;
 mod reduction;
 mod reference;
+mod sketch;
 pub(crate) mod summable;
 mod svm;
 mod trees;

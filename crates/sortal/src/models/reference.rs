@@ -103,6 +103,11 @@ impl StoredRows {
         self.rows
     }
 
+    /// The rows end to end, unless they are sparse.
+    pub fn dense(&self) -> Option<&[f32]> {
+        self.sparse.is_none().then_some(&self.values)
+    }
+
     pub fn mapped(&self, map: impl Fn(f32) -> f32) -> Self {
         let values = Tensor::new(self.values.shape(), self.values.iter().map(|&value| map(value)).collect());
         Self { values, sparse: self.sparse.clone(), reference: OnceLock::new(), ..*self }

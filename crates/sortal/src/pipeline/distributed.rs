@@ -161,7 +161,10 @@ impl Block {
 }
 
 /// Fails unless the request is for a model that sums can fit.
-pub(super) fn check(request: &Request, data: &Data) -> Result<()> {
+pub(super) fn check(trainer: &super::Trainer, request: &Request, data: &Data) -> Result<()> {
+    if !trainer.augmentations.is_empty() {
+        return Err(Error::input("pictures cannot be augmented on a cluster").help("leave out --augment"));
+    }
     let is_plain = request.reduce.is_none() && request.multiclass == crate::models::Multiclass::Native;
     if !request.family.is_some_and(|family| family.is_summable()) || !is_plain || data.layout.tagging.is_some() {
         return Err(Error::input(

@@ -1,8 +1,10 @@
+use std::ops::Range;
+
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result};
 
 use crate::data::Data;
-use crate::data::frame::Frame;
+use crate::data::frame::{Column, Frame};
 use crate::data::split::Examples;
 use crate::features::{Encoder, Extractor, FeatureChoice, Plan, Style};
 use crate::notice::Notice;
@@ -67,19 +69,29 @@ impl<'a> Embedder<'a> {
         match &self.frame {
             Some(frame) => {
                 let batch =
-                    move |first: usize| Ok(self.embed(frame, 0, (first..frame.rows.min(first + BATCH_ROWS)).collect()));
+                    move |first: usize| Ok(self.embed(frame, first..frame.rows.min(first + BATCH_ROWS), 0, None));
                 Box::new((0..frame.rows).step_by(BATCH_ROWS).map(batch))
             }
             None => Box::new(
                 self.extractor
                     .extract_in_batches(self.data, context)
-                    .map(|batch| batch.map(|(first, frame)| self.embed(&frame, first, (0..frame.rows).collect()))),
+                    .map(|batch| batch.map(|(first, frame)| self.embed_batch(first, frame))),
             ),
         }
     }
 
-    fn embed(&self, frame: &Frame, rows_before: usize, rows: Vec<usize>) -> Embedding {
-        let (mut vectors, mut problems) = (self.encoder.encode(frame, &rows).dense_rows(0..rows.len()), Vec::new());
+    fn embed_batch(&self, rows_before: usize, mut frame: Frame) -> Embedding {
+        // One map's vectors need no copy.
+        let ready = match &mut frame.columns[..] {
+            [Column::Vectors(vectors)] => Some(std::mem::replace(vectors, Dense::zeros(0, 0))),
+            _ => None,
+        };
+        self.embed(&frame, 0..frame.rows, rows_before, ready)
+    }
+
+    fn embed(&self, frame: &Frame, rows: Range<usize>, rows_before: usize, ready: Option<Dense<f32>>) -> Embedding {
+        let (rows, mut problems) = (Vec::from_iter(rows), Vec::new());
+        let mut vectors = ready.unwrap_or_else(|| self.encoder.encode(frame, &rows).dense_rows(0..rows.len()));
         for (vector, row) in vectors.iter_rows_mut().zip(&rows) {
             if let Some(problem) = frame.unreadable.get(row) {
                 vector.fill(f32::NAN);

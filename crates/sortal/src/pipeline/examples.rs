@@ -69,7 +69,8 @@ fn join_units(datas: &[&Data], parts: &mut [Examples], context: &Context, notice
     parts.iter_mut().for_each(|examples| examples.truth.units = units.by_ref().take(examples.rows.len()).collect());
 }
 
-fn label(
+/// The examples of one part, each row a unit of its own.
+pub fn label(
     data: &Data,
     frame: Frame,
     classes: &[String],
@@ -132,7 +133,7 @@ fn label(
     let truth = Truth {
         labels: rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect(),
         weights: weights(data, &rows),
-        units: Vec::new(),
+        units: rows.clone(),
     };
     Ok(Examples {
         frame,
@@ -189,7 +190,7 @@ pub fn with_optional_labels(
     let mut all = Examples::unlabelled(frame);
     join_units(&[data], std::slice::from_mut(&mut all), context, &mut Vec::new());
     let labelled = labelled.map(|mut known| {
-        (known.truth.units, known.truth.weights) = (known.rows.clone(), vec![1.0; known.rows.len()]);
+        known.truth.weights = vec![1.0; known.rows.len()];
         (
             known.rows.iter().map(|row| all.rows.partition_point(|other| other < row)).collect(),
             known.all_for_testing().heads(),

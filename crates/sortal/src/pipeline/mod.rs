@@ -38,7 +38,7 @@ pub use evaluation::{Baseline, Basis, Confusion, Evaluation, RowCounts};
 pub use exhibits::{Exhibit, Exhibits};
 pub use explanation::{Contribution, Explanation, HeatMap, MarkedText, Method, Reason};
 pub use insight::{Insight, Map};
-pub use model::{Head, Model};
+pub use model::{FORMAT_VERSION, Head, Model};
 pub use networks::NetworkRun;
 pub use policy::PolicyChange;
 pub use predict::{Prediction, Status};

@@ -18,12 +18,17 @@ use crate::read::Reader;
 use crate::select::member::{Ensemble, Member};
 use crate::shift::profile::Profile;
 
+/// The version of the model file that this release writes.
+pub const FORMAT_VERSION: u32 = 2;
 /// A row is shown by some of this many columns.
 const SHOWN_COLUMNS: usize = 12;
 
 /// A trained model: all that is needed to go from a file to a decision.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Model {
+    /// Of the file that it came from, or would go to.
+    #[serde(skip)]
+    pub(crate) format: u32,
     pub(crate) classes: Vec<String>,
     pub(crate) layout: Layout,
     pub(crate) extractor: Extractor,

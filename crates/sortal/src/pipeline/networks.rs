@@ -88,7 +88,9 @@ impl Trainer {
         let least = if recipe.kind == NetworkKind::Finetune { 1 } else { MIN_STOPPING_ROWS };
         Ok(match recipe.stops_early() && stopping.count() >= least {
             true => Division { fitting, stopping, calibration_rows: validation.count() },
-            false => Division { fitting: training, stopping: stopping.none(), calibration_rows: validation.count() },
+            false => {
+                Division { fitting: training, stopping: stopping.among(&[]), calibration_rows: validation.count() }
+            }
         })
     }
 

@@ -59,7 +59,7 @@ impl Trainer {
     fn run(&self, mut data: Data, cluster: Option<&dyn Cluster>, needs_figures: bool) -> Result<Trained> {
         let (context, mut started) = (&self.context, Instant::now());
         let (recipe, mut request, mut notices) = (self.recipe()?, self.request(&data)?, Vec::new());
-        cluster.map_or(Ok(()), |_| distributed::check(&request, &data))?;
+        cluster.map_or(Ok(()), |_| distributed::check(self, &request, &data))?;
         let (mut extractor, classes, mut parts) = self.prepare(&mut data, &request, &mut notices)?;
         let read = parts.iter().map(|part| part.frame.rows).sum();
         if data.groups.is_some() {
@@ -133,6 +133,7 @@ impl Trainer {
             held_out: StoredScores::new(&held_out.select(&stored)),
         };
         let mut model = Model {
+            format: super::FORMAT_VERSION,
             heads: calibrators.into_iter().zip(&rules.policies).zip(&held_out).map(head).collect(),
             frontier: Frontier::fit(&remoteness, self.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE)),
             held_out_remoteness: stored.iter().map(|&row| remoteness[row]).collect::<Vec<_>>().into(),

@@ -325,7 +325,7 @@ impl Model {
             described
         };
         json!({
-            "format": crate::file::FORMAT_VERSION,
+            "format": self.format,
             "version": self.summary.version,
             "data": self.summary.data,
             "seed": self.summary.seed,

@@ -9,15 +9,15 @@ pub struct Gradients {
 
 impl Gradients {
     pub fn new(grey: &[f32], width: usize, height: usize) -> Self {
-        let change = |place: usize, at: usize, len: usize, step: usize| {
-            if at == 0 || at + 1 == len { 0.0 } else { grey[place + step] - grey[place - step] }
-        };
-        let mut changes = Vec::with_capacity(grey.len());
-        for y in 0..height {
-            changes.extend(
-                (0..width).map(|x| [change(y * width + x, x, width, 1), change(y * width + x, y, height, width)]),
-            );
+        let mut changes = vec![[0.0; 2]; grey.len()];
+        for (out, row) in changes.chunks_exact_mut(width).zip(grey.chunks_exact(width)) {
+            out[1..].iter_mut().zip(row).zip(&row[2..]).for_each(|((out, left), right)| out[0] = right - left);
         }
+        changes[width..]
+            .iter_mut()
+            .zip(grey)
+            .zip(&grey[2 * width..])
+            .for_each(|((out, above), below)| out[1] = below - above);
         Self { width, height, changes }
     }
 
@@ -36,10 +36,12 @@ impl Gradients {
 
 /// Unit length, clipped at 0.2 so that no one edge dominates, and unit length again (Lowe, 2004).
 /// Values much below `floor` stay small.
+#[inline(always)]
 pub fn normalise_with_clipping(values: &mut [f32], floor: f32) {
-    let length = |values: &[f32]| (values.iter().map(|value| value * value).sum::<f32>() + floor * floor).sqrt();
-    let first = length(values);
-    values.iter_mut().for_each(|value| *value = (*value / first).min(0.2));
-    let second = length(values);
-    values.iter_mut().for_each(|value| *value /= second);
+    for most in [0.2, f32::INFINITY] {
+        let mut squares = [0.0; 4];
+        values.chunks(4).for_each(|run| squares.iter_mut().zip(run).for_each(|(sum, value)| *sum += value * value));
+        let factor = (squares.iter().sum::<f32>() + floor * floor).sqrt().recip();
+        values.iter_mut().for_each(|value| *value = if *value * factor < most { *value * factor } else { most });
+    }
 }

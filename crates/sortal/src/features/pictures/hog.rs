@@ -1,6 +1,8 @@
 //! Histograms of oriented gradients (Dalal and Triggs, 2005), as scikit-image computes them with
 //! 9 orientations, blocks of 2×2 cells and the L2-Hys norm.
 
+use sortal_core::kernels::vectorized;
+
 use super::gradients::{Gradients, normalise_with_clipping};
 
 const BINS: usize = 9;
@@ -16,18 +18,31 @@ pub fn len(width: usize, height: usize) -> usize {
 }
 
 pub fn describe(gradients: &Gradients) -> Vec<f32> {
+    vectorized(
+        #[inline(always)]
+        || blocks(gradients),
+    )
+}
+
+#[inline(always)]
+fn blocks(gradients: &Gradients) -> Vec<f32> {
     let side = cell_side(gradients.width, gradients.height);
     let (across, down) = (gradients.width / side, gradients.height / side);
     // Counting the bin edges that a direction has passed is far faster than an arctangent.
     let edges: [(f32, f32); BINS - 1] = std::array::from_fn(|edge| (20.0 * (edge + 1) as f32).to_radians().sin_cos());
+    let mut votes = vec![(0, 0.0); gradients.changes.len()];
+    for (vote, &[dx, dy]) in votes.iter_mut().zip(&gradients.changes) {
+        let sign = if (dy < 0.0) | ((dy == 0.0) & (dx < 0.0)) { -1.0 } else { 1.0 };
+        let (dx, dy, mut bin) = (sign * dx, sign * dy, 0u32);
+        for (sin, cos) in edges {
+            bin += u32::from(dy * cos >= dx * sin);
+        }
+        *vote = (bin, (dx * dx + dy * dy).sqrt() / (side * side) as f32);
+    }
     let mut cells = vec![[0.0f32; BINS]; across * down];
-    for (y, row) in gradients.changes.chunks_exact(gradients.width).take(down * side).enumerate() {
-        for (cell, changes) in cells[y / side * across..].iter_mut().zip(row.chunks_exact(side)) {
-            for &[dx, dy] in changes {
-                let (dx, dy) = if dy < 0.0 || (dy == 0.0 && dx < 0.0) { (-dx, -dy) } else { (dx, dy) };
-                let bin = edges.iter().filter(|(sin, cos)| dy * cos >= dx * sin).count();
-                cell[bin] += (dx * dx + dy * dy).sqrt() / (side * side) as f32;
-            }
+    for (y, row) in votes.chunks_exact(gradients.width).take(down * side).enumerate() {
+        for (cell, votes) in cells[y / side * across..].iter_mut().zip(row.chunks_exact(side)) {
+            votes.iter().for_each(|&(bin, strength)| cell[bin as usize] += strength);
         }
     }
     let mut blocks = Vec::with_capacity(len(gradients.width, gradients.height));

@@ -1,3 +1,6 @@
+use std::sync::Arc;
+
+use rayon::prelude::*;
 use sortal_core::Result;
 
 use crate::features::FeatureKind;
@@ -11,11 +14,29 @@ pub struct BinnedColumn {
     /// The lowest and highest value of each bin.
     pub ranges: Vec<[f32; 2]>,
     pub is_category: bool,
+    /// All columns' codes row by row, the number of columns, and this one's place.
+    by_row: Option<(Arc<Vec<u16>>, usize, usize)>,
 }
+
+/// So many codes stay in cache.
+const CACHED_CODES: usize = 1 << 20;
 
 impl BinnedColumn {
     pub fn gap(&self) -> usize {
         self.ranges.len()
+    }
+
+    /// Sets `out` to the codes of some rows. A loop that does nothing else can wait for many at once.
+    #[inline(always)]
+    pub fn gather(&self, rows: &[u32], out: &mut Vec<u16>) {
+        out.clear();
+        match &self.by_row {
+            Some((all, cols, col)) if rows.len() * cols <= CACHED_CODES => {
+                let own = &all[*col..];
+                out.extend(rows.iter().map(|&row| own[row as usize * cols]))
+            }
+            _ => out.extend(rows.iter().map(|&row| self.codes[row as usize])),
+        }
     }
 }
 
@@ -36,6 +57,26 @@ pub fn bin(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
         entries.iter().for_each(|&(row, value)| {
             codes[row] = if value.is_nan() { ranges.len() } else { bin_of(&ranges, value) } as u16
         });
-        BinnedColumn { codes, ranges, is_category }
+        BinnedColumn { codes, ranges, is_category, by_row: None }
     })
+}
+
+/// The same for deep trees. The rows of a small node lie far apart in a column, so wide data is also
+/// kept row by row, where all nodes below it find their rows in cache.
+pub fn bin_for_depth(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
+    const BLOCK_ROWS: usize = 64;
+    let (mut columns, rows, cols) = (bin(problem, max_bins), problem.x.rows(), problem.x.cols());
+    if cols >= 32 && (2 * CACHED_CODES..=256 * CACHED_CODES).contains(&(rows * cols)) {
+        let mut all = vec![0; rows * cols];
+        all.par_chunks_mut(BLOCK_ROWS * cols).enumerate().for_each(|(block, out)| {
+            for (col, column) in columns.iter().enumerate() {
+                out.chunks_exact_mut(cols)
+                    .zip(&column.codes[block * BLOCK_ROWS..])
+                    .for_each(|(row, &code)| row[col] = code);
+            }
+        });
+        let all = Arc::new(all);
+        columns.iter_mut().zip(0..).for_each(|(column, col)| column.by_row = Some((all.clone(), cols, col)));
+    }
+    columns
 }

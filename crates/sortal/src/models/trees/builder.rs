@@ -63,6 +63,7 @@ struct Scratch {
     marks: Vec<u64>,
     filled: Vec<usize>,
     buffer: Vec<f64>,
+    codes: Vec<u16>,
 }
 
 struct Builder<'a, C: Criterion> {
@@ -325,11 +326,13 @@ impl Scratch {
                 self.sums.resize(self.sums.len().max((column.gap() + 1) * width), 0.0);
                 self.marks.resize(self.marks.len().max(words), 0);
                 let marks_rows = rows.len() < column.gap();
-                for (&row, &sample) in rows.iter().zip(samples) {
-                    let bin = usize::from(column.codes[row as usize]);
-                    C::add(sample, &mut self.sums[bin * width..][..width]);
+                column.gather(rows, &mut self.codes);
+                let (sums, marks) = (&mut self.sums[..], &mut self.marks[..]);
+                for (&code, &sample) in self.codes.iter().zip(samples) {
+                    let bin = usize::from(code);
+                    C::add(sample, &mut sums[bin * width..][..width]);
                     if marks_rows {
-                        self.marks[bin / 64] |= 1 << (bin % 64);
+                        marks[bin / 64] |= 1 << (bin % 64);
                     }
                 }
                 self.filled.clear();

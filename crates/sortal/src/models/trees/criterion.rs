@@ -68,9 +68,12 @@ impl Criterion for Classes<'_> {
         match self.impurity {
             Impurity::Gini => {
                 let (runs, rest) = sums[1..].as_chunks::<4>();
-                let lanes = runs
-                    .iter()
-                    .fold([0.0; 4], |lanes, run| [0, 1, 2, 3].map(|lane| lanes[lane] + run[lane] * run[lane]));
+                let mut lanes = [0.0; 4];
+                for run in runs {
+                    for lane in 0..4 {
+                        lanes[lane] += run[lane] * run[lane];
+                    }
+                }
                 (lanes.iter().sum::<f64>() + rest.iter().map(|weight| weight * weight).sum::<f64>()) / sums[0]
             }
             Impurity::Entropy => {

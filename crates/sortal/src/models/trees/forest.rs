@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sortal_core::{Context, Result};
 
-use super::bins::bin;
+use super::bins::bin_for_depth;
 use super::builder::{Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
@@ -124,7 +124,7 @@ impl Learner for Forest {
         /// Trees grown before they are packed, which takes far less memory.
         const BATCH: usize = 32;
         let (columns, limits, usable) =
-            (bin(problem, self.max_bins), self.limits(problem.x.cols()), rows_with_weight(problem.weights));
+            (bin_for_depth(problem, self.max_bins), self.limits(problem.x.cols()), rows_with_weight(problem.weights));
         let grow_tree = |index: usize| {
             let (mut rng, mut weights) = (context.rng(&format!("tree {index}")), problem.weights.to_vec());
             if self.bootstrap.unwrap_or(self.splitter == Splitter::Best) {

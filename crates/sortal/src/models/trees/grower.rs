@@ -5,7 +5,7 @@ use serde::Deserialize;
 use sortal_core::{Context, Result};
 
 use super::Splitter;
-use super::bins::{BinnedColumn, bin, check_bins};
+use super::bins::{BinnedColumn, bin_for_depth, check_bins};
 use super::builder::{Limits, grow};
 use super::criterion::{Classes, Criterion, Impurity};
 use super::split::Rule;
@@ -84,7 +84,7 @@ impl Criterion for Counted<'_> {
 
 impl Grower {
     pub fn new(problem: &Problem, max_bins: usize) -> Result<Self> {
-        check_bins(max_bins).map(|()| Self(bin(&Problem { kinds: &[], ..*problem }, max_bins)))
+        check_bins(max_bins).map(|()| Self(bin_for_depth(&Problem { kinds: &[], ..*problem }, max_bins)))
     }
 
     /// Grows a tree on the problem's rows, with these `labels` and `weights`.

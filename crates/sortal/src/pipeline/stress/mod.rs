@@ -6,6 +6,7 @@ mod corruptions;
 mod findings;
 
 use rand::RngExt;
+use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use sortal_core::{Context, Error, Result, Task, Unit};
 use sortal_nn::Norm;
@@ -51,13 +52,18 @@ impl Model {
         let only = self.chosen_tests(ordeal)?;
         let is_wanted = |name: &str| only.is_empty() || only.iter().any(|own| own == name);
         let data = data.into_test_part();
-        data.labels()?;
+        let labels = data.labels()?;
         let mut notices = data.notices.clone();
-        let frame = self.extractor.extract(&data, context)?;
-        let examples =
-            examples::gather(vec![(&data, frame)], &self.classes, self.is_multi_label(), context, &mut notices)?;
-        let all = examples[0].all_for_testing();
-        let rows = all.draw(ordeal.limit.unwrap_or(self.affordable_rows()), &mut context.rng("stressed rows"));
+        let labelled = (0..data.rows()).filter(|&row| self.is_multi_label() || !labels.name(row).is_empty());
+        let chosen = drawn(labelled.collect(), ordeal.limit.unwrap_or(self.affordable_rows()), context);
+        let frame = self.extractor.extract_among(&data, &chosen, context)?;
+        let examples = examples::label(&data, frame, &self.classes, self.is_multi_label(), &mut notices)?;
+        let (all, rows) = (examples.all_for_testing(), examples.all_for_testing().among(&chosen));
+        if rows.count() == 0 {
+            return Err(Error::input("none of the rows that were drawn can be used")
+                .at(&data.path)
+                .help("raise --limit"));
+        }
         if rows.count() < all.count() && ordeal.limit.is_none() {
             let (used, total) = (grouped(rows.count()), count(all.count(), data.inputs.noun()));
             notices.push(Notice::new(
@@ -152,7 +158,7 @@ impl Model {
         epsilon: f64,
         context: &Context,
     ) -> Result<Robustness> {
-        let rows = rows.draw(self.affordable_rows(), &mut context.rng("stressed rows"));
+        let rows = rows.among(&drawn(rows.rows().into(), self.affordable_rows(), context));
         let (bench, adversary) =
             (Bench::new(self, data, &rows, 1, context), Adversary::new(self, rows.heads()).map_err(Error::input)?);
         let robust_accuracy = bench.attack(&adversary, (Method::Pgd, Norm::Linf, epsilon))?.performance.accuracy;
@@ -269,6 +275,14 @@ impl<'a, Role: Sync> Bench<'a, Role> {
         frame.add_to_numbers(&changes);
         Ok(self.score(heading, &frame).0)
     }
+}
+
+/// At most `limit` of the rows, in order.
+fn drawn(mut rows: Vec<usize>, limit: usize, context: &Context) -> Vec<usize> {
+    rows.shuffle(&mut context.rng("stressed rows"));
+    rows.truncate(limit);
+    rows.sort_unstable();
+    rows
 }
 
 fn is_right(ruled: &Ruled, row: usize) -> bool {

@@ -199,19 +199,24 @@ impl PictureSource for PictureArray {
 
     fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture> {
         let [pixel_stride, channel_stride] = self.strides;
-        let places = (0..self.height * self.width)
-            .flat_map(|pixel| [0, 1, 2].map(|channel| pixel * pixel_stride + channel * channel_stride));
+        let places = (0..self.height * self.width).map(|pixel| pixel * pixel_stride);
+        let places = places.map(|first| [first, first + channel_stride, first + 2 * channel_stride]);
         let samples = match self.range.map(|own| range.unwrap_or(own)) {
             None => {
                 let bytes = self.array.bytes(index..index + 1)?;
-                Samples::Bytes(places.map(|place| bytes[place]).collect())
+                Samples::Bytes(
+                    places
+                        .map(|[red, green, blue]| [bytes[red], bytes[green], bytes[blue]])
+                        .collect::<Vec<_>>()
+                        .into_flattened(),
+                )
             }
             Some([black, white]) => {
                 let numbers = self.array.numbers(index..index + 1)?;
                 if !numbers.iter().all(|value| value.abs() < 1e30) {
                     return Err(Error::input("the picture holds values that are not finite"));
                 }
-                Samples::Fine(places.map(|place| (numbers[place] as f32 - black) / (white - black)).collect())
+                Samples::Fine(places.flatten().map(|place| (numbers[place] as f32 - black) / (white - black)).collect())
             }
         };
         Ok(Picture { width: self.width, height: self.height, samples })
