@@ -136,7 +136,7 @@ def embed(name: str, library: str, batch_size: str, folder: str, scratch: str) -
 def peak() -> dict[str, float]:
     """The best of several large products by NumPy's BLAS."""
     side, times = 3072, []
-    square = np.ones((side, side), np.float32)
+    square: Any = np.ones((side, side), np.float32)
     for _ in range(5):
         started = time.perf_counter()
         np.matmul(square, square)

@@ -54,10 +54,11 @@ def first_prediction(data: Path, scratch: Path) -> Iterator[Figure]:
         (scratch / "photos" / picture.parent.name).mkdir(parents=True, exist_ok=True)
         (scratch / "photos" / picture.parent.name / picture.name).symlink_to(picture)
     peer("save_models", data / "satellite/train.csv", scratch)
-    for kind, training, new, target in [
+    jobs: list[tuple[str, list[object], Path, int]] = [
         ("table", [data / "satellite/train.csv", "--target", "classes"], table, 20),
         ("photo", [scratch / "photos"], photo, 5),
-    ]:
+    ]
+    for kind, training, new, target in jobs:
         sortal("train", *training, "--model", "logistic", "-o", model)
         script = [sys.executable, Path(__file__).with_name("scripts") / f"predict_{kind}.py", scratch, new]
         rounds = [(sortal("predict", model, new).seconds, measure(*script).seconds) for _ in range(ROUNDS)]

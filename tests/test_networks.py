@@ -188,9 +188,9 @@ def test_a_killed_run_resumes_and_gives_the_same_model(sortal):
     pd.testing.assert_frame_equal(
         sortal.predict(CLOTHES), sortal.predict(CLOTHES, model="whole.sortal"), check_exact=True
     )
-    for contents in [saved, saved[:-9]]:
+    for contents, others in [(saved, [1]), (saved[:-9], [1]), (saved, [epochs, "--time-limit", 0.1])]:
         checkpoint.write_bytes(contents)
-        assert notice(sortal.json(*options, "--epochs", 1), "resumed") == ""
+        assert notice(sortal.json(*options, "--epochs", *others), "resumed") == ""
 
 
 def test_a_checkpoint_replaces_nothing_else(sortal):
@@ -209,11 +209,15 @@ def test_a_checkpoint_replaces_nothing_else(sortal):
 def test_a_diverging_loss_is_an_error(sortal, kind, solver, rate):
     options = ["--model", kind, *SMALL[kind], *sets(solver=solver, learning_rate_init=rate)]
     message = sortal.fails("train", CLOTHES, *options)
-    assert "diverged" in message and "learning_rate_init=0.001" in message and not list(Path().glob("model.*"))
+    assert "diverged" in message and "learning_rate_init=1e-3" in message and not list(Path().glob("model.*"))
 
 
 def test_fine_tuning_that_does_not_help_keeps_the_frozen_model(sortal):
     small_network("resnet").save_pretrained("weights")
+    tuning = ["--features", "weights", "--model", "finetune", "--epochs", 1]
+    assert "too few" in notice(sortal.json("train", picture_folder("few", 3), *tuning), "kept-frozen")
+    attacked = sortal.json("train", picture_folder("some", 22), *tuning, "--adversarial", 0.1, *sets(attack_steps=1))
+    assert attacked["model"]["network"]["epochs"] and attacked["robustness"]["rows"] == attacked["rows"]["test"]
     folder = picture_folder("pictures", 30)
     result = sortal.json(
         "train", folder, "--features", "weights", "--model", "finetune", *sets(learning_rate=1e-29), "--epochs", 1

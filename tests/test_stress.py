@@ -124,6 +124,18 @@ def test_a_backbone_with_a_linear_head_is_attacked_through(sortal, kind):
     assert attacked["accuracy"] == 0 and result["clean"]["accuracy"] > 0.7
 
 
+def test_only_the_drawn_pictures_of_a_table_are_read(sortal):
+    paths = sorted(picture_folder("pictures").glob("*/*.png"))
+    table = save(pd.DataFrame({"picture": paths, "size": np.arange(40) % 7, "y": [path.parent.name for path in paths]}))
+    sortal("train", table, "--target", "y", "--features", "pixels", "--model", "logistic")
+    result = sortal.json("stress", "model.sortal", table, "--limit", 9)
+    assert result["clean"]["accuracy"] == 1 and list(by_name(result)) == [*CORRUPTIONS, "number-noise", "missing"]
+    for path in paths[::2]:
+        path.write_text("damaged")
+    result = sortal.json("stress", "model.sortal", table, "--limit", 9, "--only", "blur")
+    assert f"Skipped {9 - result['rows']} rows" in result["notices"][0]["message"]
+
+
 def test_a_perceptron_on_components_is_attacked_through_them(sortal):
     sortal("train", PENGUINS, "--target", "species", "--model", "mlp", "--pca", 5)
     tests = by_name(sortal.json("stress", "model.sortal", PENGUINS, "--only", "pgd,noise", "--epsilon", 1))

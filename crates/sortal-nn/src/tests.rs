@@ -1,6 +1,6 @@
 //! Every layer's backward pass against finite differences, and the GPU against the CPU.
 
-use sortal_core::kernels::dot;
+use sortal_core::kernels::{dot, squared_distance};
 use sortal_core::{Context, Device, Rng, normal};
 
 use crate::architectures::{Cnn, Mlp, Vit};
@@ -160,10 +160,11 @@ fn attacks_on_a_linear_score_reach_the_closed_form() {
     for (norm, best) in [(Norm::Linf, [0.7, 0.3, 1.0, 0.5]), (Norm::L2, [0.5 + 0.6 * rest, 0.5 - 0.8 * rest, 1.0, 0.5])]
     {
         let attack = Attack { norm, epsilon: 0.2, steps: 40 };
-        let is_near = |found: &[f32], within: f32| found.iter().zip(best).all(|(a, b)| (a - b).abs() < within);
-        assert!(is_near(&attack.maximise(&weights, &clean, &leeway), 1e-4), "{norm:?}");
+        assert!(squared_distance(&attack.maximise(&weights, &clean, &leeway), &best) < 1e-8, "{norm:?}");
+        // PGD starts at random, and only nears the best point.
         let found = attack.run(&runner, &clean, &leeway, |_, slopes| slopes.fill(1.0), &Context::default()).unwrap();
-        assert!(is_near(&found, 0.02), "{norm:?}: {found:?}");
+        let gain = |point: &[f32]| dot(point, &weights) - dot(&clean, &weights);
+        assert!((0.98..1.0001).contains(&(gain(&found) / gain(&best))), "{norm:?}: {found:?}");
     }
 }
 

@@ -58,7 +58,10 @@ pub fn train(py: Python, sources: Sources, options: &str) -> PyResult<(Model, Ou
     let (parts, options) = (Parts::new(sources)?, from_json::<Options>(options)?);
     options
         .caching_job()
-        .run(py, |context| options.trainer(context)?.train(parts.read(&options)?))
+        .run(py, |context| {
+            let trainer = options.trainer(context)?;
+            trainer.train(parts.read(&options)?).inspect(|_| trainer.discard_checkpoint())
+        })
         .map(Model::with_outcome)
 }
 

@@ -37,6 +37,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", grouped(number))
 }
 
+/// "1 epoch", "2.5 epochs".
+pub fn epochs(number: f64) -> String {
+    format!("{} epoch{}", rounded(number), if number == 1.0 { "" } else { "s" })
+}
+
 /// A share as a percentage that never rounds to all or none.
 pub fn percent(share: f64) -> String {
     match 100.0 * share {

@@ -225,6 +225,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         .transpose()?;
     model_file.replace_with(&model.to_bytes()?)?;
     report.map(sortal::Output::finish).transpose()?;
+    trainer.discard_checkpoint();
 
     let report_path = report_file.as_ref().map(Destination::path);
     if session.json {

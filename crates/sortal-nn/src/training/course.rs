@@ -159,7 +159,10 @@ impl Course {
             state.progress = (state.steps as f64 / total as f64).max(by_clock).max(state.progress).min(1.0);
             let (mean, ends_epoch) =
                 (state.tally.0 / state.tally.1 as f64, batch + 1 == per_epoch || state.progress == 1.0);
-            if !mean.is_finite() || mean > self.chance_loss * if ends_epoch { 10.0 } else { 1000.0 } {
+            // A trained network can be very sure of a mistake, and a few batches can be unlucky.
+            if !mean.is_finite()
+                || mean > self.chance_loss * if ends_epoch && !self.starts_trained { 10.0 } else { 1000.0 }
+            {
                 return Err(self.diverged(epoch));
             }
             if ends_epoch {
@@ -246,7 +249,7 @@ impl Course {
 
     fn diverged(&self, epoch: usize) -> Error {
         Error::input(format!("the loss diverged in epoch {}", epoch + 1)).help(format!(
-            "lower the learning rate, as with --set learning_rate_init={}",
+            "lower the learning rate, as with --set learning_rate_init={:.0e}",
             (self.rate / 10.0).min(0.001)
         ))
     }

@@ -75,7 +75,18 @@ impl Column {
         }
     }
 
-    /// Sets one row of a column that describes pictures.
+    /// Sets some `rows` of a column that describes pictures, from one that has only those.
+    pub fn set_rows(&mut self, rows: &[usize], part: &Self) {
+        for (index, &row) in rows.iter().enumerate() {
+            match (&mut *self, part) {
+                (Self::Descriptors(all), Self::Descriptors(own)) => all.row_mut(row).copy_from_slice(own.row(index)),
+                (all, Self::Vectors(own)) => all.set_row(row, own.row(index)),
+                _ => unreachable!("only pictures are described row by row"),
+            }
+        }
+    }
+
+    /// The same for one row.
     pub fn set_row(&mut self, row: usize, values: &[f32]) {
         match self {
             Self::Vectors(vectors) => vectors.row_mut(row).copy_from_slice(values),
@@ -98,7 +109,7 @@ impl Descriptors {
         Self { per_row, bytes: vec![0; rows * per_row * DESCRIPTOR_LEN] }
     }
 
-    pub fn row_mut(&mut self, row: usize) -> &mut [u8] {
+    fn row_mut(&mut self, row: usize) -> &mut [u8] {
         &mut self.bytes[row * self.per_row * DESCRIPTOR_LEN..][..self.per_row * DESCRIPTOR_LEN]
     }
 

@@ -166,19 +166,15 @@ impl Extractor {
         let rest: Vec<usize> = (0..data.rows()).filter(|row| !done.contains(row)).collect();
         let mut columns = maps.empty_columns(data.rows())?;
         for (frame, rows) in known.into_iter().chain([(self.extract_some(data, &rest, context)?, rest)]) {
-            spread(&frame, &rows, &mut columns);
+            columns.iter_mut().zip(&frame.columns).for_each(|(column, part)| column.set_rows(&rows, part));
         }
         Ok(columns)
     }
 
-    /// A frame of all rows, of which only the given pictures are read. A table is read whole.
+    /// A frame of all rows, of which only the given ones have their pictures read.
     pub fn extract_among(&self, data: &Data, rows: &[usize], context: &Context) -> Result<Frame> {
         let part = self.extract_some(data, rows, context)?;
-        let Self::Pictures(maps) = self else { return Ok(part) };
-        let mut frame = Frame { columns: maps.empty_columns(data.rows())?, ..Frame::without_columns(data.rows()) };
-        spread(&part, rows, &mut frame.columns);
-        frame.unreadable = part.unreadable.into_iter().map(|(index, error)| (rows[index], error)).collect();
-        Ok(frame)
+        if let Self::Pictures(maps) = self { maps.spread(part, rows, data.rows()) } else { Ok(part) }
     }
 
     /// Frames of a bounded size, each with the number of rows before it.
@@ -208,7 +204,7 @@ impl Extractor {
         }
     }
 
-    /// A table is always taken whole; its reader makes the batches.
+    /// A table is always taken whole, but for the pictures of other `rows`; its reader makes the batches.
     fn extract_rows(
         &self,
         data: &Data,
@@ -219,7 +215,7 @@ impl Extractor {
     ) -> Result<Frame> {
         let mismatch = |message: &str, remedy: &str| Err(Error::input(message).help(remedy));
         let frame = match (self, &data.inputs) {
-            (Self::Table(maps), Inputs::Table(table)) => maps.extract(table, purpose, context),
+            (Self::Table(maps), Inputs::Table(table)) => maps.extract(table, rows, purpose, context),
             (Self::Pictures(maps), Inputs::Pictures(source)) => {
                 maps.extract(&**source, rows, purpose != Purpose::Predicting, task, context)
             }
@@ -237,20 +233,5 @@ impl Extractor {
             ),
         };
         frame.map_err(|error| error.at(&data.path))
-    }
-}
-
-/// Puts the descriptions of some pictures at their `rows` among all.
-fn spread(part: &Frame, rows: &[usize], columns: &mut [Column]) {
-    for pair in columns.iter_mut().zip(&part.columns) {
-        for (index, &row) in rows.iter().enumerate() {
-            match (&mut *pair.0, pair.1) {
-                (all, Column::Vectors(own)) => all.set_row(row, own.row(index)),
-                (Column::Descriptors(all), Column::Descriptors(own)) => {
-                    all.row_mut(row).copy_from_slice(own.row(index))
-                }
-                _ => {}
-            }
-        }
     }
 }

@@ -127,10 +127,11 @@ impl TableMaps {
         self.fields.iter().map(place).collect()
     }
 
-    pub fn extract(&self, table: &Table, purpose: Purpose, context: &Context) -> Result<Frame> {
+    /// Pictures are read only in the given `rows`, which are in order.
+    pub fn extract(&self, table: &Table, rows: &[usize], purpose: Purpose, context: &Context) -> Result<Frame> {
         // A missing column is reported before any picture is read.
         let places = self.places(table)?;
-        let typed = |(field, &place): (&Field, &usize)| self.typed(field, table, place, purpose, context);
+        let typed = |(field, &place): (&Field, &usize)| self.typed(field, table, place, rows, purpose, context);
         let unreadable = table.broken.iter().cloned().collect();
         let mut frame = Frame { rows: table.rows(), columns: Vec::new(), miniatures: None, unreadable };
         for result in self.fields.par_iter().zip(&places).map(typed).collect::<Vec<_>>() {
@@ -144,7 +145,15 @@ impl TableMaps {
         Ok(frame)
     }
 
-    fn typed(&self, field: &Field, table: &Table, place: usize, purpose: Purpose, context: &Context) -> Result<Typed> {
+    fn typed(
+        &self,
+        field: &Field,
+        table: &Table,
+        place: usize,
+        rows: &[usize],
+        purpose: Purpose,
+        context: &Context,
+    ) -> Result<Typed> {
         let raw = &table.columns[place];
         let sound = |columns: Vec<Column>| Typed { columns, ..Typed::default() };
         let with_strays = |column: fn(Arc<Vec<f64>>) -> Column, (values, strays): (Arc<Vec<f64>>, Vec<usize>)| {
@@ -179,9 +188,10 @@ impl TableMaps {
                 sound(self.tokenizers.iter().map(terms).collect())
             }
             (Kind::Picture, _) => {
-                let (files, rows) = (Files::listed(table, place), Vec::from_iter(0..table.rows()));
+                let (files, maps) = (Files::listed(table, place), self.pictures()?);
                 let task = context.task("Reading pictures", rows.len() as u64, Unit::Items);
-                let frame = self.pictures()?.extract(&files, &rows, purpose != Purpose::Predicting, &task, context)?;
+                let frame = maps.extract(&files, rows, purpose != Purpose::Predicting, &task, context)?;
+                let frame = maps.spread(frame, rows, table.rows())?;
                 let problems = frame.unreadable.into_iter().map(|(row, error)| {
                     let problem = Error::input(format!("{}: {error}", files.locate(row)));
                     (row, error.remedy().into_iter().fold(problem, Error::help))

@@ -41,8 +41,8 @@ impl Destination {
 }
 
 impl Trainer {
-    /// A network's training keeps its state in this [file](Destination::checkpoint), goes on from it if it is of the same data
-    /// and settings, and removes it at the end.
+    /// A network's training keeps its state in this [file](Destination::checkpoint), and goes on from it if
+    /// it is of the same data and settings. [`Self::discard_checkpoint`] removes it.
     pub fn checkpoint(self, file: Destination) -> Self {
         self.with_checkpoints(CheckpointFile(file))
     }

@@ -14,15 +14,14 @@ use crate::data::split::{Examples, Fold, Rows, Training, Validation};
 use crate::data::{Data, copies};
 use crate::features::{Encoder, Extractor, Plan, Style};
 use crate::models::family::Family;
-use crate::models::learner::Params;
 use crate::models::network::{NetworkKind, PictureLessons, Recipe, RowLessons, Targets};
 use crate::notice::Notice;
 use crate::select::member::{Member, Weighting};
 use crate::select::{self, Request};
-use crate::words::rounded;
+use crate::words::epochs;
 
 /// Fewer rows than this cannot tell one epoch from another.
-const MIN_STOPPING_ROWS: usize = 10;
+const MIN_STOPPING_ROWS: usize = 5;
 /// A perceptron's first layer has a weight for each term and unit.
 const MAX_TERMS: usize = 4000;
 
@@ -85,8 +84,7 @@ impl Trainer {
         let enough = if recipe.epsilon.is_some() { 1000.0 } else { 3000.0 };
         let Fold { training: fitting, validation: stopping } =
             set_aside(&training, enough, &mut self.context.rng("stopping rows"));
-        let least = if recipe.kind == NetworkKind::Finetune { 1 } else { MIN_STOPPING_ROWS };
-        Ok(match recipe.stops_early() && stopping.count() >= least {
+        Ok(match recipe.stops_early() && stopping.count() >= MIN_STOPPING_ROWS {
             true => Division { fitting, stopping, calibration_rows: validation.count() },
             false => {
                 Division { fitting: training, stopping: stopping.among(&[]), calibration_rows: validation.count() }
@@ -103,25 +101,46 @@ impl Trainer {
         extractor: &mut Extractor,
         parts: &mut [Examples],
         notices: &mut Vec<Notice>,
-    ) -> Result<(Option<Member>, NetworkRun)> {
+    ) -> Result<(Option<Member>, Option<NetworkRun>)> {
         let division = self.divide(recipe, data, parts, classes)?;
+        if recipe.kind == NetworkKind::Finetune && recipe.stops_early() && division.stopping.count() == 0 {
+            notices.push(self.kept_frozen("There are too few pictures to tell whether fine-tuning helps"));
+            return Ok((None, None));
+        }
         let Taught { body, mut member, run } = match recipe.kind {
             NetworkKind::Mlp => self.teach_rows(recipe, request, &division)?,
             _ => self.teach_pictures(recipe, request, &division, extractor, data)?,
         };
         notices.extend(run.notices());
         if run.history.kept.is_none() {
-            return Ok((None, run));
+            notices.push(self.kept_frozen("Fine-tuning did not help on held-out pictures"));
+            return Ok((None, Some(run)));
         }
         if recipe.kind == NetworkKind::Mlp {
-            return Ok((Some(Member { hidden: Some(body), ..member }), run));
+            return Ok((Some(Member { hidden: Some(body), ..member }), Some(run)));
         }
         extractor.adopt(recipe.kind.name(), body);
         for (part, data) in parts.iter_mut().zip(data.parts()) {
             part.frame.columns = extractor.complete(data, None, &self.context)?;
         }
         member.encoder = Encoder::frozen(&parts[0].frame).expect("a network's features are vectors").into();
-        Ok((Some(member), run))
+        Ok((Some(member), Some(run)))
+    }
+
+    fn kept_frozen(&self, cause: &str) -> Notice {
+        let warning = if self.adversarial.is_some() { " It has not been trained against attacks." } else { "" };
+        Notice::new(
+            "kept-frozen",
+            format!("{cause}, so the network was kept as it came, with a linear model on its features.{warning}"),
+        )
+    }
+
+    /// For the linear model that fine-tuning starts from, and falls back on.
+    pub(super) fn frozen_request(&self, request: &Request) -> Result<Request> {
+        const TIME_SHARE: f64 = 0.15;
+        let fixed = request.fixed.clone().into_iter().filter(|(key, _)| key == "loss" || key == "gamma").collect();
+        let deadline = self.time_limit.and_then(|limit| Instant::now().checked_add(limit.mul_f64(TIME_SHARE)));
+        Ok(Request { family: Some(Family::named("logistic")?), fixed, deadline, ..request.clone() })
     }
 
     fn teach_rows(&self, recipe: &Recipe, request: &Request, division: &Division) -> Result<Taught> {
@@ -164,7 +183,7 @@ impl Trainer {
         let (body, described) = recipe.body(backbone.map_or_else(|| lessons.entrance(), Ok)?, context)?;
         let network = match recipe.kind {
             NetworkKind::Finetune => {
-                let frozen = &select::select(fitting, None, &frozen_request(request)?, context, &mut Vec::new())?
+                let frozen = &select::select(fitting, None, &self.frozen_request(request)?, context, &mut Vec::new())?
                     .ensemble
                     .members[0];
                 let [weight, bias] = lessons.targets.layer(|head, class| frozen.contrast(head, class));
@@ -193,7 +212,7 @@ impl Trainer {
         [(lessons, targets), (held, held_targets)]: [(&dyn Lessons, &Targets); 2],
         member: Member,
     ) -> Result<Taught> {
-        let mut course = recipe.course(lessons.count(), targets, self.fingerprint(&division.fitting));
+        let mut course = recipe.course(lessons.count(), targets, self.fingerprint(division));
         course.deadline = deadline;
         let (judge, checkpoints) = (|outputs: &[f32]| held_targets.verdict(outputs), self.checkpoints.as_deref());
         let (mut body, history) =
@@ -210,12 +229,16 @@ impl Trainer {
     }
 
     /// Of all that a run depends on besides its settings and its starting weights.
-    fn fingerprint(&self, rows: &Rows<Training>) -> u64 {
-        let mut words: Vec<u64> = rows.rows().iter().map(|&row| copies::row_hash(rows.frame(), row)).collect();
-        words.extend(rows.heads().iter().flat_map(|truth| &truth.labels).map(|&label| u64::from(label)));
-        words.extend(rows.truth().weights.iter().map(|weight| weight.to_bits()));
-        words.push(xxh3_64(format!("{:?}", (&self.augmentations, self.balances_classes, self.reduce)).as_bytes()));
-        xxh3_64(bytemuck::cast_slice(&words))
+    fn fingerprint(&self, division: &Division) -> u64 {
+        fn words<Role>(rows: &Rows<Role>) -> Vec<u64> {
+            let mut words: Vec<u64> = rows.rows().iter().map(|&row| copies::row_hash(rows.frame(), row)).collect();
+            words.extend(rows.heads().iter().flat_map(|truth| &truth.labels).map(|&label| u64::from(label)));
+            words.into_iter().chain(rows.truth().weights.iter().map(|weight| weight.to_bits())).collect()
+        }
+        let options = format!("{:?}", (&self.augmentations, self.balances_classes, self.reduce, self.time_limit));
+        xxh3_64(bytemuck::cast_slice(
+            &[words(&division.fitting), words(&division.stopping), vec![xxh3_64(options.as_bytes())]].concat(),
+        ))
     }
 }
 
@@ -233,25 +256,22 @@ fn targets(
     ([own, held].map(|heads| Targets::new(heads, classes, recipe.loss())), log_class_weights)
 }
 
-/// For the linear model that fine-tuning starts from, and falls back on.
-pub(super) fn frozen_request(request: &Request) -> Result<Request> {
-    Ok(Request { family: Some(Family::named("logistic")?), fixed: Params::new(), deadline: None, ..request.clone() })
-}
-
 impl NetworkRun {
+    /// The passes over the rows that it made.
+    pub(crate) fn passes(&self) -> f64 {
+        self.history.epochs.last().map_or(0.0, |last| last.epoch)
+    }
+
     fn notices(&self) -> impl Iterator<Item = Notice> {
-        let History { kept, was_hurried, resumed_at, epochs, .. } = &self.history;
-        let done = rounded(epochs.last().map_or(0.0, |last| last.epoch));
-        [
-            resumed_at.map(|at| Notice::new("resumed", format!("Went on from a checkpoint after {} epochs.", rounded(at)))),
-            was_hurried.then(|| {
-                Notice::new("time-limit", format!("The time limit shortened training to {done} epochs. More time may give a better model."))
-            }),
-            kept.is_none().then(|| {
-                Notice::new("kept-frozen", "Fine-tuning did not help on held-out pictures, so the network was kept as it came, with a linear model on its features.")
-            }),
-        ]
-        .into_iter()
-        .flatten()
+        let resumed = |at: f64| Notice::new("resumed", format!("Went on from a checkpoint after {}.", epochs(at)));
+        let hurried = format!(
+            "The time limit shortened training to {}. More time may give a better model.",
+            epochs(self.passes())
+        );
+        self.history
+            .resumed_at
+            .map(resumed)
+            .into_iter()
+            .chain(self.history.was_hurried.then(|| Notice::new("time-limit", hurried)))
     }
 }

@@ -9,7 +9,7 @@ use super::evaluation::Basis;
 use super::judge::{Ruled, Rules, Source};
 use super::model::Head;
 use super::prepare::Split;
-use super::{Evaluation, Exhibits, Model, Summary, Trainer, checks, networks, suspects};
+use super::{Evaluation, Exhibits, Model, Summary, Trainer, checks, suspects};
 use crate::calibrate::Calibrator;
 use crate::data::Data;
 use crate::data::scores::{HeldOut, StoredScores};
@@ -76,9 +76,12 @@ impl Trainer {
         request.deadline = self.time_limit.and_then(|limit| started.checked_add(limit.mul_f64(SEARCH_SHARE)));
         let (mut network, mut network_run) = (None, None);
         if let Some(recipe) = &recipe {
-            let (member, run) =
+            (network, network_run) =
                 self.train_network((recipe, &request), (&data, &classes), &mut extractor, &mut parts, &mut notices)?;
-            (network, network_run, request) = (member, Some(run), networks::frozen_request(&request)?);
+            if network.is_none() {
+                self.add_variants(&data, &classes, &extractor, &mut parts)?;
+                request = self.frozen_request(&request)?;
+            }
         }
         let split = self.split(&data, &parts, &classes, cluster.is_none())?;
         let mut counts = split.counts(read);
@@ -223,7 +226,6 @@ impl Trainer {
         evaluation.exhibits.suspects = shown_suspects;
         context.check()?;
         model.evaluation = Some(Evaluation { exhibits: Exhibits::default(), ..evaluation.clone() });
-        self.checkpoints.iter().filter(|_| recipe.is_some()).for_each(|checkpoints| checkpoints.discard());
         Ok(Trained { model, evaluation })
     }
 

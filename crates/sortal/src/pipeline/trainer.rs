@@ -125,6 +125,11 @@ impl Trainer {
         NetworkKind::named(self.model.as_deref()?)
     }
 
+    /// Removes the checkpoint, for when the model is safe.
+    pub fn discard_checkpoint(&self) {
+        self.checkpoints.iter().for_each(|checkpoints| checkpoints.discard());
+    }
+
     pub(crate) fn with_checkpoints(self, checkpoints: impl Checkpoints + 'static) -> Self {
         Self { checkpoints: Some(Arc::new(checkpoints)), ..self }
     }

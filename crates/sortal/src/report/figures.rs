@@ -101,6 +101,9 @@ impl Evaluation {
                 format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
             }
             Basis::Given => format!("On these {}", count(self.rows.test, &self.inputs)),
+            Basis::CrossValidated if self.notices.iter().any(|notice| notice.kind == "rows-not-scored") => {
+                format!("On the training {}s that could be held out", self.inputs)
+            }
             Basis::CrossValidated => format!("Cross-validated on the training {}s", self.inputs),
         };
         let (right, likely, guessed) =

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::chart::{COLOURS, Chart, axis, figure, mark_at, marked_line, with};
 use crate::pipeline::{Model, NetworkRun};
-use crate::words::{count, grouped, list, rounded};
+use crate::words::{count, epochs, grouped, list, rounded};
 
 impl Model {
     pub(super) fn training_text(&self) -> Option<String> {
@@ -12,7 +12,6 @@ impl Model {
         let augmented = (!changes.is_empty())
             .then(|| format!("augmented by {}", list(changes.iter().map(|it| it.name().into()), 9)));
         let Some(run @ NetworkRun { history, .. }) = &self.summary.network else { return augmented };
-        let epochs = rounded(history.epochs.last().map_or(0.0, |last| last.epoch));
         let stopping = match history.kept.and_then(|kept| history.epochs.get(kept)) {
             _ if run.stopping_rows == 0 => None,
             Some(kept) => {
@@ -23,11 +22,7 @@ impl Model {
             }
         };
         let parts = [
-            Some(format!(
-                "{epochs} epoch{} on {}",
-                if epochs == "1" { "" } else { "s" },
-                count(run.fitting_rows, self.noun())
-            )),
+            Some(format!("{} on {}", epochs(run.passes()), count(run.fitting_rows, self.noun()))),
             augmented,
             run.adversarial.map(|epsilon| format!("against attacks of size {epsilon}")),
             stopping,

@@ -177,6 +177,17 @@ impl PictureMaps {
         self.describe_all(pictures.len(), |row| self.load(source, pictures[row]), finds_copies, task, context)
     }
 
+    /// A frame of `all` rows, from a `part` that has only some. The others hold zeros.
+    pub fn spread(&self, part: Frame, rows: &[usize], all: usize) -> Result<Frame> {
+        if rows.len() == all {
+            return Ok(part);
+        }
+        let mut columns = self.empty_columns(all)?;
+        columns.iter_mut().zip(&part.columns).for_each(|(column, part)| column.set_rows(rows, part));
+        let unreadable = part.unreadable.into_iter().map(|(index, error)| (rows[index], error)).collect();
+        Ok(Frame { columns, unreadable, ..Frame::without_columns(all) })
+    }
+
     /// A frame with one row for each of the pictures that `load` gives.
     pub fn describe_all(
         &self,

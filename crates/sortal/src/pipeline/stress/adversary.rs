@@ -48,6 +48,9 @@ impl<'a> Adversary<'a> {
         let [member] = &model.ensemble.members[..] else {
             return Err("the model is a blend, and only a linear model or a network gives a gradient".into());
         };
+        if matches!(member.heads[0].fitted(), Some(Fitted::Reduction(_))) {
+            return Err("the model combines several with --multiclass, which gives no gradient".into());
+        }
         if member.heads.iter().any(|head| !matches!(head.fitted(), None | Some(Fitted::Linear(_)))) {
             return Err(format!("this {} model gives no gradient; only a linear model or a network does", member.name));
         }
