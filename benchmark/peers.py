@@ -4,6 +4,7 @@ import json
 import sys
 import time
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -173,16 +174,16 @@ def save_models(table: str, scratch: str) -> None:
     import pickle
 
     import pandas as pd
-    import torch
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
+    from transformers import Dinov2ForImageClassification
 
     rows = pd.read_csv(table)
     fitted = make_pipeline(StandardScaler(), LogisticRegression()).fit(rows.drop(columns="classes"), rows["classes"])
     Path(scratch, "table.pickle").write_bytes(pickle.dumps(fitted))
-    network = torch.nn.Sequential(backbone("dinov2-small"), torch.nn.Linear(768, 5))
-    torch.jit.trace(network, torch.zeros(1, 224, 224, 3, dtype=torch.uint8)).save(Path(scratch, "photo.pt"))
+    network = Dinov2ForImageClassification.from_pretrained("facebook/dinov2-small", num_labels=5)
+    network.save_pretrained(Path(scratch, "photo"))
 
 
 def train(path: str, batch_size: str) -> dict[str, float]:
@@ -209,4 +210,6 @@ def train(path: str, batch_size: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    with redirect_stdout(sys.stderr):
+        result = globals()[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps(result))

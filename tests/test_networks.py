@@ -233,7 +233,7 @@ def test_adversarial_training_gives_up_a_fragile_clue(sortal):
     y = random.integers(2, size=3000)
     x = random.normal(size=(3000, 61)) + np.outer(2 * y - 1, [1.3] + [0.25] * 60)
     options = ["train", save(pd.DataFrame(x).add_prefix("x").assign(y=y)), "--target", "y", "--model", "mlp"]
-    options += [*sets(hidden_layer_sizes=16), "--epochs", 12]
+    options += [*sets(hidden_layer_sizes=16), "--epochs", 60]
     sortal(*options)
     plain = sortal.json("stress", "model.sortal", "train.csv", "--only", "pgd", "--epsilon", 0.4)
     assert plain["clean"]["accuracy"] > 0.97 and plain["tests"][0]["accuracy"] < 0.3

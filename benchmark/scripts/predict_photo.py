@@ -1,4 +1,4 @@
-"""The leanest that a user of PyTorch runs to label a photo, from a traced model: predict_photo.py FOLDER PHOTO"""
+"""What a user of PyTorch runs to label a photo: predict_photo.py FOLDER PHOTO"""
 
 import json
 import sys
@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from transformers import Dinov2ForImageClassification
 
-pixels = np.array(Image.open(sys.argv[2]).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC))
+model = Dinov2ForImageClassification.from_pretrained(Path(sys.argv[1], "photo")).eval()
+pixels = torch.from_numpy(np.array(Image.open(sys.argv[2]).convert("RGB").resize((224, 224), Image.Resampling.BICUBIC)))
+mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 with torch.inference_mode():
-    scores = torch.jit.load(Path(sys.argv[1], "photo.pt"))(torch.from_numpy(pixels)[None])
-print(json.dumps(scores.softmax(1).tolist()))
+    print(json.dumps(model(((pixels / 255 - mean) / std).permute(2, 0, 1)[None]).logits.softmax(1).tolist()))
