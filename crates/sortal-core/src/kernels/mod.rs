@@ -1,9 +1,28 @@
 //! Inner loops, compiled for several instruction sets and chosen at run time.
 
+/// Runs a generic test with each instruction set that this processor has.
+#[cfg(test)]
+macro_rules! for_each_instruction_set {
+    ($test:ident) => {
+        $test(rten_simd::isa::GenericIsa::new());
+        #[cfg(target_arch = "x86_64")]
+        {
+            rten_simd::isa::Avx2Isa::new().into_iter().for_each($test);
+            rten_simd::isa::Avx512Isa::new().into_iter().for_each($test);
+        }
+        #[cfg(target_arch = "aarch64")]
+        rten_simd::isa::ArmNeonIsa::new().into_iter().for_each($test);
+    };
+}
+
+pub(crate) mod gram;
 mod packed;
+mod strassen;
+mod tile;
 mod vector;
 
 pub use packed::{Packed, Rows};
+pub use strassen::Strassen;
 pub use vector::{
     add_scaled, dot, exp, manhattan, par_add_scaled, par_dot, par_update, squared_distance, transposed, unit_length,
 };

@@ -4,23 +4,17 @@
 //! rows by one panel stays in registers while the left-hand rows are read in place. Each output
 //! is summed in one fixed order, however the rows are shared out.
 
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
 
-const TILE_ROWS: usize = 6;
+use super::tile::{LINE, TILE_ROWS, Tile, next_rows, panel_width};
+
 /// The depth taken at a time, so that a panel stays in the second-level cache.
 const DEPTH_BLOCK: usize = 768;
-const LINE: usize = 16;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
 struct CacheLine([f32; LINE]);
-
-/// AVX2 has 16 vector registers, which hold a tile two vectors wide; the others have 32.
-#[inline(always)]
-fn panel_width(lanes: usize) -> usize {
-    if lanes == 8 { 2 * lanes } else { 4 * lanes }
-}
 
 /// `count` rows of a matrix, which start `stride` values apart.
 #[derive(Clone, Copy)]
@@ -40,7 +34,7 @@ pub struct Packed {
 }
 
 impl Packed {
-    fn zeros(depth: usize, cols: usize, panel: usize) -> Self {
+    pub(super) fn zeros(depth: usize, cols: usize, panel: usize) -> Self {
         let lines = bytemuck::zeroed_vec((depth * cols.next_multiple_of(panel)).div_ceil(LINE));
         Self { depth, cols, panel, lines }
     }
@@ -71,6 +65,12 @@ impl Packed {
         let mut out = vec![0.0; count * self.cols];
         self.multiply(Rows { values: left, count, stride: self.depth }, None, &mut out, self.cols);
         out
+    }
+
+    /// Each panel's first column, and its rows.
+    pub(super) fn panels(&self) -> impl Iterator<Item = (usize, &[f32])> {
+        let values: &[f32] = bytemuck::cast_slice(&self.lines);
+        (0..self.cols).step_by(self.panel).zip(values.chunks_exact(self.depth * self.panel))
     }
 
     fn panels_mut(&mut self) -> impl Iterator<Item = (usize, &mut [f32])> {
@@ -156,12 +156,15 @@ impl SimdOp for Product<'_> {
             for skipped in (0..right.depth).step_by(depth_block) {
                 let depth = depth_block.min(right.depth - skipped);
                 let block = &packed[col * right.depth + skipped * right.panel..][..depth * right.panel];
-                for row in (0..left.count).step_by(TILE_ROWS) {
+                let mut row = 0;
+                while row < left.count {
+                    let rows = next_rows(left.count - row);
                     let out = out.wrapping_add(row * out_stride + col);
                     let upcoming = (row / TILE_ROWS * depth * LINE / 4).min(block.len());
                     let tile = Tile {
                         left: left.values[row * left.stride + skipped..].as_ptr(),
                         left_stride: left.stride,
+                        left_step: 1,
                         right: block.as_ptr(),
                         upcoming: block.as_ptr_range().end.wrapping_add(upcoming),
                         start: match (skipped, start) {
@@ -171,89 +174,14 @@ impl SimdOp for Product<'_> {
                         },
                         out,
                         out_stride,
-                        rows: TILE_ROWS.min(left.count - row),
+                        rows,
                         cols: right.panel.min(right.cols - col),
                         depth,
                     };
                     // SAFETY: the assertions above put the tile's rows and columns inside `left`,
                     // `out` and `bias`, and `block` holds `depth` whole rows of a panel.
-                    unsafe {
-                        match tile.cols.div_ceil(lanes) {
-                            1 => tile.compute::<I, 1>(isa),
-                            2 => tile.compute::<I, 2>(isa),
-                            3 => tile.compute::<I, 3>(isa),
-                            _ => tile.compute::<I, 4>(isa),
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-struct Tile {
-    left: *const f32,
-    left_stride: usize,
-    right: *const f32,
-    /// Weights that a later tile needs: fetched from memory meanwhile, never read.
-    upcoming: *const f32,
-    /// The rows that the sums start from, and their stride.
-    start: Option<(*const f32, usize)>,
-    out: *mut f32,
-    out_stride: usize,
-    rows: usize,
-    cols: usize,
-    depth: usize,
-}
-
-impl Tile {
-    /// # Safety
-    /// `left` must hold `rows` × `depth` values, `start` and `out` `rows` × `cols`, and `right`
-    /// `depth` panel rows. `VECTORS` must be the fewest vectors that cover `cols`.
-    #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant bounds keep the sums in registers")]
-    unsafe fn compute<I: Isa, const VECTORS: usize>(&self, isa: I) {
-        let ops = isa.f32();
-        let lanes = ops.len();
-        let last_lanes = self.cols - (VECTORS - 1) * lanes;
-        let mask = ops.first_n_mask(last_lanes);
-        let mut sums = [[ops.zero(); VECTORS]; TILE_ROWS];
-        let mut left = [self.left; TILE_ROWS];
-        // SAFETY: rows past the last repeat it and are not stored; a partial vector is masked.
-        unsafe {
-            for row in 0..TILE_ROWS {
-                let source_row = row.min(self.rows - 1);
-                left[row] = self.left.add(source_row * self.left_stride);
-                let Some((start, stride)) = self.start else { continue };
-                for vector in 0..VECTORS {
-                    let at = start.add(source_row * stride + vector * lanes);
-                    let whole = vector + 1 < VECTORS || last_lanes == lanes;
-                    sums[row][vector] = if whole { ops.load_ptr(at) } else { ops.load_ptr_mask(at, mask) };
-                }
-            }
-            for step in 0..self.depth {
-                ops.prefetch(self.upcoming.wrapping_add(step * (LINE / 4)));
-                let mut right = [ops.zero(); VECTORS];
-                for vector in 0..VECTORS {
-                    right[vector] = ops.load_ptr(self.right.add(step * panel_width(lanes) + vector * lanes));
-                }
-                for row in 0..TILE_ROWS {
-                    let factor = ops.splat(*left[row].add(step));
-                    for vector in 0..VECTORS {
-                        sums[row][vector] = ops.mul_add(factor, right[vector], sums[row][vector]);
-                    }
-                }
-            }
-            for row in 0..TILE_ROWS {
-                for vector in 0..VECTORS {
-                    if row < self.rows {
-                        let at = self.out.add(row * self.out_stride + vector * lanes);
-                        if vector + 1 < VECTORS || last_lanes == lanes {
-                            ops.store_ptr(sums[row][vector], at);
-                        } else {
-                            ops.store_ptr_mask(sums[row][vector], at, mask);
-                        }
-                    }
+                    unsafe { tile.run(isa) };
+                    row += rows;
                 }
             }
         }
@@ -266,7 +194,7 @@ mod tests {
 
     fn equals_a_plain_loop(isa: impl Isa) {
         const UNTOUCHED: f32 = -99.5;
-        for (rows, depth, cols) in [(1, 1, 1), (6, 17, 64), (7, 3, 65), (13, DEPTH_BLOCK + 9, 45), (5, 40, 150)] {
+        for (rows, depth, cols) in [(1, 1, 1), (6, 17, 64), (7, 3, 65), (13, DEPTH_BLOCK + 9, 45), (5, 40, 150), (9, 5, 33)] {
             // Small whole numbers, so that every order of summing is exact.
             let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
             let (left, right, bias) = (values(rows * (depth + 2), 7), values(depth * cols, 11), values(cols, 5));
@@ -299,14 +227,6 @@ mod tests {
 
     #[test]
     fn every_instruction_set_equals_a_plain_loop() {
-        use rten_simd::isa;
-        equals_a_plain_loop(isa::GenericIsa::new());
-        #[cfg(target_arch = "x86_64")]
-        {
-            isa::Avx2Isa::new().into_iter().for_each(equals_a_plain_loop);
-            isa::Avx512Isa::new().into_iter().for_each(equals_a_plain_loop);
-        }
-        #[cfg(target_arch = "aarch64")]
-        isa::ArmNeonIsa::new().into_iter().for_each(equals_a_plain_loop);
+        for_each_instruction_set!(equals_a_plain_loop);
     }
 }

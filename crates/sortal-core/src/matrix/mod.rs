@@ -29,10 +29,12 @@ pub trait Real:
     const PRECISION: f64;
     fn narrow(value: f64) -> Self;
     fn wide(self) -> f64;
+    /// Sets at least the lower triangle of the column-major `out` to `Xᵀ · X`, for one or more `rows` of X.
+    fn gram(rows: &[Self], cols: usize, out: &mut [Self]);
 }
 
 macro_rules! real {
-    ($($float:ty),*) => {$(
+    ($($float:ty => $gram:ident),*) => {$(
         impl Real for $float {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -45,11 +47,14 @@ macro_rules! real {
             fn wide(self) -> f64 {
                 self as f64
             }
+            fn gram(rows: &[Self], cols: usize, out: &mut [Self]) {
+                crate::kernels::gram::$gram(rows, cols, out)
+            }
         }
     )*};
 }
 
-real!(f32, f64);
+real!(f32 => of_singles, f64 => of_doubles);
 
 /// A design matrix X: one row per example. The other matrices here are row-major slices, all
 /// `width` columns wide. No result depends on the number of threads.

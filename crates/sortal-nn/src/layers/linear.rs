@@ -2,11 +2,13 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
-use sortal_core::kernels::{Packed, Rows, add_scaled, transposed, vectorized};
+use sortal_core::kernels::{Packed, Rows, Strassen, add_scaled, transposed, vectorized};
 
 use super::{Activation, Activations, Backward, Kept, Noise, Pass, Shape, for_each_piece};
 
 const MAX_ROWS: usize = 384;
+/// The fewest positions, inputs and outputs at which Strassen's method saves more than its sums cost.
+const STRASSEN_FROM: [usize; 3] = [96, 384, 384];
 
 /// `activation(x · weightᵀ + bias)` at every position.
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,12 +20,14 @@ pub struct Linear {
     /// For the forward pass and for the backward one. Clones share them.
     #[serde(skip)]
     packed: Arc<[OnceLock<Packed>; 2]>,
+    #[serde(skip)]
+    strassen: Arc<OnceLock<Strassen>>,
 }
 
 impl Linear {
     pub fn new(weight: Vec<f32>, bias: Vec<f32>, activation: Activation) -> Self {
         let weight = Tensor::new(&[bias.len(), weight.len() / bias.len()], weight);
-        Self { weight, bias: bias.into(), activation, packed: Default::default() }
+        Self { weight, bias: bias.into(), activation, packed: Default::default(), strassen: Default::default() }
     }
 
     /// The number of outputs, if the weights take this many inputs.
@@ -89,7 +93,22 @@ impl Pass for Linear {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        self.run(input, output, shares, self.activation);
+        let (positions, inputs, outputs) = (input.shape.positions(), input.shape.channels, output.shape.channels);
+        let is_large = [positions, inputs, outputs].iter().zip(STRASSEN_FROM).all(|(&size, least)| size >= least);
+        if !(is_large && inputs.is_multiple_of(2) && outputs.is_multiple_of(2)) {
+            return self.run(input, output, shares, self.activation);
+        }
+        let strassen = self.strassen.get_or_init(|| Strassen::from_columns(&self.weight, inputs));
+        // Rows are paired within one input, so that no other input changes its result.
+        let rows = positions.div_ceil(shares.max(positions.div_ceil(MAX_ROWS))).next_multiple_of(2);
+        let pieces = input
+            .each()
+            .zip(output.each_mut())
+            .flat_map(|(input, out)| input.chunks(rows * inputs).zip(out.chunks_mut(rows * outputs)));
+        for_each_piece(pieces, shares, |_, (input, out)| {
+            strassen.multiply(input, &self.bias, out);
+            self.activation.apply(out);
+        });
     }
 
     fn record(&self, input: &Activations, output: &mut Activations, _: Option<Noise>) -> Kept {
@@ -115,7 +134,7 @@ impl Pass for Linear {
     }
 
     fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
-        self.packed = Default::default();
+        (self.packed, self.strassen) = Default::default();
         vec![&mut self.weight, &mut self.bias]
     }
 }

@@ -1,7 +1,6 @@
 //! Weighted means and covariances of rows.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Mat, Par};
 use rayon::prelude::*;
 use sortal_core::kernels::vectorized;
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
@@ -93,7 +92,7 @@ fn scatter_of<'a, T: Real>(
 ) -> Result<Mat<f64>> {
     let cols = x.cols();
     let part = |rows: &[Weighted]| {
-        let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), Mat::<T>::zeros(cols, cols));
+        let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), vec![T::ZERO; cols * cols]);
         let mut block = Vec::new();
         for rows in rows.chunks(BLOCK_ROWS) {
             context.check()?;
@@ -110,22 +109,11 @@ fn scatter_of<'a, T: Real>(
                     }
                 },
             );
-            let (block, full) = (MatRef::from_row_major_slice(&block, rows.len(), cols), BlockStructure::Rectangular);
-            matmul(
-                &mut product,
-                BlockStructure::TriangularLower,
-                Accum::Replace,
-                block.transpose(),
-                full,
-                block,
-                full,
-                T::ONE,
-                Par::Seq,
-            );
+            T::gram(&block, cols, &mut product);
             for col in 0..cols {
                 sum.col_as_slice_mut(col)[col..]
                     .iter_mut()
-                    .zip(&product.col_as_slice(col)[col..])
+                    .zip(&product[col * cols + col..])
                     .for_each(|(sum, &value)| *sum += value.wide());
             }
         }
