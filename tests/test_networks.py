@@ -190,7 +190,26 @@ def test_a_killed_run_resumes_and_gives_the_same_model(sortal):
     )
     for contents, others in [(saved, [1]), (saved[:-9], [1]), (saved, [epochs, "--time-limit", 0.1])]:
         checkpoint.write_bytes(contents)
-        assert notice(sortal.json(*options, "--epochs", *others), "resumed") == ""
+        result = sortal.json(*options, "--epochs", *others)
+        assert notice(result, "resumed") == "" and bool(notice(result, "other-checkpoint")) == (contents == saved)
+        assert [path.read_bytes() for path in Path().glob("*.checkpoint*")] == [saved] * (contents == saved)
+    checkpoint.rename("model.sortal.checkpoint.3")
+    assert notice(sortal.json(*options, "--epochs", epochs), "resumed") and not list(Path().glob("*.checkpoint*"))
+
+
+def test_options_that_would_do_nothing_are_refused(sortal):
+    for options, message in [
+        ("--checkpoint state", "--checkpoint is for networks"),
+        ("--model mlp --epochs 3 --set max_iter=5", "both give the epochs"),
+        ("--model mlp --epochs 0", "from 1 up"),
+        ("--model mlp --adversarial 1/0", "not a size"),
+    ]:
+        assert message in sortal.fails("train", PENGUINS, "--target", "species", *options.split())
+
+
+def test_learned_features_claim_no_separation(sortal):
+    assert "separation" not in sortal("train", CLOTHES, "--model", "cnn", "--epochs", 1).stdout
+    assert "separation" in sortal("train", CLOTHES, "--model", "mlp", "--features", "hog", "--epochs", 1).stdout
 
 
 def test_a_checkpoint_replaces_nothing_else(sortal):

@@ -148,7 +148,10 @@ def test_options_that_do_not_fit_are_refused(sortal):
         ("--only blur", "choose from noise, missing, fgsm"),
         ("--epsilon -1", "not a size"),
         ("--limit 0", "nothing"),
+        ("--only noise --epsilon 8/255", "--only names none"),
     ]:
         assert message in sortal.fails("stress", "model.sortal", PENGUINS, *options.split())
+    assert "the model takes a table" in sortal.fails("stress", "model.sortal", CLOTHES)
+    assert "before the data" in sortal.fails("stress", CLOTHES, "model.sortal")
     assert "also an input" in sortal.fails("stress", "model.sortal", PENGUINS, "--report", "model.sortal")
     assert "species" in sortal.fails("stress", "model.sortal", save(pd.read_csv(PENGUINS).drop(columns="species")))

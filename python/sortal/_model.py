@@ -54,9 +54,9 @@ class Model:
         frame = prediction_frame(columns, self.classes)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else frame
 
-    def evaluate(self, data: Data, labels: Any = None, **options: Unpack[takes.Labelled]) -> Evaluation:
+    def evaluate(self, data: Data, labels: Any = None, **options: Unpack[takes.Scoring]) -> Evaluation:
         """Scores the model on labelled data."""
-        given = checked(options, takes.Labelled)
+        given = checked(options, takes.Scoring)
         outcome = self._native.evaluate(self._source(data, labels, given), encoded(given))
         warn(outcome.notices())
         return Evaluation(outcome)

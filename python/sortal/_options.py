@@ -55,7 +55,11 @@ class Labelled(Reading, total=False):
     """A column's name, or one group for each row."""
 
 
-class Stressing(Labelled, total=False):
+class Scoring(Labelled, total=False):
+    unseen: bool
+
+
+class Stressing(Scoring, total=False):
     only: str | Sequence[str]
     epsilon: float | Sequence[float]
     norm: Literal["linf", "l2"]

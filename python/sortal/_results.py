@@ -122,6 +122,11 @@ class Evaluation(_Document):
         return {name: _estimate(figure) for name, figure in self["metrics"].items() if figure}
 
     @property
+    def robustness(self) -> dict[str, float] | None:
+        """After adversarial training, the accuracy with and without the attack."""
+        return self.get("robustness")
+
+    @property
     def per_class(self) -> pd.DataFrame:
         """Precision, recall, specificity, F1 and support of each class."""
         values = {
@@ -229,3 +234,4 @@ class Stress(_Reported, _Document):
         self.clean: dict[str, float] = self["clean"]
         self.tests = pd.DataFrame(self["tests"])
         """One row for each test and strength."""
+        self.not_run: dict[str, str] = {attack["name"]: attack["reason"] for attack in self["not_run"]}

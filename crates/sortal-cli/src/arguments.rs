@@ -1,5 +1,6 @@
 //! The command line, and the options that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
@@ -68,7 +69,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  sortal playground")]
     Playground(serve::Listening),
     /// Print a script that lets a shell complete commands and options
-    #[command(after_help = "Example:\n  source <(sortal completions bash)")]
+    #[command(after_help = "Examples:
+  source <(sortal completions bash)    in ~/.bashrc
+  source <(sortal completions zsh)     in ~/.zshrc
+  sortal completions fish | source     in config.fish")]
     Completions { shell: clap_complete::Shell },
 }
 
@@ -215,6 +219,17 @@ impl Features {
 /// Reads a value of an enum by its name in JSON.
 pub fn by_name<T: serde::de::DeserializeOwned>(name: &str) -> std::result::Result<T, String> {
     serde_json::from_value(name.into()).map_err(|cause| cause.to_string().replace("unknown variant", "unknown name"))
+}
+
+pub fn from_one(text: &str) -> std::result::Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 1 up")
+}
+
+/// The size of an attack is often written as `8/255`.
+pub fn fraction(text: &str) -> std::result::Result<f64, &'static str> {
+    let (above, below) = text.split_once('/').unwrap_or((text, "1"));
+    let [above, below] = [above, below].map(|part| part.trim().parse::<f64>().ok());
+    above.zip(below).map(|(above, below)| above / below).ok_or("give a number, such as 0.03 or 8/255")
 }
 
 /// How to decide.

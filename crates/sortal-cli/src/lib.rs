@@ -10,9 +10,11 @@ mod screen;
 mod server;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use sortal::{Context, ErrorKind, Result};
 
 use arguments::{Arguments, Command};
@@ -28,6 +30,9 @@ enum Done {
 const FAILED: u8 = 2;
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
+
+/// Where a network in training keeps its state, to be mentioned at Ctrl-C.
+static CHECKPOINT: OnceLock<PathBuf> = OnceLock::new();
 
 /// What every command is given.
 struct Session {
@@ -67,6 +72,9 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Some(server) => server.cancel(),
         None => {
             let _held = sortal::discard_unfinished_outputs();
+            if CHECKPOINT.get().is_some_and(|path| path.exists()) {
+                screen::note("Repeat the command to go on from its checkpoint.");
+            }
             std::process::exit(INTERRUPTED)
         }
     }));
@@ -84,10 +92,6 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Command::Stress(arguments) => commands::stress::run(arguments, &session),
         Command::Audit(arguments) => commands::audit::run(*arguments, &session),
         Command::Embed(arguments) => commands::embed::run(arguments, &session),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "sortal", &mut script);
-            Ok(io::stdout().write_all(&script).map(|()| Done::Clean)?)
-        }
+        Command::Completions { shell } => commands::completions::run(shell),
     }
 }

@@ -102,6 +102,16 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
             T::deserialize(serde_json::json!({*key: own})).is_err_and(|alone| alone.to_string() == cause.to_string())
         };
         let culprit = value.as_object().into_iter().flatten().find(fails_alone);
-        PyValueError::new_err(culprit.map_or(cause.to_string(), |(key, _)| format!("{key}: {cause}")))
+        let plain = [
+            ("a nonzero usize", "a whole number from 1 up"),
+            ("usize", "a whole number"),
+            ("u64", "a whole number"),
+            ("f64", "a number"),
+        ];
+        let reworded = |text: String, (rust, plain): (&str, &str)| {
+            text.replace(&format!("expected {rust}"), &format!("expected {plain}"))
+        };
+        let cause = plain.into_iter().fold(cause.to_string(), reworded);
+        PyValueError::new_err(culprit.map_or(cause.clone(), |(key, _)| format!("{key}: {cause}")))
     })
 }

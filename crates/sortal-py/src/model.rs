@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
 use sortal::matrix::Dense;
-use sortal::{Data, Embedder, Fact, Reader, Result, Trained};
+use sortal::{Context, Data, Embedder, Fact, Reader, Result, Trained};
 
 use crate::inputs::{Rows, Source};
 use crate::job::{Job, exception, from_json, in_python_terms, message};
@@ -25,6 +25,11 @@ impl Model {
     pub fn with_outcome(Trained { model, evaluation, .. }: Trained) -> (Self, Outcome) {
         let outcome = Outcome::of_model(&model, evaluation);
         (Self(model), outcome)
+    }
+
+    fn to_score(&self, rows: Rows, options: &Options, context: &Context) -> Result<Data> {
+        let data = rows.read(&options.reader(self.0.reader())?)?;
+        if options.unseen { self.0.unseen(data, context) } else { Ok(data) }
     }
 }
 
@@ -169,7 +174,7 @@ impl Model {
         let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
         let evaluation = options
             .caching_job()
-            .run(py, |context| self.0.evaluate(rows.read(&options.reader(self.0.reader())?)?, context))?;
+            .run(py, |context| self.0.evaluate(self.to_score(rows, &options, context)?, context))?;
         Ok(Outcome::of_model(&self.0, evaluation))
     }
 
@@ -226,7 +231,7 @@ impl Model {
     fn stress(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
         let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
         options.job().run(py, |context| {
-            let stress = self.0.stress(rows.read(&options.reader(self.0.reader())?)?, &options.ordeal(), context)?;
+            let stress = self.0.stress(self.to_score(rows, &options, context)?, &options.ordeal(), context)?;
             Ok((
                 json!(stress).to_string(),
                 facts(stress.facts()),

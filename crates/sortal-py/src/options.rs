@@ -85,6 +85,7 @@ pub struct Options {
     checkpoint: Option<PathBuf>,
     pub calibration: Calibration,
     pub limit: Option<usize>,
+    pub unseen: bool,
     only: Vec<String>,
     epsilon: Vec<f64>,
     norm: Norm,

@@ -37,10 +37,15 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         calibration: str = "auto",
         class_weight: Any = None,
         costs: Any = None,
+        set: Any = None,
+        augment: Any = None,
+        epochs: int | None = None,
+        adversarial: float | None = None,
         random_state: Any = 0,
     ) -> None:
         self.model, self.features, self.time_limit, self.calibration = model, features, time_limit, calibration
         self.class_weight, self.costs, self.random_state = class_weight, costs, random_state
+        self.set, self.augment, self.epochs, self.adversarial = set, augment, epochs, adversarial
 
     def _checked(self, X: Data, is_training: bool) -> Data:
         """As in scikit-learn, columns are matched by position unless both sides have names."""

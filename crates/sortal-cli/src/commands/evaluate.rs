@@ -10,9 +10,13 @@ use crate::{Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
     /// Labelled data in the form that the model was trained on
     data: PathBuf,
+    /// Leave out the rows that the model was trained on
+    #[arg(long)]
+    unseen: bool,
     /// Also write an HTML report
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -28,6 +32,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
     let data = arguments.labels.apply(arguments.spelling.apply(model.reader())?).read(&arguments.data)?;
+    let data = if arguments.unseen { model.unseen(data, &session.context)? } else { data };
     let evaluation = model.evaluate(data, &session.context)?;
     report
         .map(|file| file.replace_with(model.report_as(&evaluation, &screen::file_name(&arguments.model))?.as_bytes()))

@@ -13,6 +13,7 @@ const USUAL_LIMIT: usize = 20;
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
     /// Pictures, text files, folders of either, tables or arrays; - is standard input
     #[arg(required = true)]

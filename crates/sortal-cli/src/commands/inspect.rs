@@ -9,6 +9,7 @@ use crate::{Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
 }
 

@@ -1,4 +1,5 @@
 pub mod audit;
+pub mod completions;
 pub mod embed;
 pub mod evaluate;
 pub mod explain;

@@ -10,6 +10,7 @@ use crate::{Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
     /// The new model file; without it, the effect is only shown
     #[arg(long, short, value_name = "FILE")]

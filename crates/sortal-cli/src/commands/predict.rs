@@ -15,6 +15,7 @@ const MAX_NAMED: usize = 50;
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
     /// Pictures, text files, folders of either, tables or arrays; - is standard input
     #[arg(required = true)]

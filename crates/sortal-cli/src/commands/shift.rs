@@ -10,6 +10,7 @@ use crate::{Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
+    /// A file that sortal train wrote
     model: PathBuf,
     /// New data, with or without labels
     data: PathBuf,

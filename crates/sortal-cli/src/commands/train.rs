@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use sortal::models::Multiclass;
 use sortal::{Calibration, Data, Destination, Error, Reader, Reduce, Result, Trained, Trainer, shell_path};
 
-use crate::arguments::{DecisionOptions, Features, Labels, Spelling, by_name};
+use crate::arguments::{DecisionOptions, Features, Labels, Spelling, by_name, fraction, from_one};
 use crate::screen::{self, Screen};
-use crate::{Done, Session};
+use crate::{CHECKPOINT, Done, Session};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -65,13 +65,13 @@ struct Fitting {
     #[arg(long, value_name = "NAME")]
     loss: Option<Loss>,
     /// Reduce the features to this many principal components first
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = from_one)]
     pca: Option<NonZeroUsize>,
     /// Give each principal component the same variance
     #[arg(long, requires = "pca")]
     whiten: bool,
     /// Reduce the features to this many discriminant directions first
-    #[arg(long, value_name = "N", conflicts_with = "pca")]
+    #[arg(long, value_name = "N", conflicts_with = "pca", value_parser = from_one)]
     lda: Option<NonZeroUsize>,
     /// The time for choosing and fitting the model
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -81,10 +81,10 @@ struct Fitting {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     augment: Vec<String>,
     /// For a network: the most passes over the data
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = from_one)]
     epochs: Option<NonZeroUsize>,
     /// For a network: train against attacks of this size, for pixels of 0 to 1 or in standard deviations
-    #[arg(long, value_name = "EPSILON", allow_negative_numbers = true)]
+    #[arg(long, value_name = "EPSILON", allow_negative_numbers = true, value_parser = fraction)]
     adversarial: Option<f64>,
     /// For a network: where training keeps its state, to go on after a kill [default: the model's name with .checkpoint]
     #[arg(long, value_name = "FILE")]
@@ -214,9 +214,11 @@ impl Arguments {
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let (model_file, report_file) = arguments.destinations()?;
     let mut trainer = arguments.trainer(session)?;
-    if trainer.trains_network() {
-        trainer =
-            arguments.checkpoint(&model_file, report_file.as_ref())?.into_iter().fold(trainer, Trainer::checkpoint);
+    if (trainer.trains_network() || arguments.fitting.checkpoint.is_some())
+        && let Some(file) = arguments.checkpoint(&model_file, report_file.as_ref())?
+    {
+        CHECKPOINT.get_or_init(|| file.path().into());
+        trainer = trainer.checkpoint(file);
     }
     let Trained { model, evaluation, .. } = trainer.train(arguments.read()?)?;
     let report = report_file

@@ -194,7 +194,9 @@ mod tests {
 
     fn equals_a_plain_loop(isa: impl Isa) {
         const UNTOUCHED: f32 = -99.5;
-        for (rows, depth, cols) in [(1, 1, 1), (6, 17, 64), (7, 3, 65), (13, DEPTH_BLOCK + 9, 45), (5, 40, 150), (9, 5, 33)] {
+        for (rows, depth, cols) in
+            [(1, 1, 1), (6, 17, 64), (7, 3, 65), (13, DEPTH_BLOCK + 9, 45), (5, 40, 150), (9, 5, 33)]
+        {
             // Small whole numbers, so that every order of summing is exact.
             let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
             let (left, right, bias) = (values(rows * (depth + 2), 7), values(depth * cols, 11), values(cols, 5));

@@ -27,7 +27,8 @@ impl SimdUnaryOp<f32> for Gelu {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
         // Theirs, for the argument x / √2, highest power first.
-        const TERMS: [f32; 7] = [5.382_975e-6, 4.889_064e-5, 3.800_358e-5, 3.277_626e-3, 2.114_100_6e-2, 4.986_734_7e-2, 1.0];
+        const TERMS: [f32; 7] =
+            [5.382_975e-6, 4.889_064e-5, 3.800_358e-5, 3.277_626e-3, 2.114_100_6e-2, 4.986_734_7e-2, 1.0];
         let ops = isa.f32();
         let (size, mut base) = (ops.abs(x), ops.splat(TERMS[0]));
         for &term in &TERMS[1..] {

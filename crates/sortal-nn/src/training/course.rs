@@ -26,11 +26,23 @@ pub enum Schedule {
     Cosine,
 }
 
+/// What a stored state turns out to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Found {
+    ThisRun,
+    AnotherRun,
+    /// It is missing or damaged.
+    Nothing,
+}
+
 /// Where a run keeps its state.
 pub trait Checkpoints: Send + Sync {
-    fn load(&self) -> Option<Vec<u8>>;
+    /// Shows `take` the stored states until it accepts one. Later saves spare those that it refused.
+    fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found);
     fn save(&self, bytes: &[u8]) -> Result<()>;
     fn discard(&self);
+    /// The name of another run's state, if one was spared.
+    fn spared(&self) -> Option<String>;
 }
 
 /// Whether a file that begins with `head` is the state of a run.
@@ -234,9 +246,18 @@ impl Course {
     fn resume(&self, descent: Descent, checkpoints: Option<&dyn Checkpoints>, context: &Context) -> Result<State> {
         let (key, best) =
             (archive::digest(&(self, &descent, context.seed(), env!("CARGO_PKG_VERSION")))?, descent.network.clone());
-        let stored = checkpoints.and_then(|it| Archive::open(it.load()?).and_then(Archive::read::<State>).ok());
+        let mut stored = None;
         let fits = |state: &State| state.key == key && state.descent.is_like(&descent) && state.best.is_like(&best);
-        Ok(stored.filter(fits).unwrap_or(State {
+        let mut take = |bytes: Vec<u8>| match Archive::open(bytes).and_then(Archive::read::<State>) {
+            Ok(state) if fits(&state) => {
+                stored = Some(state);
+                Found::ThisRun
+            }
+            Ok(_) => Found::AnotherRun,
+            Err(_) => Found::Nothing,
+        };
+        checkpoints.iter().for_each(|checkpoints| checkpoints.load(&mut take));
+        Ok(stored.unwrap_or(State {
             key,
             descent,
             best,

@@ -5,6 +5,6 @@ mod course;
 mod descent;
 mod optimiser;
 
-pub use course::{Checkpoints, Course, Epoch, History, Schedule, Verdict, is_checkpoint};
+pub use course::{Checkpoints, Course, Epoch, Found, History, Schedule, Verdict, is_checkpoint};
 pub use descent::{Descent, Examples, Step};
 pub use optimiser::{Method, Optimiser};

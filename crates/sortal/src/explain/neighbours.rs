@@ -37,6 +37,19 @@ pub struct Neighbour {
     pub label: String,
 }
 
+/// A row whose file name or line is that of a training example.
+#[derive(Clone, Copy)]
+pub struct Namesake {
+    pub row: usize,
+    example: usize,
+}
+
+fn bits<'a>(along: &'a [f32], offsets: &'a [f32]) -> impl Iterator<Item = u8> + 'a {
+    let byte =
+        |(values, offsets): (&[f32], &[f32])| (0..8).map(|bit| u8::from(values[bit] > offsets[bit]) << bit).sum();
+    along.chunks(8).zip(offsets.chunks(8)).map(byte)
+}
+
 /// Each point along each of `planes` directions, which follow from a hash and so need not be stored.
 fn projected(points: &Dense<f32>, planes: usize) -> Dense<f32> {
     let entry = |place: usize| (xxh3_64(&(place as u64).to_le_bytes()) >> 40) as f32 / (1 << 23) as f32 - 1.0;
@@ -59,9 +72,7 @@ impl Fingerprints {
             a.midpoint(b).clamp(-1e30, 1e30)
         };
         let offsets: Vec<f32> = (0..8 * bytes).map(between_two).collect();
-        let byte =
-            |(values, offsets): (&[f32], &[f32])| (0..8).map(|bit| u8::from(values[bit] > offsets[bit]) << bit).sum();
-        let bits = along.iter_rows().flat_map(|row| row.chunks(8).zip(offsets.chunks(8)).map(byte)).collect();
+        let bits = along.iter_rows().flat_map(|row| bits(row, &offsets)).collect();
         let names: String =
             (0..examples.count()).flat_map(name).map(|name| format!("{}{END}", name.replace(END, " "))).collect();
         Self {
@@ -82,6 +93,28 @@ impl Fingerprints {
     pub fn check(&self) -> Result<()> {
         let fits = matches!(*self.bits.shape(), [examples, bytes @ 1..=64] if 8 * bytes == self.offsets.len() && 2 * examples == self.names().len());
         Error::unless_sound(fits, "the fingerprints of the examples")
+    }
+
+    /// Among rows with their places.
+    pub fn namesakes(&self, rows: impl Iterator<Item = (usize, String)>) -> Vec<Namesake> {
+        let by_place: foldhash::HashMap<&str, usize> = self.names().into_iter().step_by(2).zip(0..).collect();
+        rows.filter_map(|(row, place)| Some(Namesake { row, example: *by_place.get(place.as_str())? })).collect()
+    }
+
+    /// Whether the rows are their namesakes: nearly all have its fingerprint, and most lack another's.
+    pub fn are_same(&self, space: &Space, frame: &Frame, namesakes: &[Namesake]) -> bool {
+        let rows: Vec<usize> = namesakes.iter().map(|it| it.row).collect();
+        let (along, bytes) = (projected(&space.points(frame, &rows), self.offsets.len()), self.offsets.len() / 8);
+        let matches = |shift: usize| {
+            let is_match = |(index, along): &(usize, &[f32])| {
+                let stored = &self.bits[namesakes[(index + shift) % rows.len()].example * bytes..];
+                // Another processor's rounding may flip a bit.
+                bits(along, &self.offsets).zip(stored).map(|(own, stored)| (own ^ stored).count_ones()).sum::<u32>()
+                    <= 1
+            };
+            along.iter_rows().enumerate().filter(is_match).count()
+        };
+        10 * matches(0) >= 9 * rows.len() && (rows.len() == 1 || 2 * matches(rows.len() / 2) <= rows.len())
     }
 
     /// For each of `rows`, its `count` nearest examples, nearest first.

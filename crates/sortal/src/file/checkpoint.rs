@@ -2,27 +2,56 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sortal_core::{Error, Result};
-use sortal_nn::training::{Checkpoints, is_checkpoint};
+use sortal_nn::training::{Checkpoints, Found, is_checkpoint};
 
 use super::Destination;
 use crate::pipeline::Trainer;
 
-struct CheckpointFile(Destination);
+/// The named file or, while that holds another run, the first free one of `NAME.2`, `NAME.3` and so on.
+struct CheckpointFile {
+    named: PathBuf,
+    in_use: Mutex<Option<PathBuf>>,
+}
+
+/// Beyond this many unfinished runs, the last is replaced.
+const MAX_RUNS: usize = 9;
+
+impl CheckpointFile {
+    fn in_use(&self) -> MutexGuard<'_, Option<PathBuf>> {
+        self.in_use.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 impl Checkpoints for CheckpointFile {
-    fn load(&self) -> Option<Vec<u8>> {
-        std::fs::read(self.0.path()).ok()
+    fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found) {
+        let others = (2..=MAX_RUNS).map(|run| self.named.with_added_extension(run.to_string()));
+        let (mut free, mut last) = (None, None);
+        for path in [self.named.clone()].into_iter().chain(others).filter(|path| Destination::checkpoint(path).is_ok())
+        {
+            match std::fs::read(&path).map_or(Found::Nothing, &mut *take) {
+                Found::ThisRun => return *self.in_use() = Some(path),
+                Found::AnotherRun => last = Some(path),
+                Found::Nothing => free = free.or(Some(path)),
+            }
+        }
+        *self.in_use() = free.or(last);
     }
 
     fn save(&self, bytes: &[u8]) -> Result<()> {
-        self.0.replace_with(bytes)
+        self.in_use().iter().try_for_each(|path| Destination::checkpoint(path)?.replace_with(bytes))
     }
 
     fn discard(&self) {
-        drop(std::fs::remove_file(self.0.path()));
+        self.in_use().iter().for_each(|path| drop(std::fs::remove_file(path)));
+    }
+
+    fn spared(&self) -> Option<String> {
+        self.in_use().as_ref().filter(|path| **path != self.named)?;
+        Some(self.named.file_name().filter(|_| self.named.exists())?.to_string_lossy().into())
     }
 }
 
@@ -42,8 +71,8 @@ impl Destination {
 
 impl Trainer {
     /// A network's training keeps its state in this [file](Destination::checkpoint), and goes on from it if
-    /// it is of the same data and settings. [`Self::discard_checkpoint`] removes it.
+    /// it is of the same data and settings. Another run's state is spared. [`Self::discard_checkpoint`] removes this one's.
     pub fn checkpoint(self, file: Destination) -> Self {
-        self.with_checkpoints(CheckpointFile(file))
+        self.with_checkpoints(CheckpointFile { named: file.path().into(), in_use: Mutex::default() })
     }
 }

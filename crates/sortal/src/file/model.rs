@@ -11,6 +11,8 @@ use sortal_core::{Error, Result};
 use super::Destination;
 use crate::pipeline::{FORMAT_VERSION, Model};
 
+const MODEL_FIRST: &str = "name the file that sortal train wrote, such as model.sortal, before the data";
+
 #[derive(Serialize, Deserialize)]
 struct Manifest<M> {
     format: u32,
@@ -32,6 +34,9 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let read = || -> Result<Self> {
+            if path.is_dir() {
+                return Err(Error::model("this is a folder, not a Sortal model").help(MODEL_FIRST));
+            }
             let (mut file, mut bytes) = (File::open(path)?, Vec::new());
             Read::by_ref(&mut file).take(64).read_to_end(&mut bytes)?;
             if archive::is_archive(&bytes) {
@@ -49,7 +54,7 @@ impl Model {
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         if !archive::is_archive(&bytes) {
             let error = Error::model("this is not a Sortal model, or its beginning is damaged");
-            return Err(error.help("name the file that sortal train wrote, such as model.sortal, before the data"));
+            return Err(error.help(MODEL_FIRST));
         }
         let damaged = |error: Error| error.help("copy the file again from its source, or train the model again");
         let archive = Archive::open(bytes).map_err(damaged)?;

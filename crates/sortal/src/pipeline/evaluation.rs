@@ -112,6 +112,7 @@ impl Model {
         let examples =
             examples::gather(vec![(&data, frame)], &self.classes, self.is_multi_label(), context, &mut notices)?;
         let test = examples[0].all_for_testing();
+        notices.extend(self.trained_on(&data, test.frame(), test.rows()));
         let rows = RowCounts { test: test.count(), skipped: data.rows() - test.count(), ..self.summary.rows };
         Ok(Evaluation { basis: Basis::Given, ..self.test(&data, &test, rows, notices, context) })
     }

@@ -20,6 +20,7 @@ mod policy;
 mod predict;
 mod prepare;
 mod recipe;
+mod seen;
 mod shift;
 mod stress;
 mod summary;

@@ -112,6 +112,12 @@ impl Trainer {
             _ => self.teach_pictures(recipe, request, &division, extractor, data)?,
         };
         notices.extend(run.notices());
+        notices.extend(self.checkpoints.as_ref().and_then(|it| it.spared()).map(|name| {
+            let message = format!(
+                "{name} is from a run with other data or options, and was left alone. Repeat that run to finish it, or delete the file."
+            );
+            Notice::new("other-checkpoint", message)
+        }));
         if run.history.kept.is_none() {
             notices.push(self.kept_frozen("Fine-tuning did not help on held-out pictures"));
             return Ok((None, Some(run)));

@@ -23,6 +23,7 @@ impl Trainer {
             return match first_given(&[
                 ("--epochs", self.epochs.is_some()),
                 ("--adversarial", self.adversarial.is_some()),
+                ("--checkpoint", self.checkpoints.is_some()),
             ]) {
                 Some(option) => {
                     refuse(format!("{option} is for networks"), "choose mlp, cnn, vit or finetune with --model")
@@ -49,6 +50,9 @@ impl Trainer {
             | (Finetune, [] | [FeatureChoice::Backbone(_)], _)
             | (Mlp, ..) => {
                 let mut settings = self.settings.clone();
+                if self.epochs.is_some() && ["epochs", "max_iter"].iter().any(|&key| settings.contains_key(key)) {
+                    return refuse("--epochs and --set both give the epochs", "leave one out");
+                }
                 settings.extend(self.epochs.map(|epochs| ("epochs".into(), epochs.into())));
                 Recipe::new(kind, &settings, self.adversarial).map(Some)
             }
@@ -57,7 +61,7 @@ impl Trainer {
             }
             _ => refuse(
                 format!("{name} learns its own features from the pixels"),
-                "leave out --features, or use --model finetune or mlp",
+                "leave out --features, or use --model mlp, which takes any",
             ),
         }
     }

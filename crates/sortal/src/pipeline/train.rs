@@ -97,9 +97,13 @@ impl Trainer {
         ));
 
         let in_data = |error: sortal_core::Error| error.at(&data.path);
-        let separation = separations(&extractor, &training, context).map_err(in_data)?;
-        let detector = Detector::fit(&training, context).map_err(in_data)?;
         let has_learned_features = network.as_ref().is_some_and(|member| member.hidden.is_none());
+        // Learned features part the rows that taught them, however poor they are.
+        let separation = match has_learned_features {
+            true => Vec::new(),
+            false => separations(&extractor, &training, context).map_err(in_data)?,
+        };
+        let detector = Detector::fit(&training, context).map_err(in_data)?;
         let mut selection = match network {
             Some(member) => Selection::of(member, self.calibration_fold(&training, validation)?),
             None => select::select(&training, validation, &request, context, &mut notices).map_err(in_data)?,
@@ -208,6 +212,9 @@ impl Trainer {
             }
         };
         if let Some(epsilon) = self.adversarial.filter(|_| needs_figures) {
+            for notice in evaluation.notices.iter_mut().filter(|notice| notice.kind == "no-signal") {
+                notice.message += " Or attacks of this size hide the label: try a smaller --adversarial.";
+            }
             evaluation.robustness = Some(match &test {
                 Some(test) => model.robustness(data.test.as_deref().unwrap_or(&data), test, epsilon, context)?,
                 None => model.robustness(
@@ -245,6 +252,9 @@ impl Trainer {
         }
         let score = |training: &Rows<Training>, held: &Rows<Validation>| {
             let selection = select::select(training, None, request, &self.context, &mut Vec::new()).ok()?;
+            // Calibration that meets one class alone learns to be sure of it.
+            let labels = selection.folds.iter().flat_map(|fold| &fold.validation.truth().labels);
+            (labels.clone().min() != labels.max() || selection.held_out.len() > 1).then_some(())?;
             let scores = selection.ensemble.scores(held.frame(), held.rows()).into_iter().zip(&selection.held_out);
             Some(
                 held.scored(

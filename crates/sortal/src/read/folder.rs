@@ -141,6 +141,11 @@ fn class_folders(root: &Path, folder: &Path, expected: &Expected) -> Result<Data
     let loose: Vec<PathBuf> = listing.examples.extract_if(.., |path| !is_in_class(path)).collect();
     let what = if listing.are_texts { ".txt files" } else { "pictures" };
     if listing.examples.is_empty() {
+        let has_pictures = listing.others.iter().any(|path| is_in_class(path) && image::has_picture_extension(path));
+        if has_pictures && !expected.fields.is_empty() {
+            let error = Error::input("these are pictures, and the model takes a table").at(shown(folder));
+            return Err(error.help("give data in the form that it was trained on"));
+        }
         let error = match loose.is_empty() {
             true => nothing_here(folder),
             false => Error::input(format!("the {what} are not in class folders")).at(shown(folder)),

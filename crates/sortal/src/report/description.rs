@@ -128,9 +128,14 @@ impl Model {
         let source = if fields.is_empty() { maps } else { list(kinds.into_iter().filter_map(of_kind), 6) };
         let width = self.ensemble.members.iter().map(|member| member.encoder.width()).max().unwrap_or(0);
         let how = if self.ensemble.members[0].encoder.is_projected() { "reduced to" } else { "as" };
-        let separation =
-            list(self.summary.separation.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9);
-        format!("{source}, {how} {} per {}. Class separation: {separation}", count(width, "number"), self.noun())
+        let separation = self.separation_text().map(|text| format!(". Class separation: {text}")).unwrap_or_default();
+        format!("{source}, {how} {} per {}{separation}", count(width, "number"), self.noun())
+    }
+
+    pub(super) fn separation_text(&self) -> Option<String> {
+        let maps = &self.summary.separation;
+        (!maps.is_empty())
+            .then(|| list(maps.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9))
     }
 
     fn model_text(&self) -> String {

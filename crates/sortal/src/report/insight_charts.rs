@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::chart::{COLOURS, Chart, GREY, axis, dots, figure, labelled_axis, mark_at, marked_line, plain, with};
 use crate::pipeline::{Insight, Model};
 use crate::select::{Learning, Losses, Regularisation};
-use crate::words::{count, grouped, list, percent, rounded};
+use crate::words::{count, grouped, percent, rounded};
 
 /// With more classes, the reader picks the one to mark.
 pub const MAX_COLOURED: usize = 10;
@@ -40,10 +40,11 @@ impl Model {
                 with(dots("the chosen class", 1, of_class(0)), marked),
             ]
         };
-        let separation =
-            list(self.summary.separation.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9);
+        let separation = self.separation_text().map_or_else(String::new, |text| {
+            format!(" Class separation, the spread between classes over that within them, is {text}.")
+        });
         let caption = format!(
-            "{} along the two directions in which they differ most, which hold {} of their variation; classes that overlap here may still part in others. Class separation, the spread between classes over that within them, is {separation}.{}",
+            "{} along the two directions in which they differ most, which hold {} of their variation; classes that overlap here may still part in others.{separation}{}",
             count(map.points.len(), &format!("training {}", self.noun())),
             percent(map.variance_shown),
             if self.is_multi_label() { " Each is marked by its rarest label." } else { "" }

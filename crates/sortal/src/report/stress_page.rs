@@ -19,14 +19,14 @@ impl Stress {
     /// The findings in sentences.
     pub fn facts(&self) -> Vec<Fact> {
         let clean = format!(
-            "On {} as they are, the model is right {} of the time.",
+            "On {} with nothing changed, the model is right {} of the time.",
             count(self.rows, self.inputs),
             percent(self.clean.accuracy)
         );
         let of_kind = |(topic, is_attack): (&'static str, bool)| {
             let tests: Vec<&StressTest> = self.tests.iter().filter(|test| test.is_attack == is_attack).collect();
             let worst = tests.iter().min_by(|a, b| a.performance.accuracy.total_cmp(&b.performance.accuracy))?;
-            let text = flagged_share(&tests).map_or("None of them caused a new mistake.".into(), |share| {
+            let text = flagged_share(&tests).map_or("No test of this kind caused a new mistake.".into(), |share| {
                 format!(
                     "It suffers most from {} at {} ({}), where it is right {} of the time. Of all new mistakes, it marked {} unsure or unfamiliar.",
                     worst.name,

@@ -112,6 +112,8 @@ impl Recipe {
         let mut given = Params::new();
         for (key, value) in params {
             let key = ALIASES.iter().find(|(alias, _)| alias == key).map_or(key.as_str(), |(_, own)| own);
+            // scikit-learn's learning_rate names a schedule.
+            let key = if key == "learning_rate_init" && value.is_string() { "schedule" } else { key };
             if !keys.contains(&key) {
                 let error = Error::input(format!("unknown setting `{key}`")).at("--set");
                 return Err(error.help(format!("the settings of {} are {}", kind.name(), keys.join(", "))));

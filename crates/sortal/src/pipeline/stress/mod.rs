@@ -54,7 +54,9 @@ impl Model {
         let data = data.into_test_part();
         let labels = data.labels()?;
         let mut notices = data.notices.clone();
-        let labelled = (0..data.rows()).filter(|&row| self.is_multi_label() || !labels.name(row).is_empty());
+        let counts = |row: usize| data.weights.as_ref().is_none_or(|weights| weights[row] > 0.0);
+        let labelled =
+            (0..data.rows()).filter(|&row| counts(row) && (self.is_multi_label() || !labels.name(row).is_empty()));
         let chosen = drawn(labelled.collect(), ordeal.limit.unwrap_or(self.affordable_rows()), context);
         let frame = self.extractor.extract_among(&data, &chosen, context)?;
         let examples = examples::label(&data, frame, &self.classes, self.is_multi_label(), &mut notices)?;
@@ -64,6 +66,7 @@ impl Model {
                 .at(&data.path)
                 .help("raise --limit"));
         }
+        notices.extend(self.trained_on(&data, rows.frame(), rows.rows()));
         if rows.count() < all.count() && ordeal.limit.is_none() {
             let (used, total) = (grouped(rows.count()), count(all.count(), data.inputs.noun()));
             notices.push(Notice::new(
@@ -134,12 +137,21 @@ impl Model {
         let of_cells = corruptions::of_cells(&self.extractor).into_iter().map(|it| it.name);
         let names: Vec<&str> = of_pictures.chain(of_cells).chain(Method::ALL.map(Method::name)).collect();
         let known = |given: &String| {
-            Some(given.trim().to_lowercase()).filter(|name| names.contains(&name.as_str())).ok_or_else(|| {
-                Error::input(format!("there is no test called {} for this model", quoted(given)))
-                    .help(format!("choose from {}", names.join(", ")))
-            })
+            // As --augment calls it.
+            Some(given.trim().to_lowercase().replace("rotate", "rotation"))
+                .filter(|name| names.contains(&name.as_str()))
+                .ok_or_else(|| {
+                    Error::input(format!("there is no test called {} for this model", quoted(given)))
+                        .help(format!("choose from {}", names.join(", ")))
+                })
         };
-        ordeal.only.iter().map(known).collect()
+        let only: Vec<String> = ordeal.only.iter().map(known).collect::<Result<_>>()?;
+        let attacks = only.is_empty() || Method::ALL.iter().any(|method| only.iter().any(|name| name == method.name()));
+        if !attacks && !ordeal.epsilons.is_empty() {
+            return Err(Error::input("--epsilon is the size of an attack, and --only names none")
+                .help("leave out --epsilon, or add pgd to --only"));
+        }
+        Ok(only)
     }
 
     fn affordable_rows(&self) -> usize {

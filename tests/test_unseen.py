@@ -1,0 +1,51 @@
+"""Scoring a model on its own training rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sortal as package
+from conftest import CLOTHES, PENGUINS, blobs, notice, save, value
+
+
+@pytest.mark.parametrize("data", [[CLOTHES, "--features", "pixels"], [PENGUINS, "--target", "species"]])
+def test_unseen_rows_give_the_figures_of_training(sortal, data):
+    trained = sortal.json("train", *data, "--model", "knn")
+    rows = trained["rows"]
+    for command in [["evaluate"], ["stress", "--only", "noise"]]:
+        warning = notice(sortal.json(*command, "model.sortal", data[0]), "trained-on")
+        assert f"trained on {rows['train']} of the {rows['train'] + rows['test']}" in warning and "--unseen" in warning
+    evaluated, stressed = (sortal.json(name, "model.sortal", data[0], "--unseen") for name in ["evaluate", "stress"])
+    assert notice(evaluated, "trained-on") == notice(stressed, "trained-on") == ""
+    in_python = package.load("model.sortal").evaluate(data[0], unseen=True)
+    for figure in ["accuracy", "log_loss"]:
+        found = [value(evaluated, figure), stressed["clean"][figure], getattr(in_python, figure).value]
+        assert found == pytest.approx([value(trained, figure)] * 3)
+
+
+def test_other_rows_on_the_same_lines_are_not_taken_for_training_rows(sortal):
+    rng = np.random.default_rng(0)
+    # Nearly every row of one such table equals the row on the same line of another.
+    rare = [
+        pd.DataFrame({"x": np.where(rng.random(400) < 0.02, "a", "b"), "y": rng.integers(2, size=400)}) for _ in "12"
+    ]
+    for training, test in [(blobs(400)[:200], blobs(400)[200:]), rare]:
+        sortal("train", save(training), "--target", "y", "--model", "logistic")
+        for options in [[], ["--unseen"]]:
+            result = sortal.json("evaluate", "model.sortal", save(test, "test.csv"), *options)
+            assert notice(result, "trained-on") == "" and result["rows"]["test"] == len(test)
+
+
+def test_unseen_is_refused_where_it_cannot_be_kept(sortal):
+    for rows, options, message in [
+        (100, ["--no-examples"], "does not remember"),
+        (13_000, [], "does not remember"),
+        (100, ["--test-size", 0], "trained on every row"),
+    ]:
+        sortal("train", save(blobs(rows)), "--target", "y", "--model", "lda", *options)
+        assert message in sortal.fails("evaluate", "model.sortal", "train.csv", "--unseen")
+
+
+def test_two_rows_a_class_are_not_reported_as_surely_wrong(sortal):
+    table = save(pd.DataFrame({"x": [0.1, 0.4, 5.2, 5.7], "z": [1.5, 1.1, 7.3, 7.9], "y": list("aabb")}))
+    result = sortal.json("train", table, "--target", "y", "--model", "logistic")
+    assert value(result, "accuracy") >= 0.5 and value(result, "log_loss") < 1
