@@ -1,11 +1,12 @@
 //! Principal components: the directions in which rows vary most.
 
-use faer::{Mat, Side};
+use faer::Mat;
 use rand::RngExt;
 use sortal_core::kernels::dot;
 use sortal_core::matrix::{Design, Matrix, Real};
 use sortal_core::{Context, Error, Result, with_design};
 
+use crate::stats::eigen::leading;
 use crate::stats::scatter::{Weighted, mean, mean_diagonal, scatter, total, variances};
 
 /// With more features, the leading components are found without forming the covariance.
@@ -42,7 +43,7 @@ impl Components {
             // The sums of single-precision rows have no more digits than that, but small components need them all.
             let found =
                 if matches!(x, Matrix::Wide(_)) || 10 * count > x.cols() { leading::<f64> } else { leading::<f32> };
-            (found(&scatter, count)?, mean_diagonal(&scatter) * x.cols() as f64)
+            (found(&scatter, count).ok_or_else(not_finite)?, mean_diagonal(&scatter) * x.cols() as f64)
         } else {
             let found = with_design!(x, |x| iterate(x, weights, &mean, count, context))?;
             (found, variances(x, &rows, &mean).iter().sum::<f64>() * total(&rows))
@@ -60,17 +61,6 @@ pub fn with_usual_sign(direction: &[f64]) -> Vec<f64> {
 
 fn not_finite() -> Error {
     Error::input("the features' covariance is not finite")
-}
-
-/// The eigenvectors with the largest eigenvalues, and those values, worked out in the precision of `T`.
-fn leading<T: Real>(symmetric: &Mat<f64>, count: usize) -> Result<(Mat<f64>, Vec<f64>)> {
-    let (len, unit) = (symmetric.nrows(), mean_diagonal(symmetric).max(f64::MIN_POSITIVE));
-    let scaled = Mat::from_fn(len, len, |row, col| T::narrow(symmetric[(row, col)] / unit));
-    let eigen = scaled.self_adjoint_eigen(Side::Lower).map_err(|_| not_finite())?;
-    Ok((
-        Mat::from_fn(len, count, |row, col| eigen.U()[(row, len - 1 - col)].wide()),
-        (0..count).map(|col| unit * eigen.S()[len - 1 - col].wide()).collect(),
-    ))
 }
 
 /// Randomised subspace iteration (Halko, Martinsson and Tropp, 2011).
@@ -101,6 +91,6 @@ fn iterate<T: Real>(
         context.check()?;
         basis = times_scatter(&basis).qr().compute_thin_Q();
     }
-    let (turn, sums) = leading::<f64>(&(basis.transpose() * times_scatter(&basis)), count)?;
+    let (turn, sums) = leading::<f64>(&(basis.transpose() * times_scatter(&basis)), count).ok_or_else(not_finite)?;
     Ok((basis * turn, sums))
 }

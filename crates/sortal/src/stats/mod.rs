@@ -1,6 +1,7 @@
 //! Summaries, intervals and the few functions that turn scores into probabilities.
 
 pub mod classes;
+pub mod eigen;
 mod interval;
 mod moments;
 pub mod scatter;

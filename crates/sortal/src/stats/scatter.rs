@@ -102,26 +102,43 @@ fn scatter_of<'a, T: Real>(
                 || {
                     for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(rows) {
                         let root = weight.sqrt();
-                        x.write_row(row, values);
-                        for (value, centre) in values.iter_mut().zip(centre(row)) {
-                            *value = T::narrow((value.wide() - centre) * root);
+                        let centred = |value: T, centre: f64| T::narrow((value.wide() - centre) * root);
+                        if x.is_sparse() {
+                            x.write_row(row, values);
+                            values
+                                .iter_mut()
+                                .zip(centre(row))
+                                .for_each(|(value, &centre)| *value = centred(*value, centre));
+                        } else {
+                            for ((value, (_, own)), &centre) in values.iter_mut().zip(x.entries(row)).zip(centre(row)) {
+                                *value = centred(own, centre);
+                            }
                         }
                     }
                 },
             );
             T::gram(&block, cols, &mut product);
-            for col in 0..cols {
-                sum.col_as_slice_mut(col)[col..]
-                    .iter_mut()
-                    .zip(&product[col * cols + col..])
-                    .for_each(|(sum, &value)| *sum += value.wide());
-            }
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (col, product) in product.chunks_exact(cols).enumerate() {
+                        for (sum, value) in sum.col_as_slice_mut(col)[col..].iter_mut().zip(&product[col..]) {
+                            *sum += value.wide();
+                        }
+                    }
+                },
+            );
         }
         Ok(sum)
     };
     let parts: Vec<Mat<f64>> =
         rows.par_chunks(rows.len().div_ceil(PARTS).max(4 * BLOCK_ROWS)).map(part).collect::<Result<_>>()?;
-    Ok(Mat::from_fn(cols, cols, |i, j| parts.iter().map(|part| part[(i.max(j), i.min(j))]).sum()))
+    let lower = parts.into_iter().reduce(|mut sum, part| {
+        sum += part;
+        sum
+    });
+    Ok(lower
+        .map_or_else(|| Mat::zeros(cols, cols), |lower| Mat::from_fn(cols, cols, |i, j| lower[(i.max(j), i.min(j))])))
 }
 
 pub fn mean_diagonal(matrix: &Mat<f64>) -> f64 {
