@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def commands(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
     lines = "".join(blocks).replace("\\\n", "").replace("cargo run --release --", "sortal").splitlines()
-    return [line for line in lines if line.startswith(("sortal ", "curl "))]
+    return [line for line in lines if line.startswith(("sortal ", "curl ", "printf "))]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)

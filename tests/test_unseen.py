@@ -1,4 +1,7 @@
-"""Scoring a model on its own training rows."""
+"""Figures that come from the data that a model was trained on."""
+
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,7 +48,11 @@ def test_unseen_is_refused_where_it_cannot_be_kept(sortal):
         assert message in sortal.fails("evaluate", "model.sortal", "train.csv", "--unseen")
 
 
-def test_two_rows_a_class_are_not_reported_as_surely_wrong(sortal):
-    table = save(pd.DataFrame({"x": [0.1, 0.4, 5.2, 5.7], "z": [1.5, 1.1, 7.3, 7.9], "y": list("aabb")}))
-    result = sortal.json("train", table, "--target", "y", "--model", "logistic")
-    assert value(result, "accuracy") >= 0.5 and value(result, "log_loss") < 1
+@pytest.mark.parametrize("each", [2, 3])
+def test_a_few_rows_of_distinct_classes_are_told_apart_when_cross_validated(sortal, each):
+    for name in ["coat", "sneaker"]:
+        Path("few", name).mkdir(parents=True)
+        for path in sorted((CLOTHES / name).iterdir())[:each]:
+            shutil.copy(path, Path("few", name))
+    result = sortal.json("train", "few", "--features", "hog", "--model", "logistic")
+    assert value(result, "accuracy") == 1 and value(result, "log_loss") < np.log(2)

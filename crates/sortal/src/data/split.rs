@@ -235,6 +235,9 @@ impl<'a> Rows<'a, Training> {
 
     /// Up to `count` folds. A row whose class has no other unit is never held out.
     pub fn folds(&self, count: usize, rng: &mut Rng) -> Vec<Fold<'a>> {
+        // With more folds than any class has rows, the class that is held out is always the rarest in training.
+        let sizes = crate::stats::class_totals(&self.truth.labels, &vec![1.0; self.count()], self.examples.classes);
+        let count = count.min(sizes.into_iter().fold(2.0, f64::max) as usize);
         let parts = self.deal(&vec![1.0; count], rng);
         let fold = |fold: usize| Fold {
             training: self.filter(|index| parts[index] != Some(fold)),
