@@ -80,3 +80,15 @@ def test_confident_rows_get_a_set_of_one(sortal):
     sortal("train", table, "--target", "y", "--model", "logistic", "--coverage", 0.95)
     confident = sortal.predict(table).query("confidence > 0.99")
     assert len(confident) > 500 and (confident["set"] == confident.label).all()
+
+
+@pytest.mark.parametrize("settings", [[], ["--set", "n_neighbors=5"]])
+def test_what_breaks_a_tied_vote_is_not_calibrated_into_certainty(sortal, settings):
+    six = pd.DataFrame({"a": [-2, -2, -1.5, 2, 2, 1.5], "b": [0, 1, 0, 0, 1, -1.5], "y": [*"pppqqq"]})
+    sortal("train", save(six), "--target", "y", "--model", "knn", "--test-size", 0, *settings)
+    found = sortal.predict("train.csv")
+    if settings:
+        # The folds of four rows say nothing, so three votes in five stay just that.
+        assert list(found["confidence"]) == pytest.approx([0.6] * 6, abs=0.01)
+    else:
+        assert list(found["label"]) == list(six["y"])

@@ -80,9 +80,17 @@ fn beta_terms(logs: &Dense<f64>) -> [Dense<f64>; 2] {
     [term(|log| log), term(|log| -(-log.exp_m1()).max(LEAST_PROBABILITY).ln())]
 }
 
+/// Whether scores differ only by what breaks ties. A factor fitted to that would make any real difference certain.
+fn are_ties(scores: &Dense<f64>) -> bool {
+    scores.iter_rows().all(|row| row.iter().all(|score| (score - row[0]).abs() < 1e-5))
+}
+
 impl Calibrator {
     /// The calibrator, and each held-out row's probabilities from one that was fitted without it.
     pub fn choose(method: Calibration, held_out: &HeldOut) -> (Self, HeldOut) {
+        let level =
+            are_ties(&held_out.values).then(|| held_out.with_values(Dense::zeros(held_out.rows(), held_out.classes())));
+        let held_out = level.as_ref().unwrap_or(held_out);
         let cross_fit = |method: Calibration| {
             let fitted = held_out.cross_fit(|kept, held| {
                 Self::fit(method, &held_out.select(kept)).probabilities(held_out.values.select(held))

@@ -63,11 +63,10 @@ impl Learner for Knn {
     }
 
     fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
-        let sizes = [1, 3, 5, 9, 15, 25, 45, 75, 125]
-            .into_iter()
-            .enumerate()
-            .filter(|&(place, size)| place < 3 || size < problem.x.rows());
-        let mut axes = vec![Axis::new("n_neighbors", sizes.map(|(_, size)| size), Walk::From(2))];
+        // A vote of all rows is the same for every input.
+        let sizes = [1, 3, 5, 9, 15, 25, 45, 75, 125];
+        let sizes = &sizes[..sizes.partition_point(|&size| size < problem.x.rows()).max(1)];
+        let mut axes = vec![Axis::new("n_neighbors", sizes.iter().copied(), Walk::From((sizes.len() - 1).min(2)))];
         // Someone who names the number of neighbours expects a plain vote.
         axes.extend(
             (!fixed.contains_key("n_neighbors")).then(|| Axis::new("weights", ["uniform", "distance"], Walk::From(1))),
