@@ -53,6 +53,7 @@ def training_speed(data: Path, scratch: Path) -> Iterator[Figure]:
     for picture in sorted((data / "trashnet/train").glob("*/*"))[::10]:
         (scratch / "photos" / picture.parent.name).mkdir(parents=True, exist_ok=True)
         (scratch / "photos" / picture.parent.name / picture.name).symlink_to(picture)
+    peak = peer("peak")["gflops"]
     small = [scratch / "x.npy", "--labels", scratch / "y.npy", "--model", "cnn"]
     tuned = [scratch / "photos", "--model", "finetune", "--features", "resnet18", "--set", "blocks=all"]
     for name, options, batch, target in [("Small CNN", small, 64, 1.3), ("ResNet-18", tuned, 16, 0.8)]:
@@ -61,7 +62,8 @@ def training_speed(data: Path, scratch: Path) -> Iterator[Figure]:
         for _ in range(ROUNDS):
             short, long = (sortal("train", *options, "--epochs", epochs) for epochs in [1, 3])
             rows = 2 * long.output["model"]["network"]["fitting_rows"]
-            rounds.append((rows / (long.seconds - short.seconds), peer("train", model, batch)["rate"]))
+            theirs = peer("train", model, batch)
+            rounds.append((rows / (long.seconds - short.seconds), theirs["rate"]))
         own, torch = map(median, zip(*rounds, strict=True))
-        note = f"{own:.1f} against {torch:.1f} pictures a second"
+        note = f"{own:.1f} against {torch:.1f} pictures a second; {own * theirs['gflop'] / peak:.0%} of the peak"
         yield Figure(f"{name}, training, times PyTorch", own / torch, at_least=target, note=note)

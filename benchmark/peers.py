@@ -189,6 +189,7 @@ def save_models(table: str, scratch: str) -> None:
 def train(path: str, batch_size: str) -> dict[str, float]:
     """Pictures a second for the layers of a stored model, with the better of PyTorch's two memory formats."""
     import torch
+    from torch.utils.flop_counter import FlopCounterMode
 
     from benchmark.twins import Twin
 
@@ -205,7 +206,9 @@ def train(path: str, batch_size: str) -> dict[str, float]:
             optimiser.step()
             ends.append(time.perf_counter())
         rates.append(len(labels) * (len(ends) - 2) / (ends[-1] - ends[1]))
-    return {"rate": max(rates)}
+    with FlopCounterMode(display=False) as counter:
+        twin(pictures.permute(0, 2, 3, 1)).sum().backward()
+    return {"rate": max(rates), "gflop": counter.get_total_flops() / len(labels) / 1e9}
 
 
 if __name__ == "__main__":
