@@ -193,6 +193,14 @@ def test_a_killed_run_resumes_and_gives_the_same_model(sortal):
         result = sortal.json(*options, "--epochs", *others)
         assert notice(result, "resumed") == "" and bool(notice(result, "other-checkpoint")) == (contents == saved)
         assert [path.read_bytes() for path in Path().glob("*.checkpoint*")] == [saved] * (contents == saved)
+    others = [checkpoint, *(Path(f"{checkpoint}.{run}") for run in range(2, 10))]
+    for path in others:
+        path.write_bytes(saved)
+    # A run that ends before its own first checkpoint has nothing to remove.
+    sortal("train", PENGUINS, "--target", "species", "--model", "mlp", "--epochs", 1)
+    for path in others[1:]:
+        assert path.read_bytes() == saved
+        path.unlink()
     checkpoint.rename("model.sortal.checkpoint.3")
     assert notice(sortal.json(*options, "--epochs", epochs), "resumed") and not list(Path().glob("*.checkpoint*"))
 

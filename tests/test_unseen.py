@@ -36,6 +36,18 @@ def test_other_rows_on_the_same_lines_are_not_taken_for_training_rows(sortal):
         for options in [[], ["--unseen"]]:
             result = sortal.json("evaluate", "model.sortal", save(test, "test.csv"), *options)
             assert notice(result, "trained-on") == "" and result["rows"]["test"] == len(test)
+            assert bool(notice(result, "none-left-out")) == bool(options)
+
+
+def test_the_training_part_of_a_split_folder_is_recognised_on_its_own(sortal):
+    for part, first in [("Train", 0), ("test", 20)]:
+        for name in ["coat", "sneaker"]:
+            Path("split", part, name).mkdir(parents=True)
+            for path in sorted((CLOTHES / name).iterdir())[first : first + 20]:
+                shutil.copy(path, Path("split", part, name))
+    sortal("train", "split", "--features", "pixels", "--model", "logistic")
+    assert "40 of the 40" in notice(sortal.json("evaluate", "model.sortal", "split/Train"), "trained-on")
+    assert notice(sortal.json("evaluate", "model.sortal", "split/test"), "trained-on") == ""
 
 
 def test_unseen_is_refused_where_it_cannot_be_kept(sortal):
@@ -44,15 +56,18 @@ def test_unseen_is_refused_where_it_cannot_be_kept(sortal):
         (13_000, [], "does not remember"),
         (100, ["--test-size", 0], "trained on every row"),
     ]:
-        sortal("train", save(blobs(rows)), "--target", "y", "--model", "lda", *options)
+        table = blobs(rows)
+        table = table.assign(y=table["y"].astype(object).where(table.index != 7))
+        sortal("train", save(table), "--target", "y", "--model", "lda", *options)
         assert message in sortal.fails("evaluate", "model.sortal", "train.csv", "--unseen")
 
 
-@pytest.mark.parametrize("each", [2, 3])
-def test_a_few_rows_of_distinct_classes_are_told_apart_when_cross_validated(sortal, each):
+@pytest.mark.parametrize(("each", "copies"), [(2, 1), (3, 1), (2, 3)])
+def test_a_few_rows_of_distinct_classes_are_told_apart_when_cross_validated(sortal, each, copies):
     for name in ["coat", "sneaker"]:
         Path("few", name).mkdir(parents=True)
         for path in sorted((CLOTHES / name).iterdir())[:each]:
-            shutil.copy(path, Path("few", name))
+            for copy in range(copies):
+                shutil.copy(path, Path("few", name, f"{copy}-{path.name}"))
     result = sortal.json("train", "few", "--features", "hog", "--model", "logistic")
     assert value(result, "accuracy") == 1 and value(result, "log_loss") < np.log(2)

@@ -11,11 +11,10 @@ mod server;
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use clap::Parser;
-use sortal::{Context, ErrorKind, Result};
+use sortal::{Context, ErrorKind, Result, Trainer};
 
 use arguments::{Arguments, Command};
 pub use progress::Bars;
@@ -31,8 +30,8 @@ const FAILED: u8 = 2;
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
 
-/// Where a network in training keeps its state, to be mentioned at Ctrl-C.
-static CHECKPOINT: OnceLock<PathBuf> = OnceLock::new();
+/// The trainer at work, whose checkpoint is mentioned at Ctrl-C.
+static TRAINER: OnceLock<Trainer> = OnceLock::new();
 
 /// What every command is given.
 struct Session {
@@ -72,7 +71,7 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Some(server) => server.cancel(),
         None => {
             let _held = sortal::discard_unfinished_outputs();
-            if CHECKPOINT.get().is_some_and(|path| path.exists()) {
+            if TRAINER.get().is_some_and(Trainer::has_checkpoint) {
                 screen::note("Repeat the command to go on from its checkpoint.");
             }
             std::process::exit(INTERRUPTED)

@@ -10,7 +10,7 @@ use sortal::{Calibration, Data, Destination, Error, Reader, Reduce, Result, Trai
 
 use crate::arguments::{DecisionOptions, Features, Labels, Spelling, by_name, fraction, from_one};
 use crate::screen::{self, Screen};
-use crate::{CHECKPOINT, Done, Session};
+use crate::{Done, Session, TRAINER};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -217,8 +217,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     if (trainer.trains_network() || arguments.fitting.checkpoint.is_some())
         && let Some(file) = arguments.checkpoint(&model_file, report_file.as_ref())?
     {
-        CHECKPOINT.get_or_init(|| file.path().into());
         trainer = trainer.checkpoint(file);
+        TRAINER.get_or_init(|| trainer.clone());
     }
     let Trained { model, evaluation, .. } = trainer.train(arguments.read()?)?;
     let report = report_file

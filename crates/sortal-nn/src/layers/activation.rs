@@ -30,7 +30,8 @@ impl SimdUnaryOp<f32> for Gelu {
         const TERMS: [f32; 7] =
             [5.382_975e-6, 4.889_064e-5, 3.800_358e-5, 3.277_626e-3, 2.114_100_6e-2, 4.986_734_7e-2, 1.0];
         let ops = isa.f32();
-        let (size, mut base) = (ops.abs(x), ops.splat(TERMS[0]));
+        // Beyond 20 the tail is 0 in f32, and an infinite size would make it ∞ / ∞.
+        let (size, mut base) = (ops.min(ops.splat(20.0), ops.abs(x)), ops.splat(TERMS[0]));
         for &term in &TERMS[1..] {
             base = ops.mul_add(base, size, ops.splat(term));
         }
@@ -107,7 +108,7 @@ mod tests {
     #[test]
     fn gelu_is_x_times_the_normal_distribution() {
         let places: Vec<f32> = (-8000..8000).map(|step| step as f32 / 1000.0).collect();
-        let mut found = [&places[..], &[-1e30, 1e30]].concat();
+        let mut found = [&places[..], &[-1e30, 1e30, f32::INFINITY]].concat();
         Activation::Gelu.apply(&mut found);
         let density = |x: f64| (-0.5 * x * x).exp() / std::f64::consts::TAU.sqrt();
         let (mut last, mut below) = (-8.0, 0.0);
@@ -117,6 +118,6 @@ mod tests {
             last = x;
             assert!((f64::from(found) - x * below).abs() < 1e-6, "{x}: {found}");
         }
-        assert_eq!(found[places.len()..], [0.0, 1e30]);
+        assert_eq!(found[places.len()..], [0.0, 1e30, f32::INFINITY]);
     }
 }

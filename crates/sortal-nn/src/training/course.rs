@@ -40,6 +40,8 @@ pub trait Checkpoints: Send + Sync {
     /// Shows `take` the stored states until it accepts one. Later saves spare those that it refused.
     fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found);
     fn save(&self, bytes: &[u8]) -> Result<()>;
+    /// Whether this run has a state to go on from.
+    fn is_stored(&self) -> bool;
     fn discard(&self);
     /// The name of another run's state, if one was spared.
     fn spared(&self) -> Option<String>;

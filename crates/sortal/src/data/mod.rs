@@ -114,6 +114,10 @@ impl Data {
         [self].into_iter().chain(self.validation.as_deref()).chain(self.test.as_deref()).collect()
     }
 
+    pub(crate) fn has_weight(&self, row: usize) -> bool {
+        self.weights.as_ref().is_none_or(|weights| weights[row] > 0.0)
+    }
+
     pub(crate) fn table(&self) -> Option<&Table> {
         if let Inputs::Table(table) = &self.inputs { Some(table) } else { None }
     }

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::marker::PhantomData;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rand::seq::SliceRandom;
 use sortal_core::Rng;
 use sortal_core::matrix::Dense;
@@ -235,9 +235,14 @@ impl<'a> Rows<'a, Training> {
 
     /// Up to `count` folds. A row whose class has no other unit is never held out.
     pub fn folds(&self, count: usize, rng: &mut Rng) -> Vec<Fold<'a>> {
-        // With more folds than any class has rows, the class that is held out is always the rarest in training.
-        let sizes = crate::stats::class_totals(&self.truth.labels, &vec![1.0; self.count()], self.examples.classes);
-        let count = count.min(sizes.into_iter().fold(2.0, f64::max) as usize);
+        // With more folds than any class has units, the class that is held out is always the rarest in training.
+        let mut units = vec![HashSet::default(); self.examples.classes];
+        for (&label, &unit) in self.truth.labels.iter().zip(&self.truth.units) {
+            if units[label as usize].len() < count {
+                units[label as usize].insert(unit);
+            }
+        }
+        let count = count.min(units.iter().map(HashSet::len).fold(2, usize::max));
         let parts = self.deal(&vec![1.0; count], rng);
         let fold = |fold: usize| Fold {
             training: self.filter(|index| parts[index] != Some(fold)),

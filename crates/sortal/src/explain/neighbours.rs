@@ -97,7 +97,10 @@ impl Fingerprints {
 
     /// Among rows with their places.
     pub fn namesakes(&self, rows: impl Iterator<Item = (usize, String)>) -> Vec<Namesake> {
-        let by_place: foldhash::HashMap<&str, usize> = self.names().into_iter().step_by(2).zip(0..).collect();
+        let places = self.names().into_iter().step_by(2).zip(0..);
+        // The `train` folder of a split set may also be given on its own.
+        let below = places.clone().filter_map(|(place, example)| Some((place.split_once('/')?.1, example)));
+        let by_place: foldhash::HashMap<&str, usize> = below.chain(places).collect();
         rows.filter_map(|(row, place)| Some(Namesake { row, example: *by_place.get(place.as_str())? })).collect()
     }
 

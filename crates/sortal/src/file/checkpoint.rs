@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sortal_core::{Error, Result};
@@ -12,9 +13,12 @@ use super::Destination;
 use crate::pipeline::Trainer;
 
 /// The named file or, while that holds another run, the first free one of `NAME.2`, `NAME.3` and so on.
+#[derive(Default)]
 struct CheckpointFile {
     named: PathBuf,
     in_use: Mutex<Option<PathBuf>>,
+    /// Whether the file in use holds this run.
+    is_stored: AtomicBool,
 }
 
 /// Beyond this many unfinished runs, the last is replaced.
@@ -30,23 +34,40 @@ impl Checkpoints for CheckpointFile {
     fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found) {
         let others = (2..=MAX_RUNS).map(|run| self.named.with_added_extension(run.to_string()));
         let (mut free, mut last) = (None, None);
+        self.is_stored.store(false, Relaxed);
         for path in [self.named.clone()].into_iter().chain(others).filter(|path| Destination::checkpoint(path).is_ok())
         {
             match std::fs::read(&path).map_or(Found::Nothing, &mut *take) {
-                Found::ThisRun => return *self.in_use() = Some(path),
+                Found::ThisRun => {
+                    self.is_stored.store(true, Relaxed);
+                    return *self.in_use() = Some(path);
+                }
                 Found::AnotherRun => last = Some(path),
                 Found::Nothing => free = free.or(Some(path)),
             }
         }
+        // What is there is a damaged checkpoint, which no run can go on from.
+        free.iter().for_each(|path| drop(std::fs::remove_file(path)));
         *self.in_use() = free.or(last);
     }
 
     fn save(&self, bytes: &[u8]) -> Result<()> {
-        self.in_use().iter().try_for_each(|path| Destination::checkpoint(path)?.replace_with(bytes))
+        for path in self.in_use().iter() {
+            Destination::checkpoint(path)?.replace_with(bytes)?;
+            self.is_stored.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn is_stored(&self) -> bool {
+        self.is_stored.load(Relaxed)
     }
 
     fn discard(&self) {
-        self.in_use().iter().for_each(|path| drop(std::fs::remove_file(path)));
+        let is_stored = self.is_stored.swap(false, Relaxed);
+        if let Some(path) = self.in_use().as_ref().filter(|path| is_stored && Destination::checkpoint(path).is_ok()) {
+            drop(std::fs::remove_file(path));
+        }
     }
 
     fn spared(&self) -> Option<String> {
@@ -73,6 +94,6 @@ impl Trainer {
     /// A network's training keeps its state in this [file](Destination::checkpoint), and goes on from it if
     /// it is of the same data and settings. Another run's state is spared. [`Self::discard_checkpoint`] removes this one's.
     pub fn checkpoint(self, file: Destination) -> Self {
-        self.with_checkpoints(CheckpointFile { named: file.path().into(), in_use: Mutex::default() })
+        self.with_checkpoints(CheckpointFile { named: file.path().into(), ..Default::default() })
     }
 }

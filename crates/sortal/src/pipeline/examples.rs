@@ -17,9 +17,7 @@ use crate::words::{count, list, names};
 
 /// The rows of `data` that could be read and have weight.
 pub fn usable<'a>(data: &'a Data, frame: &'a Frame) -> impl Iterator<Item = usize> + 'a {
-    (0..frame.rows).filter(|row| {
-        !frame.unreadable.contains_key(row) && data.weights.as_ref().is_none_or(|weights| weights[*row] > 0.0)
-    })
+    (0..frame.rows).filter(|row| !frame.unreadable.contains_key(row) && data.has_weight(*row))
 }
 
 /// The examples of each part of the data. The first part is the one that others must not copy.

@@ -26,21 +26,32 @@ impl Model {
             )
             .help("leave out --unseen, and give data that it was not trained on"));
         }
-        let namesakes = self.namesakes(&data, 0..data.rows());
+        let (rows, noun) = (data.rows(), data.inputs.noun());
+        let namesakes = self.namesakes(&data, 0..rows);
         let compared = spread(&namesakes);
         let frame = self.extractor.extract_among(&data, &Vec::from_iter(compared.iter().map(|it| it.row)), context)?;
         if !self.recognises(&frame, &compared) {
+            let message = format!(
+                "No {noun} was recognised from training, so none was left out. A renamed, reordered or edited copy would not be."
+            );
+            data.notices.push(Notice::new("none-left-out", message));
             return Ok(data);
         }
-        let (rows, noun) = (data.rows(), data.inputs.noun());
-        if namesakes.len() == rows {
+        let weights = data.weights.get_or_insert_with(|| vec![1.0; rows]);
+        namesakes.iter().for_each(|it| weights[it.row] = 0.0);
+        if self.scorable(&data)?.next().is_none() {
             return Err(Error::input(format!("the model was trained on every {noun} here"))
                 .at(&data.path)
                 .help("give other data, or train with a --test-size above 0"));
         }
-        let weights = data.weights.get_or_insert_with(|| vec![1.0; rows]);
-        namesakes.iter().for_each(|it| weights[it.row] = 0.0);
         Ok(data)
+    }
+
+    /// The rows that have a label and weight.
+    pub(super) fn scorable(&self, data: &Data) -> Result<impl Iterator<Item = usize>> {
+        let labels = data.labels()?;
+        let is_labelled = move |&row: &usize| self.is_multi_label() || !labels.name(row).is_empty();
+        Ok((0..data.rows()).filter(|&row| data.has_weight(row)).filter(is_labelled))
     }
 
     /// A warning if it was trained on some of `rows`.

@@ -125,6 +125,11 @@ impl Trainer {
         NetworkKind::named(self.model.as_deref()?)
     }
 
+    /// Whether the run in progress has reached a checkpoint. A clone of the trainer can ask from another thread.
+    pub fn has_checkpoint(&self) -> bool {
+        self.checkpoints.as_ref().is_some_and(|checkpoints| checkpoints.is_stored())
+    }
+
     /// Removes the checkpoint, for when the model is safe.
     pub fn discard_checkpoint(&self) {
         self.checkpoints.iter().for_each(|checkpoints| checkpoints.discard());

@@ -52,12 +52,8 @@ impl Model {
         let only = self.chosen_tests(ordeal)?;
         let is_wanted = |name: &str| only.is_empty() || only.iter().any(|own| own == name);
         let data = data.into_test_part();
-        let labels = data.labels()?;
         let mut notices = data.notices.clone();
-        let counts = |row: usize| data.weights.as_ref().is_none_or(|weights| weights[row] > 0.0);
-        let labelled =
-            (0..data.rows()).filter(|&row| counts(row) && (self.is_multi_label() || !labels.name(row).is_empty()));
-        let chosen = drawn(labelled.collect(), ordeal.limit.unwrap_or(self.affordable_rows()), context);
+        let chosen = drawn(self.scorable(&data)?.collect(), ordeal.limit.unwrap_or(self.affordable_rows()), context);
         let frame = self.extractor.extract_among(&data, &chosen, context)?;
         let examples = examples::label(&data, frame, &self.classes, self.is_multi_label(), &mut notices)?;
         let (all, rows) = (examples.all_for_testing(), examples.all_for_testing().among(&chosen));
