@@ -15,7 +15,7 @@ macro_rules! for_each_instruction_set {
     };
 }
 
-pub(crate) mod gram;
+pub mod gram;
 mod packed;
 mod strassen;
 mod tile;

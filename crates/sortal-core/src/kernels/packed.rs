@@ -4,6 +4,8 @@
 //! rows by one panel stays in registers while the left-hand rows are read in place. Each output
 //! is summed in one fixed order, however the rows are shared out.
 
+use std::ops::Range;
+
 use rten_simd::ops::BitOps;
 use rten_simd::{Isa, SimdOp};
 
@@ -80,10 +82,15 @@ impl Packed {
 
     /// Fills the matrix from its rows, which start `stride` apart in `values`.
     pub fn set_rows(&mut self, values: &[f32], stride: usize) {
+        self.set_some_rows(0..self.depth, values, stride);
+    }
+
+    /// `values` begins with the first of `rows`.
+    pub(super) fn set_some_rows(&mut self, rows: Range<usize>, values: &[f32], stride: usize) {
         let (cols, width) = (self.cols, self.panel);
         for (first, panel) in self.panels_mut() {
             let used = width.min(cols - first);
-            for (row, packed) in panel.chunks_exact_mut(width).enumerate() {
+            for (row, packed) in panel[rows.start * width..rows.end * width].chunks_exact_mut(width).enumerate() {
                 let source = &values[row * stride + first..][..used];
                 // Copies of a constant length need no call.
                 let (lines, rest) = source.as_chunks::<LINE>();

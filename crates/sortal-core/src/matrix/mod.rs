@@ -9,6 +9,12 @@ use std::ops::{Add, AddAssign, Mul, Sub};
 pub use dense::Dense;
 pub use sparse::Csr;
 
+use crate::Result;
+
+/// Fills a slice with whole rows, from the given row on.
+#[doc(hidden)]
+pub type RowWriter<'a, T> = &'a mut dyn FnMut(usize, &mut [T]) -> Result<()>;
+
 /// f32 or f64.
 pub trait Real:
     faer::traits::RealField
@@ -29,8 +35,9 @@ pub trait Real:
     const PRECISION: f64;
     fn narrow(value: f64) -> Self;
     fn wide(self) -> f64;
-    /// Sets at least the lower triangle of the column-major `out` to `Xᵀ · X`, for one or more `rows` of X.
-    fn gram(rows: &[Self], cols: usize, out: &mut [Self]);
+    /// The rows of the lower triangle of `Xᵀ · X`, end to end, where `write` gives the one or more rows of X.
+    #[doc(hidden)]
+    fn gram(rows: usize, cols: usize, write: RowWriter<Self>) -> Result<Vec<f64>>;
 }
 
 macro_rules! real {
@@ -47,8 +54,8 @@ macro_rules! real {
             fn wide(self) -> f64 {
                 self as f64
             }
-            fn gram(rows: &[Self], cols: usize, out: &mut [Self]) {
-                crate::kernels::gram::$gram(rows, cols, out)
+            fn gram(rows: usize, cols: usize, write: RowWriter<Self>) -> Result<Vec<f64>> {
+                crate::kernels::gram::$gram(rows, cols, write)
             }
         }
     )*};

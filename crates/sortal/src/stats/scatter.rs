@@ -2,17 +2,18 @@
 
 use faer::{Mat, Par};
 use rayon::prelude::*;
+use sortal_core::kernels::gram::row_start;
 use sortal_core::kernels::vectorized;
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
 use sortal_core::{Context, Result, with_design};
 
-/// Rows multiplied in their own precision before their sum goes into f64.
-const BLOCK_ROWS: usize = 1024;
-/// A fixed number, so that the order of a sum is fixed too.
-const PARTS: usize = 4;
-
 /// A row of a matrix, and its weight.
 pub type Weighted = (usize, f64);
+
+/// The number of parts does not depend on the threads, so neither does the order of a sum.
+fn in_parts(rows: &[Weighted]) -> impl IndexedParallelIterator<Item = &[Weighted]> {
+    rows.par_chunks(rows.len().div_ceil(4).max(4096))
+}
 
 pub fn total(rows: &[Weighted]) -> f64 {
     rows.iter().map(|&(_, weight)| weight).sum()
@@ -51,7 +52,7 @@ pub fn column_sums(x: &Matrix, rows: &[Weighted], centre: &[f64], term: impl Fn(
         );
         sums
     };
-    let parts: Vec<Vec<f64>> = rows.par_chunks(rows.len().div_ceil(PARTS).max(4 * BLOCK_ROWS)).map(part).collect();
+    let parts: Vec<Vec<f64>> = in_parts(rows).map(part).collect();
     (0..x.cols()).map(|col| parts.iter().map(|part| part[col]).sum()).collect()
 }
 
@@ -92,15 +93,11 @@ fn scatter_of<'a, T: Real>(
 ) -> Result<Mat<f64>> {
     let cols = x.cols();
     let part = |rows: &[Weighted]| {
-        let (mut sum, mut product) = (Mat::<f64>::zeros(cols, cols), vec![T::ZERO; cols * cols]);
-        let mut block = Vec::new();
-        for rows in rows.chunks(BLOCK_ROWS) {
-            context.check()?;
-            block.resize(rows.len() * cols, T::ZERO);
+        T::gram(rows.len(), cols, &mut |first, block| {
             vectorized(
                 #[inline(always)]
                 || {
-                    for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(rows) {
+                    for (values, &(row, weight)) in block.chunks_exact_mut(cols).zip(&rows[first..]) {
                         let root = weight.sqrt();
                         let centred = |value: T, centre: f64| T::narrow((value.wide() - centre) * root);
                         if x.is_sparse() {
@@ -117,28 +114,15 @@ fn scatter_of<'a, T: Real>(
                     }
                 },
             );
-            T::gram(&block, cols, &mut product);
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (col, product) in product.chunks_exact(cols).enumerate() {
-                        for (sum, value) in sum.col_as_slice_mut(col)[col..].iter_mut().zip(&product[col..]) {
-                            *sum += value.wide();
-                        }
-                    }
-                },
-            );
-        }
-        Ok(sum)
+            context.check()
+        })
     };
-    let parts: Vec<Mat<f64>> =
-        rows.par_chunks(rows.len().div_ceil(PARTS).max(4 * BLOCK_ROWS)).map(part).collect::<Result<_>>()?;
+    let parts: Vec<Vec<f64>> = in_parts(rows).map(part).collect::<Result<_>>()?;
     let lower = parts.into_iter().reduce(|mut sum, part| {
-        sum += part;
+        sum.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
         sum
     });
-    Ok(lower
-        .map_or_else(|| Mat::zeros(cols, cols), |lower| Mat::from_fn(cols, cols, |i, j| lower[(i.max(j), i.min(j))])))
+    Ok(Mat::from_fn(cols, cols, |i, j| lower.as_ref().map_or(0.0, |lower| lower[row_start(i.max(j)) + i.min(j)])))
 }
 
 pub fn mean_diagonal(matrix: &Mat<f64>) -> f64 {
