@@ -48,6 +48,7 @@ def time_estimator(name: str) -> dict[str, list[float]]:
     runs: dict[str, list[tuple[float, float]]] = {"sortal": [], f"sklearn.{module}": []}
     for package in [*runs] * 3:
         estimator, cut = getattr(import_module(package), name)(**settings), 4 * rows // 5
+        time.sleep(0.3)  # BLAS threads spin for a while after the last turn, and would take a core from this one.
         started = time.perf_counter()
         estimator.fit(X[:cut], y[:cut])
         out = estimator.transform(X[cut:]) if name == "PCA" else estimator.predict(X[cut:])
