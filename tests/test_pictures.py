@@ -173,6 +173,21 @@ def test_a_table_of_paths_stands_for_its_pictures(sortal):
     assert "relative to the table" in sortal.fails("train", "moved.csv", "--target", "y")
 
 
+@pytest.mark.parametrize("signature", [b"P6\1", b"\0\0\1\0"], ids=["pnm", "ico"])
+def test_a_model_whose_first_bytes_spell_a_picture_is_still_a_model(sortal, signature):
+    training = ["train", picture_folder("data"), *PIXELS]
+    sortal(*training)
+    saved = Path("model.sortal").read_bytes()
+    end, start = 8 + int.from_bytes(saved[:8], "little"), signature.ljust(8, b"\0")
+    # The format lets spaces follow the header.
+    header = saved[8:end].ljust(length := int.from_bytes(start, "little"))
+    assert len(header) == length
+    Path("model.sortal").write_bytes(start + header + saved[end:])
+    assert "picture" not in sortal.fails("train", "model.sortal", "-o", "other.sortal")
+    sortal(*training)
+    assert Path("model.sortal").read_bytes() == saved
+
+
 def test_pictures_and_columns_are_used_together(sortal, tmp_path):
     paths = sorted(picture_folder(tmp_path / "data", per_class=60).rglob("*.png"))
     table = pd.DataFrame({"file": paths, "site": ["north", "south"] * 60})

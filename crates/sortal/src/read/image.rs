@@ -6,7 +6,7 @@ use std::path::Path;
 
 use image::metadata::Orientation;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, archive};
 
 use super::guard::decoding;
 use crate::data::picture::{Picture, Samples};
@@ -27,7 +27,9 @@ pub fn has_picture_extension(path: &Path) -> bool {
 pub fn recognises(path: &Path, head: &[u8]) -> bool {
     // A table may well begin with "BM", as in "BMI", but never holds these bytes.
     let is_binary = head.iter().any(|&byte| byte < b'\t');
-    has_picture_extension(path) || (is_binary && (image::guess_format(head).is_ok() || infer::is_image(head)))
+    let has_signature = image::guess_format(head).is_ok() || infer::is_image(head);
+    // A model begins with a length, which may spell a signature by chance.
+    has_picture_extension(path) || (is_binary && has_signature && !archive::is_archive(head))
 }
 
 /// The same for a path; a pipe is not looked into, since it can be read only once.
