@@ -3,7 +3,7 @@
 use faer::{Mat, Par};
 use rayon::prelude::*;
 use sortal_core::kernels::gram::row_start;
-use sortal_core::kernels::vectorized;
+use sortal_core::kernels::{add_scaled, vectorized};
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
 use sortal_core::{Context, Result, with_design};
 
@@ -119,7 +119,7 @@ fn scatter_of<'a, T: Real>(
     };
     let parts: Vec<Vec<f64>> = in_parts(rows).map(part).collect::<Result<_>>()?;
     let lower = parts.into_iter().reduce(|mut sum, part| {
-        sum.iter_mut().zip(part).for_each(|(sum, value)| *sum += value);
+        add_scaled(&mut sum, 1.0, &part);
         sum
     });
     Ok(Mat::from_fn(cols, cols, |i, j| lower.as_ref().map_or(0.0, |lower| lower[row_start(i.max(j)) + i.min(j)])))
