@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::exceptions::{PyConnectionError, PyRuntimeError, PyValueError};
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::de::DeserializeOwned;
@@ -92,6 +93,15 @@ pub fn exception(error: Error) -> PyErr {
         ErrorKind::Download => PyConnectionError::new_err(message(&error)),
         _ => PyValueError::new_err(message(&error)),
     }
+}
+
+/// PyO3 raises a panic as a `BaseException`, which `except Exception` misses and a worker process cannot send
+/// back. The class is this module's own, so changing it covers every call here and no other package.
+pub fn make_panics_ordinary(module: &Bound<PyModule>) -> PyResult<()> {
+    let class = module.py().get_type::<PanicException>();
+    class.setattr("__bases__", (module.py().get_type::<PyRuntimeError>(),))?;
+    class.setattr("__module__", "sortal._native")?;
+    module.add("PanicException", class)
 }
 
 pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {

@@ -190,13 +190,14 @@ impl Trainer {
         let mut evaluation = match &test {
             Some(test) => model.test(data.test.as_deref().unwrap_or(&data), test, counts, notices, context),
             None => {
-                let (evidence, rows) =
-                    match (needs_figures && leader.is_some()).then(|| self.nested(&training, &request)).flatten() {
-                        Some((held_out, rows)) => {
-                            (model.evidence(held_out, &in_order(&remoteness, &held_out_rows, &rows)), rows)
-                        }
-                        None => (evidence, held_out_rows),
-                    };
+                let nested = (needs_figures && leader.is_some()).then(|| self.nested(&training, &request)).flatten();
+                let (evidence, rows, scored) = match nested {
+                    Some((held_out, folds)) => {
+                        let rows = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
+                        (model.evidence(held_out, &self.held_out_remoteness(&folds)?), rows, &data)
+                    }
+                    None => (evidence, held_out_rows, data.validation.as_deref().unwrap_or(&data)),
+                };
                 if rows.len() < counts.train && needs_figures {
                     let why = match leader {
                         Some(_) => "The others belong with all of some class, and can never be held out.",
@@ -205,7 +206,7 @@ impl Trainer {
                     let message = format!("The figures rest on {} of the {} rows. {why}", rows.len(), counts.train);
                     notices.push(Notice::new("rows-not-scored", message));
                 }
-                let source = Source { data: &data, rows: &rows, basis: Basis::CrossValidated, counts };
+                let source = Source { data: scored, rows: &rows, basis: Basis::CrossValidated, counts };
                 let evaluation =
                     model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context);
                 Evaluation { raw_reliability: model.raw_reliability(&scores), ..evaluation }
@@ -246,7 +247,7 @@ impl Trainer {
 
     /// For few rows: each fold's probabilities from a model that was chosen, fitted and calibrated
     /// without it, and their rows.
-    fn nested(&self, training: &Rows<Training>, request: &Request) -> Option<(Vec<HeldOut>, Vec<usize>)> {
+    fn nested<'a>(&self, training: &Rows<'a, Training>, request: &Request) -> Option<(Vec<HeldOut>, Vec<Fold<'a>>)> {
         if training.count() > NESTED_ROWS || request.deadline.is_some() {
             return None;
         }
@@ -272,7 +273,7 @@ impl Trainer {
         for more in scored {
             heads.iter_mut().zip(&more?).for_each(|(head, more)| head.extend(more));
         }
-        Some((heads, folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect()))
+        Some((heads, folds))
     }
 }
 
@@ -305,12 +306,6 @@ impl Model {
             head.policy = rules.fit(&head.policy, &out_of_fold[index], reserved.as_ref().map(|heads| &heads[index]));
         }
     }
-}
-
-/// The values that go with `rows`, in the order of `wanted`; 0 for a row without one.
-fn in_order(values: &[Remoteness], rows: &[usize], wanted: &[usize]) -> Vec<Remoteness> {
-    let by_row: foldhash::HashMap<usize, Remoteness> = rows.iter().copied().zip(values.iter().copied()).collect();
-    wanted.iter().map(|row| by_row.get(row).copied().unwrap_or(0.0)).collect()
 }
 
 /// The last part of a path, with the one before it if that part is only called "train".

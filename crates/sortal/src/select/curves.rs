@@ -92,10 +92,10 @@ struct Scored {
 impl Scored {
     fn new(member: &Member, fold: &Fold, context: &Context) -> Self {
         let own = fold.training.sample(MAX_SCORED_TRAINING, &mut context.rng("scored training rows"));
-        let scores = |rows: &[usize]| member.scores(&member.encoder.encode(own.frame(), rows));
+        let held_out = &fold.validation;
         Self {
-            training: own.scored(scores(own.rows())),
-            held_out: fold.validation.scored(scores(fold.validation.rows())),
+            training: own.scored(member.scores(&member.encoder.encode(own.frame(), own.rows()))),
+            held_out: held_out.scored(member.scores(&member.encoder.encode(held_out.frame(), held_out.rows()))),
         }
     }
 
