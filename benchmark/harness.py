@@ -20,6 +20,11 @@ THREADS = 2
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
 
+def rounded(value: float) -> str:
+    """To three significant digits; 13,969 is `14,000`."""
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 @dataclass
 class Figure:
     name: str
@@ -38,7 +43,9 @@ class Figure:
     def __str__(self) -> str:
         bounds = [f"{sign} {bound}" for sign, bound in [("≥", self.at_least), ("≤", self.at_most)] if bound is not None]
         missed = "" if self.holds else " MISSED"
-        return f"| {self.name} | {self.value:.5g} | {', '.join(bounds)}{missed} | {self.note} |"
+        # Rounding could make a near miss look like a pass.
+        value = rounded(self.value) if self.holds else f"{self.value:g}"
+        return f"| {self.name} | {value} | {', '.join(bounds)}{missed} | {self.note} |"
 
 
 @dataclass
@@ -51,7 +58,7 @@ class Run:
         return float(self.output["metrics"][name]["value"])
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.peak_megabytes:.0f} MB"
+        return f"{rounded(self.seconds)} s, {rounded(self.peak_megabytes)} MB"
 
 
 def measure(*command: object, statuses: tuple[int, ...] = (0,)) -> Run:
