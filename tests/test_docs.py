@@ -42,10 +42,41 @@ def test_python_examples_work(sortal, name):
     subprocess.run([sys.executable, "-c", "".join(blocks)], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text()):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            assert anchor in anchors(target), link
+
+
+@pytest.mark.parametrize(
+    ("name", "terms"),
+    [
+        ("data.md", ["stratified", "cross-validation", "multi-label"]),
+        ("decisions.md", ["abstention", "selective classification", "conformal"]),
+        ("explain.md", ["feature importance", "SHAP"]),
+        ("features.md", ["embedding", "imputation"]),
+        ("models.md", ["hyperparameter", "ensemble", "class imbalance"]),
+        ("notices.md", ["data leakage", "label noise"]),
+        ("shift.md", ["drift"]),
+        ("stress.md", ["adversarial"]),
+        ("tables.md", ["missing value"]),
+        ("unfamiliar.md", ["out-of-distribution"]),
+    ],
+)
+def test_a_search_for_the_standard_term_finds_its_page(name, terms):
+    text = (ROOT / "docs" / name).read_text().lower()
+    assert [term for term in terms if term.lower() not in text] == []
 
 
 def test_every_option_is_in_the_reference(sortal):
