@@ -21,7 +21,7 @@ pub enum Norm {
 }
 
 /// The least and the most that a value may become; `None` for one that must stay.
-pub type Leeway = Option<[f32; 2]>;
+pub type Bounds = Option<[f32; 2]>;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Attack {
@@ -32,13 +32,13 @@ pub struct Attack {
 }
 
 impl Attack {
-    /// Attacks inputs that lie end to end. `leeway` is that of one input, or of them all, and `loss`
-    /// gets an input's number and turns its outputs into slopes.
+    /// Attacks inputs that lie end to end. `bounds` is that of one input, or of them all, and `loss`
+    /// gets an input's number and turns its outputs into gradients.
     pub fn run(
         &self,
         runner: &Runner,
         inputs: &[f32],
-        leeway: &[Leeway],
+        bounds: &[Bounds],
         loss: impl Fn(usize, &mut [f32]) + Sync,
         context: &Context,
     ) -> Result<Vec<f32>> {
@@ -46,7 +46,7 @@ impl Attack {
         runner.map_chunks(inputs.len() / width, |rows| {
             context.check()?;
             let values = rows.start * width..rows.end * width;
-            let own = if leeway.len() == width { leeway } else { &leeway[values.clone()] };
+            let own = if bounds.len() == width { bounds } else { &bounds[values.clone()] };
             let loss = &mut |outputs: &mut [f32]| {
                 rows.clone().zip(outputs.chunks_exact_mut(runner.outputs)).for_each(|(row, outputs)| loss(row, outputs))
             };
@@ -58,53 +58,53 @@ impl Attack {
         &self,
         runner: &Runner,
         clean: &[f32],
-        leeway: &[Leeway],
+        bounds: &[Bounds],
         loss: Loss,
         seed: u64,
     ) -> Result<Vec<f32>> {
         let (width, mut moved) = (runner.inputs, clean.to_vec());
-        let originals = || clean.chunks_exact(width).zip(leeway.chunks_exact(width).cycle());
+        let originals = || clean.chunks_exact(width).zip(bounds.chunks_exact(width).cycle());
         if self.steps > 1 {
-            for (moved, (clean, leeway)) in moved.chunks_exact_mut(width).zip(originals()) {
+            for (moved, (clean, bounds)) in moved.chunks_exact_mut(width).zip(originals()) {
                 // Seeded by the input itself, so that its neighbours change nothing.
                 let mut rng =
                     Rng::seed_from_u64(xxhash_rust::xxh3::xxh3_64_with_seed(bytemuck::cast_slice(clean), seed));
                 let reach = if self.norm == Norm::L2 { self.epsilon / (width as f32).sqrt() } else { self.epsilon };
                 moved.iter_mut().for_each(|value| *value += reach * (2.0 * rng.random::<f32>() - 1.0));
-                self.project(moved, clean, leeway);
+                self.project(moved, clean, bounds);
             }
         }
         // Far enough in all to cross from one side of the budget to the other.
         let stride = self.epsilon * if self.steps > 1 { 2.5 / self.steps as f32 } else { 1.0 };
         for _ in 0..self.steps {
-            let mut slopes = runner.engine.input_slopes(moved.clone(), loss)?;
-            let rows = moved.chunks_exact_mut(width).zip(slopes.chunks_exact_mut(width));
-            for ((moved, slopes), (clean, leeway)) in rows.zip(originals()) {
-                self.steepest(slopes, moved, leeway);
-                add_scaled(moved, stride, slopes);
-                self.project(moved, clean, leeway);
+            let mut gradients = runner.engine.input_gradients(moved.clone(), loss)?;
+            let rows = moved.chunks_exact_mut(width).zip(gradients.chunks_exact_mut(width));
+            for ((moved, gradients), (clean, bounds)) in rows.zip(originals()) {
+                self.steepest(gradients, moved, bounds);
+                add_scaled(moved, stride, gradients);
+                self.project(moved, clean, bounds);
             }
         }
         Ok(moved)
     }
 
-    /// Turns slopes into the direction of norm 1 in which the loss rises fastest.
-    fn steepest(&self, slopes: &mut [f32], at: &[f32], leeway: &[Leeway]) {
-        for ((slope, &at), &leeway) in slopes.iter_mut().zip(at).zip(leeway) {
-            *slope = if within(*slope, at, leeway) == 0.0 { 0.0 } else { *slope };
+    /// Turns gradients into the direction of norm 1 in which the loss rises fastest.
+    fn steepest(&self, gradients: &mut [f32], at: &[f32], bounds: &[Bounds]) {
+        for ((derivative, &at), &bounds) in gradients.iter_mut().zip(at).zip(bounds) {
+            *derivative = if within(*derivative, at, bounds) == 0.0 { 0.0 } else { *derivative };
         }
         match self.norm {
-            Norm::Linf => {
-                slopes.iter_mut().for_each(|slope| *slope = f32::from(*slope > 0.0) - f32::from(*slope < 0.0))
-            }
-            Norm::L2 => unit_length(slopes),
+            Norm::Linf => gradients
+                .iter_mut()
+                .for_each(|derivative| *derivative = f32::from(*derivative > 0.0) - f32::from(*derivative < 0.0)),
+            Norm::L2 => unit_length(gradients),
         }
     }
 
-    fn project(&self, moved: &mut [f32], clean: &[f32], leeway: &[Leeway]) {
+    fn project(&self, moved: &mut [f32], clean: &[f32], bounds: &[Bounds]) {
         let reach = if self.norm == Norm::L2 { f32::INFINITY } else { self.epsilon };
-        for ((moved, &clean), &leeway) in moved.iter_mut().zip(clean).zip(leeway) {
-            *moved = within(*moved - clean, clean, leeway).max(-reach).min(reach);
+        for ((moved, &clean), &bounds) in moved.iter_mut().zip(clean).zip(bounds) {
+            *moved = within(*moved - clean, clean, bounds).max(-reach).min(reach);
         }
         let length = if self.norm == Norm::L2 { dot(moved, moved).sqrt() as f32 } else { 0.0 };
         let factor = if length > self.epsilon { self.epsilon / length } else { 1.0 };
@@ -112,12 +112,12 @@ impl Attack {
     }
 
     /// The allowed input with the largest product with `weights`.
-    pub fn maximise(&self, weights: &[f32], clean: &[f32], leeway: &[Leeway]) -> Vec<f32> {
+    pub fn maximise(&self, weights: &[f32], clean: &[f32], bounds: &[Bounds]) -> Vec<f32> {
         let changes = |factor: f32| {
-            let change = move |((weight, &clean), &leeway): ((&f32, &f32), &Leeway)| {
-                within((factor * weight).clamp(-self.epsilon, self.epsilon), clean, leeway)
+            let change = move |((weight, &clean), &bounds): ((&f32, &f32), &Bounds)| {
+                within((factor * weight).clamp(-self.epsilon, self.epsilon), clean, bounds)
             };
-            weights.iter().zip(clean).zip(leeway).map(change)
+            weights.iter().zip(clean).zip(bounds).map(change)
         };
         // The best change is a multiple of the weights, cut off at the bounds; L2 limits the multiple.
         let (mut low, mut high) = (-80f32, 80f32);
@@ -133,8 +133,8 @@ impl Attack {
     }
 }
 
-/// As much of a change as the leeway allows. A value that is out of bounds already may stay so.
+/// As much of a change as the bounds allows. A value that is out of bounds already may stay so.
 #[inline]
-fn within(change: f32, clean: f32, leeway: Leeway) -> f32 {
-    leeway.map_or(0.0, |[low, high]| change.max((low - clean).min(0.0)).min((high - clean).max(0.0)))
+fn within(change: f32, clean: f32, bounds: Bounds) -> f32 {
+    bounds.map_or(0.0, |[low, high]| change.max((low - clean).min(0.0)).min((high - clean).max(0.0)))
 }

@@ -58,13 +58,13 @@ impl Gpu {
         upload(inputs, [count, height, width, channels], &self.device)
     }
 
-    /// The slopes of `loss` in each of `wanted`, end to end.
-    fn slopes<const RANK: usize>(outputs: Batch, loss: Loss, wanted: &[Tensor<RANK>]) -> Result<Vec<f32>> {
-        let mut slopes = download(outputs.clone())?;
-        loss(&mut slopes);
-        let slopes = upload(slopes, outputs.dims(), &outputs.device());
-        let gradients = (outputs * slopes).sum().backward();
-        let of = |tensor: &Tensor<RANK>| Some(tensor.grad(&gradients)?.reshape([-1]));
+    /// The gradients of `loss` in each of `wanted`, end to end.
+    fn gradients<const RANK: usize>(outputs: Batch, loss: Loss, wanted: &[Tensor<RANK>]) -> Result<Vec<f32>> {
+        let mut gradients = download(outputs.clone())?;
+        loss(&mut gradients);
+        let gradients = upload(gradients, outputs.dims(), &outputs.device());
+        let recorded = (outputs * gradients).sum().backward();
+        let of = |tensor: &Tensor<RANK>| Some(tensor.grad(&recorded)?.reshape([-1]));
         let found: Option<Vec<Tensor<1>>> = wanted.iter().map(of).collect();
         download(Tensor::cat(found.ok_or_else(|| failure("the GPU gave no gradient"))?, 0))
     }
@@ -84,12 +84,12 @@ impl Engine for Gpu {
         })
     }
 
-    fn input_slopes(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>> {
+    fn input_gradients(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>> {
         guarded(|| {
             let inputs = self.batch(inputs).autodiff().require_grad();
             let parameters: Vec<Tensor<1>> = self.parameters.iter().map(|it| it.clone().autodiff()).collect();
             let outputs = Pass { rest: parameters.iter(), noise: None }.through(&self.network.layers, inputs.clone());
-            Self::slopes(outputs, loss, &[inputs])
+            Self::gradients(outputs, loss, &[inputs])
         })
     }
 
@@ -107,7 +107,7 @@ impl Engine for Gpu {
             let own = &self.parameters[layers::parameters(frozen).len()..];
             let own: Vec<Tensor<1>> = own.iter().map(|it| it.clone().autodiff().require_grad()).collect();
             let outputs = Pass { rest: own.iter(), noise: Some(noise) }.through(trained, start.autodiff());
-            Self::slopes(outputs, loss, &own).map(|gradient| add_scaled(sum, 1.0, &gradient))
+            Self::gradients(outputs, loss, &own).map(|gradient| add_scaled(sum, 1.0, &gradient))
         })
     }
 }

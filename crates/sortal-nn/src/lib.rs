@@ -14,7 +14,7 @@ mod runner;
 mod tests;
 pub mod training;
 
-pub use attack::{Attack, Leeway, Norm};
+pub use attack::{Attack, Bounds, Norm};
 pub use backbone::Backbone;
 pub use layers::{Activation, Shape};
 pub use network::Network;

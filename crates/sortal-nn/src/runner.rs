@@ -6,7 +6,7 @@ use sortal_core::{Device, Error, Result};
 use crate::Network;
 use crate::layers::{self, Activations, Noise, Tape};
 
-/// Replaces the outputs of some inputs by the slopes of a loss in them.
+/// Replaces the outputs of some inputs by the gradients of a loss in them.
 pub type Loss<'a> = &'a mut dyn FnMut(&mut [f32]);
 
 /// What a pass through a network can give. Inputs lie end to end.
@@ -16,9 +16,9 @@ pub(crate) trait Engine: Sync {
 
     fn outputs(&self, inputs: Vec<f32>) -> Result<Vec<f32>>;
 
-    fn input_slopes(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>>;
+    fn input_gradients(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>>;
 
-    /// Adds the slopes in the parameters of the layers from `first_layer` on.
+    /// Adds the gradients of the parameters of the layers from `first_layer` on.
     fn add_gradient(
         &self,
         inputs: Vec<f32>,
@@ -39,14 +39,14 @@ impl Network {
         sum: Option<&mut [f32]>,
     ) -> Vec<f32> {
         let (inputs, wants_input) = (Activations::new(self.input, inputs), sum.is_none());
-        // No slope is needed before the first layer that learns.
+        // No derivative is needed before the first layer that learns.
         let learns = |&layer: &usize| wants_input || layers::size(&self.layers[layer..=layer]) > 0;
         let (frozen, trained) = self.layers.split_at((first..self.layers.len()).find(learns).unwrap_or(first));
         let start = layers::forward(frozen, &inputs, 1);
         let tape = Tape::record(trained, &start, noise);
-        let mut slopes = tape.output(&start).values.clone();
-        loss(&mut slopes);
-        tape.backward(trained, &start, slopes, sum, wants_input)
+        let mut gradients = tape.output(&start).values.clone();
+        loss(&mut gradients);
+        tape.backward(trained, &start, gradients, sum, wants_input)
     }
 }
 
@@ -66,7 +66,7 @@ impl Engine for Network {
         Ok(self.apply(inputs))
     }
 
-    fn input_slopes(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>> {
+    fn input_gradients(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>> {
         Ok(self.differentiate(inputs, 0, None, loss, None))
     }
 

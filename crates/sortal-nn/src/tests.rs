@@ -56,26 +56,26 @@ fn networks() -> Vec<(&'static str, Network)> {
     all
 }
 
-/// The outputs, and the slopes of their product with `weights` in the inputs and in the parameters.
+/// The outputs, and the gradients of their product with `weights` in the inputs and in the parameters.
 fn differentiate(network: &Network, device: Device, inputs: &[f32], weights: &[f32]) -> [Vec<f32>; 3] {
     let (engine, mut gradient) = (Runner::new(network, device).unwrap().engine, vec![0.0; network.size()]);
     let loss = &mut |outputs: &mut [f32]| outputs.copy_from_slice(weights);
     engine.add_gradient(inputs.into(), 0, NOISE, loss, &mut gradient).unwrap();
-    [engine.outputs(inputs.into()).unwrap(), engine.input_slopes(inputs.into(), loss).unwrap(), gradient]
+    [engine.outputs(inputs.into()).unwrap(), engine.input_gradients(inputs.into(), loss).unwrap(), gradient]
 }
 
-/// Compares the slope along the gradient itself and along random directions. ReLU and pooling have
+/// Compares the derivative along the gradient itself and along random directions. ReLU and pooling have
 /// corners, which the longer steps may cross, so the best of three lengths counts.
 #[track_caller]
-fn assert_slopes(what: &str, slopes: &[f32], loss_after: impl Fn(&[f32]) -> f64, rng: &mut Rng) {
-    let length = dot(slopes, slopes).sqrt();
+fn assert_gradients(what: &str, gradients: &[f32], loss_after: impl Fn(&[f32]) -> f64, rng: &mut Rng) {
+    let length = dot(gradients, gradients).sqrt();
     assert!(length > 1e-3, "{what}: no gradient");
-    for mut direction in [slopes.to_vec(), draws(slopes.len(), rng), draws(slopes.len(), rng)] {
+    for mut direction in [gradients.to_vec(), draws(gradients.len(), rng), draws(gradients.len(), rng)] {
         sortal_core::kernels::unit_length(&mut direction);
         let error = |step: f32| {
             let [ahead, behind] =
                 [step, -step].map(|step| loss_after(&direction.iter().map(|d| step * d).collect::<Vec<_>>()));
-            ((ahead - behind) / f64::from(2.0 * step) - dot(&direction, slopes)).abs()
+            ((ahead - behind) / f64::from(2.0 * step) - dot(&direction, gradients)).abs()
         };
         let error = [1e-2, 2e-3, 4e-4].map(error).into_iter().fold(f64::INFINITY, f64::min);
         assert!(error < 2e-3 * length + 2e-4, "{what}: off by {error} of {length}");
@@ -90,7 +90,7 @@ fn gradients_equal_finite_differences() {
         let [_, in_inputs, gradient] = differentiate(&network, Device::Cpu, &inputs, &weights);
         let moved =
             |change: &[f32]| dot(&network.apply(inputs.iter().zip(change).map(|(a, b)| a + b).collect()), &weights);
-        assert_slopes(name, &in_inputs, moved, rng);
+        assert_gradients(name, &in_inputs, moved, rng);
 
         let (mut rest, batch) = (&gradient[..], Activations::new(network.input, inputs.clone()));
         for (index, tensor) in network.parameters().iter().enumerate() {
@@ -99,7 +99,7 @@ fn gradients_equal_finite_differences() {
                 sortal_core::kernels::add_scaled(parameters_mut(&mut layers)[index].values_mut(), 1.0, change);
                 dot(&Tape::record(&layers, &batch, Some(NOISE)).output(&batch).values, &weights)
             };
-            assert_slopes(&format!("{name}, tensor {index}"), rest.split_off(..tensor.len()).unwrap(), changed, rng);
+            assert_gradients(&format!("{name}, tensor {index}"), rest.split_off(..tensor.len()).unwrap(), changed, rng);
         }
     }
 }
@@ -153,16 +153,17 @@ fn dropout_drops_its_share_and_keeps_the_mean() {
 #[test]
 fn attacks_on_a_linear_score_reach_the_closed_form() {
     let (weights, clean) = (vec![3.0, -4.0, 1.0, 9.0], [0.5, 0.5, 0.98, 0.5]);
-    let leeway = [Some([0.0, 1.0]), Some([0.0, 1.0]), Some([0.0, 1.0]), None];
+    let bounds = [Some([0.0, 1.0]), Some([0.0, 1.0]), Some([0.0, 1.0]), None];
     let network = Network::identity(Shape::sequence(1, 4)).then_dense(weights.clone(), vec![0.0], Identity);
     let runner = Runner::new(&network, Device::Cpu).unwrap();
     let rest = (0.2f32.powi(2) - 0.02f32.powi(2)).sqrt();
     for (norm, best) in [(Norm::Linf, [0.7, 0.3, 1.0, 0.5]), (Norm::L2, [0.5 + 0.6 * rest, 0.5 - 0.8 * rest, 1.0, 0.5])]
     {
         let attack = Attack { norm, epsilon: 0.2, steps: 40 };
-        assert!(squared_distance(&attack.maximise(&weights, &clean, &leeway), &best) < 1e-8, "{norm:?}");
+        assert!(squared_distance(&attack.maximise(&weights, &clean, &bounds), &best) < 1e-8, "{norm:?}");
         // PGD starts at random, and only nears the best point.
-        let found = attack.run(&runner, &clean, &leeway, |_, slopes| slopes.fill(1.0), &Context::default()).unwrap();
+        let found =
+            attack.run(&runner, &clean, &bounds, |_, gradients| gradients.fill(1.0), &Context::default()).unwrap();
         let gain = |point: &[f32]| dot(point, &weights) - dot(&clean, &weights);
         assert!((0.98..1.0001).contains(&(gain(&found) / gain(&best))), "{norm:?}: {found:?}");
     }

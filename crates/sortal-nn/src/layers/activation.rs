@@ -89,14 +89,16 @@ impl Activation {
         derivatives
     }
 
-    /// Turns slopes in its `output` into slopes in what it was applied to.
-    pub(super) fn backward(self, slopes: &mut [f32], output: &[f32], derivatives: &[f32]) {
+    /// Turns gradients of its `output` into gradients of what it was applied to.
+    pub(super) fn backward(self, gradients: &mut [f32], output: &[f32], derivatives: &[f32]) {
         match self {
             Self::Identity => {}
-            Self::Relu => update(slopes, output, |slope, y| if y > 0.0 { slope } else { 0.0 }),
-            Self::Gelu | Self::QuickGelu => update(slopes, derivatives, |slope, derivative| slope * derivative),
-            Self::Tanh => update(slopes, output, |slope, y| slope * (1.0 - y * y)),
-            Self::Logistic => update(slopes, output, |slope, y| slope * y * (1.0 - y)),
+            Self::Relu => update(gradients, output, |gradient, y| if y > 0.0 { gradient } else { 0.0 }),
+            Self::Gelu | Self::QuickGelu => {
+                update(gradients, derivatives, |gradient, derivative| gradient * derivative)
+            }
+            Self::Tanh => update(gradients, output, |gradient, y| gradient * (1.0 - y * y)),
+            Self::Logistic => update(gradients, output, |gradient, y| gradient * y * (1.0 - y)),
         }
     }
 }

@@ -47,24 +47,29 @@ impl Pass for Attention {
     }
 
     /// The weights are worked out again, since keeping them would take the square of the tokens.
-    fn backward(&self, Backward { input, output, slopes, .. }: Backward) -> Vec<f32> {
+    fn backward(&self, Backward { input, output, gradients, .. }: Backward) -> Vec<f32> {
         let (tokens, width, stride) = (input.shape.positions(), output.shape.channels, input.shape.channels);
         let head_width = width / self.heads;
         let (mut wide, mut tall) = (Packed::new(head_width, tokens), Packed::new(tokens, head_width));
         let (mut weights, mut in_scores) = (vec![0.0; tokens * tokens], vec![0.0; tokens * tokens]);
         let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
-        for ((input, slopes), before) in input.each().zip(slopes.chunks_exact(tokens * width)).zip(before.each_mut()) {
+        for ((input, gradients), before) in
+            input.each().zip(gradients.chunks_exact(tokens * width)).zip(before.each_mut())
+        {
             for head in (0..width).step_by(head_width) {
                 let [query, key, value] = [0, 1, 2].map(|part| part * width + head);
                 wide.set_columns(&input[key..], stride);
                 wide.multiply(Rows { values: &input[query..], count: tokens, stride }, None, &mut weights, tokens);
                 wide.set_columns(&input[value..], stride);
-                let upstream = Rows { values: &slopes[head..], count: tokens, stride: width };
+                let upstream = Rows { values: &gradients[head..], count: tokens, stride: width };
                 wide.multiply(upstream, None, &mut in_scores, tokens);
-                for (weights, slopes) in weights.chunks_exact_mut(tokens).zip(in_scores.chunks_exact_mut(tokens)) {
+                for (weights, gradients) in weights.chunks_exact_mut(tokens).zip(in_scores.chunks_exact_mut(tokens)) {
                     Softmax::new_mut(weights).dispatch();
-                    let mean = dot(weights, slopes) as f32;
-                    slopes.iter_mut().zip(weights).for_each(|(slope, weight)| *slope = *weight * (*slope - mean));
+                    let mean = dot(weights, gradients) as f32;
+                    gradients
+                        .iter_mut()
+                        .zip(weights)
+                        .for_each(|(derivative, weight)| *derivative = *weight * (*derivative - mean));
                 }
                 let mut fill = |place: usize, square: &[f32], right: &[f32], right_stride: usize| {
                     tall.set_rows(right, right_stride);
@@ -77,7 +82,7 @@ impl Pass for Attention {
                 };
                 fill(query, &in_scores, &input[key..], stride);
                 fill(key, &transposed(&in_scores, tokens), &input[query..], stride);
-                fill(value, &transposed(&weights, tokens), &slopes[head..], width);
+                fill(value, &transposed(&weights, tokens), &gradients[head..], width);
             }
         }
         before.values

@@ -138,33 +138,38 @@ impl Pass for Convolution {
         Kept { values: self.linear.activation.record(&mut output.values), ..Kept::default() }
     }
 
-    fn backward(&self, Backward { input, output, kept, mut slopes, mut gradient, wants_input }: Backward) -> Vec<f32> {
-        self.linear.activation.backward(&mut slopes, &output.values, &kept.values);
+    fn backward(
+        &self,
+        Backward { input, output, kept, mut gradients, mut parameter_gradient, wants_input }: Backward,
+    ) -> Vec<f32> {
+        self.linear.activation.backward(&mut gradients, &output.values, &kept.values);
         let (rows, channels) = (piece_rows(output, 1), output.shape.channels);
         let zeros = |len: usize| vec![0.0; if wants_input { len } else { 0 }];
         let mut before = zeros(input.values.len());
-        gradient.iter_mut().for_each(|gradient| self.linear.add_bias_gradient(&slopes, gradient));
+        parameter_gradient
+            .iter_mut()
+            .for_each(|parameter_gradient| self.linear.add_bias_gradient(&gradients, parameter_gradient));
         if let Some(winograd) = self.winograd(input.shape) {
             winograd.backward(
                 input,
-                &Activations::new(output.shape, slopes),
-                gradient,
+                &Activations::new(output.shape, gradients),
+                parameter_gradient,
                 wants_input.then_some(&mut before),
             );
             return before;
         }
         let mut in_patches = zeros(rows * self.depth(input.shape));
-        for (piece, slopes) in slopes.chunks(rows * channels).enumerate() {
-            let positions = piece * rows..piece * rows + slopes.len() / channels;
-            if let Some(gradient) = &mut gradient {
+        for (piece, gradients) in gradients.chunks(rows * channels).enumerate() {
+            let positions = piece * rows..piece * rows + gradients.len() / channels;
+            if let Some(parameter_gradient) = &mut parameter_gradient {
                 self.linear.add_weight_gradient(
                     &self.patches(input, output.shape, positions.clone()),
-                    slopes,
-                    gradient,
+                    gradients,
+                    parameter_gradient,
                 );
             }
             if wants_input {
-                self.linear.pull_back(slopes, &mut in_patches);
+                self.linear.pull_back(gradients, &mut in_patches);
                 vectorized(
                     #[inline(always)]
                     || {

@@ -58,8 +58,8 @@ impl Pass for Dropout {
         Kept { values: factors, ..Kept::default() }
     }
 
-    fn backward(&self, Backward { kept, mut slopes, .. }: Backward) -> Vec<f32> {
-        update(&mut slopes, &kept.values, |slope, factor| slope * factor);
-        slopes
+    fn backward(&self, Backward { kept, mut gradients, .. }: Backward) -> Vec<f32> {
+        update(&mut gradients, &kept.values, |derivative, factor| derivative * factor);
+        gradients
     }
 }

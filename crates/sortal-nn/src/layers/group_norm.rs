@@ -65,34 +65,36 @@ impl GroupNorm {
     }
 
     #[inline(always)]
-    fn pull_back(&self, picture: &[f32], slopes: &mut [f32], gradient: Option<&mut [f32]>) {
+    fn pull_back(&self, picture: &[f32], gradients: &mut [f32], parameter_gradient: Option<&mut [f32]>) {
         let (channels, [means, factors]) = (self.scale.len(), self.statistics(picture));
         let (mut levels, mut tilts) = (vec![0.0; channels], vec![0.0; channels]);
-        for (row, slopes) in picture.chunks_exact(channels).zip(slopes.chunks_exact(channels)) {
-            add_scaled(&mut levels, 1.0, slopes);
-            for (((tilt, x), slope), mean) in tilts.iter_mut().zip(row).zip(slopes).zip(&means) {
-                *tilt += slope * (x - mean);
+        for (row, gradients) in picture.chunks_exact(channels).zip(gradients.chunks_exact(channels)) {
+            add_scaled(&mut levels, 1.0, gradients);
+            for (((tilt, x), derivative), mean) in tilts.iter_mut().zip(row).zip(gradients).zip(&means) {
+                *tilt += derivative * (x - mean);
             }
         }
         tilts.iter_mut().zip(&factors).for_each(|(tilt, factor)| *tilt *= factor);
-        if let Some(gradient) = gradient {
-            add_scaled(gradient, 1.0, &tilts);
-            add_scaled(&mut gradient[channels..], 1.0, &levels);
+        if let Some(parameter_gradient) = parameter_gradient {
+            add_scaled(parameter_gradient, 1.0, &tilts);
+            add_scaled(&mut parameter_gradient[channels..], 1.0, &levels);
         }
         for sums in [&mut levels, &mut tilts] {
             sums.iter_mut().zip(&*self.scale).for_each(|(sum, scale)| *sum *= scale);
             self.average(sums, picture.len());
         }
-        // The slope in x is gain · slope − tilt · x − level.
+        // The gradient of x is gain · derivative − tilt · x − level.
         let mut gains = factors;
         for channel in 0..channels {
             tilts[channel] *= gains[channel] * gains[channel];
             levels[channel] = levels[channel] * gains[channel] - tilts[channel] * means[channel];
             gains[channel] *= self.scale[channel];
         }
-        for (row, slopes) in picture.chunks_exact(channels).zip(slopes.chunks_exact_mut(channels)) {
-            for ((((slope, x), gain), tilt), level) in slopes.iter_mut().zip(row).zip(&gains).zip(&tilts).zip(&levels) {
-                *slope = gain * *slope - tilt * x - level;
+        for (row, gradients) in picture.chunks_exact(channels).zip(gradients.chunks_exact_mut(channels)) {
+            for ((((derivative, x), gain), tilt), level) in
+                gradients.iter_mut().zip(row).zip(&gains).zip(&tilts).zip(&levels)
+            {
+                *derivative = gain * *derivative - tilt * x - level;
             }
         }
     }
@@ -114,17 +116,20 @@ impl Pass for GroupNorm {
         Kept { values: self.activation.record(&mut output.values), ..Kept::default() }
     }
 
-    fn backward(&self, Backward { input, output, kept, mut slopes, mut gradient, .. }: Backward) -> Vec<f32> {
-        self.activation.backward(&mut slopes, &output.values, &kept.values);
+    fn backward(
+        &self,
+        Backward { input, output, kept, mut gradients, mut parameter_gradient, .. }: Backward,
+    ) -> Vec<f32> {
+        self.activation.backward(&mut gradients, &output.values, &kept.values);
         vectorized(
             #[inline(always)]
             || {
-                for (picture, slopes) in input.each().zip(slopes.chunks_exact_mut(input.shape.values())) {
-                    self.pull_back(picture, slopes, gradient.as_deref_mut());
+                for (picture, gradients) in input.each().zip(gradients.chunks_exact_mut(input.shape.values())) {
+                    self.pull_back(picture, gradients, parameter_gradient.as_deref_mut());
                 }
             },
         );
-        slopes
+        gradients
     }
 
     fn parameters(&self) -> Vec<&Tensor<f32>> {

@@ -43,32 +43,36 @@ impl Pass for LayerNorm {
         }
     }
 
-    fn backward(&self, Backward { input, mut slopes, mut gradient, .. }: Backward) -> Vec<f32> {
+    fn backward(&self, Backward { input, mut gradients, mut parameter_gradient, .. }: Backward) -> Vec<f32> {
         let channels = input.shape.channels;
         let (mut standard, mut products) = (vec![0.0; channels], vec![0.0; channels]);
         vectorized(
             #[inline(always)]
             || {
-                for (row, slopes) in input.values.chunks_exact(channels).zip(slopes.chunks_exact_mut(channels)) {
+                for (row, gradients) in input.values.chunks_exact(channels).zip(gradients.chunks_exact_mut(channels)) {
                     let (mean, factor) = self.statistics(row);
                     standard.iter_mut().zip(row).for_each(|(standard, x)| *standard = (x - mean) * factor);
-                    products.iter_mut().zip(&standard).zip(&*slopes).for_each(|((out, x), slope)| *out = x * slope);
-                    if let Some(gradient) = &mut gradient {
-                        add_scaled(gradient, 1.0, &products);
-                        add_scaled(&mut gradient[channels..], 1.0, slopes);
+                    products
+                        .iter_mut()
+                        .zip(&standard)
+                        .zip(&*gradients)
+                        .for_each(|((out, x), derivative)| *out = x * derivative);
+                    if let Some(parameter_gradient) = &mut parameter_gradient {
+                        add_scaled(parameter_gradient, 1.0, &products);
+                        add_scaled(&mut parameter_gradient[channels..], 1.0, gradients);
                     }
-                    let [level, tilt] = [&mut *slopes, &mut products].map(|values| {
+                    let [level, tilt] = [&mut *gradients, &mut products].map(|values| {
                         values.iter_mut().zip(&*self.scale).for_each(|(value, scale)| *value *= scale);
                         Sum::new(values).dispatch() / channels as f32
                     });
-                    slopes
+                    gradients
                         .iter_mut()
                         .zip(&standard)
-                        .for_each(|(slope, x)| *slope = factor * (*slope - level - tilt * x));
+                        .for_each(|(derivative, x)| *derivative = factor * (*derivative - level - tilt * x));
                 }
             },
         );
-        slopes
+        gradients
     }
 
     fn parameters(&self) -> Vec<&Tensor<f32>> {

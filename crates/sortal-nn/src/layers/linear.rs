@@ -47,26 +47,32 @@ impl Linear {
         );
     }
 
-    /// Fills `out` with the slopes in the inputs, given those before the activation.
-    pub(super) fn pull_back(&self, slopes: &[f32], out: &mut [f32]) {
+    /// Fills `out` with the gradients of the inputs, given those before the activation.
+    pub(super) fn pull_back(&self, gradients: &[f32], out: &mut [f32]) {
         let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
         let packed = self.packed[1].get_or_init(|| Packed::from_rows(&self.weight, inputs));
-        packed.multiply(Rows { values: slopes, count: slopes.len() / outputs, stride: outputs }, None, out, inputs);
+        packed.multiply(
+            Rows { values: gradients, count: gradients.len() / outputs, stride: outputs },
+            None,
+            out,
+            inputs,
+        );
     }
 
-    pub(super) fn add_weight_gradient(&self, input: &[f32], slopes: &[f32], gradient: &mut [f32]) {
+    pub(super) fn add_weight_gradient(&self, input: &[f32], gradients: &[f32], parameter_gradient: &mut [f32]) {
         let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
-        let by_output = Rows { values: &transposed(slopes, outputs), count: outputs, stride: slopes.len() / outputs };
-        Packed::from_rows(input, inputs).add_product(by_output, gradient, inputs);
+        let by_output =
+            Rows { values: &transposed(gradients, outputs), count: outputs, stride: gradients.len() / outputs };
+        Packed::from_rows(input, inputs).add_product(by_output, parameter_gradient, inputs);
     }
 
-    /// `gradient` is that of the whole layer.
-    pub(super) fn add_bias_gradient(&self, slopes: &[f32], gradient: &mut [f32]) {
-        let (outputs, of_bias) = (self.bias.len(), &mut gradient[self.weight.len()..]);
+    /// `parameter_gradient` is that of the whole layer.
+    pub(super) fn add_bias_gradient(&self, gradients: &[f32], parameter_gradient: &mut [f32]) {
+        let (outputs, of_bias) = (self.bias.len(), &mut parameter_gradient[self.weight.len()..]);
         vectorized(
             #[inline(always)]
             || {
-                for row in slopes.chunks_exact(outputs) {
+                for row in gradients.chunks_exact(outputs) {
                     add_scaled(of_bias, 1.0, row);
                 }
             },
@@ -116,15 +122,22 @@ impl Pass for Linear {
         Kept { values: self.activation.record(&mut output.values), ..Kept::default() }
     }
 
-    fn backward(&self, Backward { input, output, kept, mut slopes, mut gradient, wants_input }: Backward) -> Vec<f32> {
-        self.activation.backward(&mut slopes, &output.values, &kept.values);
+    fn backward(
+        &self,
+        Backward { input, output, kept, mut gradients, mut parameter_gradient, wants_input }: Backward,
+    ) -> Vec<f32> {
+        self.activation.backward(&mut gradients, &output.values, &kept.values);
         let (inputs, outputs) = (input.shape.channels, output.shape.channels);
         let mut before = vec![0.0; if wants_input { input.values.len() } else { 0 }];
-        gradient.iter_mut().for_each(|gradient| self.add_bias_gradient(&slopes, gradient));
+        parameter_gradient
+            .iter_mut()
+            .for_each(|parameter_gradient| self.add_bias_gradient(&gradients, parameter_gradient));
         let mut pieces = before.chunks_mut(MAX_ROWS * inputs);
-        for (input, slopes) in input.values.chunks(MAX_ROWS * inputs).zip(slopes.chunks(MAX_ROWS * outputs)) {
-            gradient.iter_mut().for_each(|gradient| self.add_weight_gradient(input, slopes, gradient));
-            pieces.next().into_iter().for_each(|out| self.pull_back(slopes, out));
+        for (input, gradients) in input.values.chunks(MAX_ROWS * inputs).zip(gradients.chunks(MAX_ROWS * outputs)) {
+            parameter_gradient
+                .iter_mut()
+                .for_each(|parameter_gradient| self.add_weight_gradient(input, gradients, parameter_gradient));
+            pieces.next().into_iter().for_each(|out| self.pull_back(gradients, out));
         }
         before
     }

@@ -96,15 +96,15 @@ struct Kept {
 /// The outputs of a list of layers.
 pub struct Tape(Vec<(Activations, Kept)>);
 
-/// One layer's turn in a backward pass. Slopes are derivatives of the loss.
+/// One layer's turn in a backward pass.
 struct Backward<'a> {
     input: &'a Activations,
     output: &'a Activations,
     kept: &'a Kept,
-    /// In the output.
-    slopes: Vec<f32>,
-    /// Where the slopes in the parameters are added, if they are wanted.
-    gradient: Option<&'a mut [f32]>,
+    /// Of the loss, with respect to the output.
+    gradients: Vec<f32>,
+    /// Where the gradients of the parameters are added, if they are wanted.
+    parameter_gradient: Option<&'a mut [f32]>,
     wants_input: bool,
 }
 
@@ -121,7 +121,7 @@ trait Pass {
         Kept::default()
     }
 
-    /// The slopes in the input, which may be empty if they are not wanted.
+    /// The gradients of the input, which may be empty if they are not wanted.
     fn backward(&self, pass: Backward) -> Vec<f32>;
 
     /// In the order of the gradient.
@@ -231,23 +231,31 @@ impl Tape {
         self.0.last().map_or(input, |(output, _)| output)
     }
 
-    /// From the slopes in the output to those in the input, adding to `gradient` on the way.
+    /// From the gradients of the output to those of the input, adding to `parameter_gradient` on the way.
     pub fn backward(
         &self,
         layers: &[Layer],
         input: &Activations,
-        mut slopes: Vec<f32>,
-        mut gradient: Option<&mut [f32]>,
+        mut gradients: Vec<f32>,
+        mut parameter_gradient: Option<&mut [f32]>,
         wants_input: bool,
     ) -> Vec<f32> {
         for (index, (layer, (output, kept))) in layers.iter().zip(&self.0).enumerate().rev() {
-            let own =
-                gradient.as_mut().and_then(|rest| rest.split_off_mut(rest.len() - size(&layers[index..=index])..));
+            let own = parameter_gradient
+                .as_mut()
+                .and_then(|rest| rest.split_off_mut(rest.len() - size(&layers[index..=index])..));
             let input = index.checked_sub(1).map_or(input, |before| &self.0[before].0);
             let wants_input = wants_input || index > 0;
-            slopes = layer.pass().backward(Backward { input, output, kept, slopes, gradient: own, wants_input });
+            gradients = layer.pass().backward(Backward {
+                input,
+                output,
+                kept,
+                gradients,
+                parameter_gradient: own,
+                wants_input,
+            });
         }
-        slopes
+        gradients
     }
 }
 

@@ -55,13 +55,13 @@ impl Pass for MaxPool {
         );
     }
 
-    /// Of equal values the first takes the slope, as in PyTorch.
-    fn backward(&self, Backward { input, output, mut slopes, .. }: Backward) -> Vec<f32> {
+    /// Of equal values the first takes the derivative, as in PyTorch.
+    fn backward(&self, Backward { input, output, mut gradients, .. }: Backward) -> Vec<f32> {
         #[inline(always)]
-        fn hand_over(slopes: &mut [f32], largest: &[f32], values: &[f32], before: &mut [f32]) {
-            for (((slope, largest), value), before) in slopes.iter_mut().zip(largest).zip(values).zip(before) {
-                let taken = f32::from_bits(slope.to_bits() & u32::from(value == largest).wrapping_neg());
-                (*before, *slope) = (*before + taken, *slope - taken);
+        fn hand_over(gradients: &mut [f32], largest: &[f32], values: &[f32], before: &mut [f32]) {
+            for (((derivative, largest), value), before) in gradients.iter_mut().zip(largest).zip(values).zip(before) {
+                let taken = f32::from_bits(derivative.to_bits() & u32::from(value == largest).wrapping_neg());
+                (*before, *derivative) = (*before + taken, *derivative - taken);
             }
         }
         let (channels, mut before) = (input.shape.channels, vec![0.0; input.values.len()]);
@@ -74,7 +74,7 @@ impl Pass for MaxPool {
                     #[inline(always)]
                     |to, from| {
                         let (largest, values) = (&output.values[to..], &input.values[from..]);
-                        hand_over(&mut slopes[to..][..channels], largest, values, &mut before[from..])
+                        hand_over(&mut gradients[to..][..channels], largest, values, &mut before[from..])
                     },
                 )
             },
@@ -119,8 +119,8 @@ impl Pass for ClassAndMean {
     }
 
     fn backward(&self, pass: Backward) -> Vec<f32> {
-        for_each_input(pass, |slopes, before| {
-            let (class, mean) = slopes.split_at(slopes.len() / 2);
+        for_each_input(pass, |gradients, before| {
+            let (class, mean) = gradients.split_at(gradients.len() / 2);
             before[..class.len()].copy_from_slice(class);
             spread_over_rows(mean, &mut before[class.len()..]);
         })
@@ -141,7 +141,7 @@ impl Pass for ClassToken {
     }
 
     fn backward(&self, pass: Backward) -> Vec<f32> {
-        for_each_input(pass, |slopes, before| add_scaled(before, 1.0, slopes))
+        for_each_input(pass, |gradients, before| add_scaled(before, 1.0, gradients))
     }
 }
 
@@ -159,7 +159,7 @@ impl Pass for Flatten {
     }
 
     fn backward(&self, pass: Backward) -> Vec<f32> {
-        pass.slopes
+        pass.gradients
     }
 }
 
@@ -168,14 +168,17 @@ fn add_mean_row(out: &mut [f32], rows: &[f32]) {
     rows.chunks_exact(out.len()).for_each(|row| add_scaled(out, share, row));
 }
 
-fn spread_over_rows(slopes: &[f32], rows: &mut [f32]) {
-    let share = slopes.len() as f32 / rows.len() as f32;
-    rows.chunks_exact_mut(slopes.len()).for_each(|row| add_scaled(row, share, slopes));
+fn spread_over_rows(gradients: &[f32], rows: &mut [f32]) {
+    let share = gradients.len() as f32 / rows.len() as f32;
+    rows.chunks_exact_mut(gradients.len()).for_each(|row| add_scaled(row, share, gradients));
 }
 
-/// Lets `fill` turn each output's slopes into its input's, which begin as zeros.
-fn for_each_input(Backward { input, output, slopes, .. }: Backward, fill: impl Fn(&[f32], &mut [f32])) -> Vec<f32> {
+/// Lets `fill` turn each output's gradients into its input's, which begin as zeros.
+fn for_each_input(Backward { input, output, gradients, .. }: Backward, fill: impl Fn(&[f32], &mut [f32])) -> Vec<f32> {
     let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
-    slopes.chunks_exact(output.shape.values()).zip(before.each_mut()).for_each(|(slopes, before)| fill(slopes, before));
+    gradients
+        .chunks_exact(output.shape.values())
+        .zip(before.each_mut())
+        .for_each(|(gradients, before)| fill(gradients, before));
     before.values
 }

@@ -32,11 +32,14 @@ impl Pass for Residual {
         Kept { values: self.activation.record(&mut output.values), branches: branches.into() }
     }
 
-    fn backward(&self, Backward { input, output, kept, mut slopes, gradient, wants_input }: Backward) -> Vec<f32> {
-        self.activation.backward(&mut slopes, &output.values, &kept.values);
-        let (of_body, of_shortcut) = gradient.map(|all| all.split_at_mut(size(&self.body))).unzip();
-        let mut before = kept.branches[0].backward(&self.body, input, slopes.clone(), of_body, wants_input);
-        let bypassed = kept.branches[1].backward(&self.shortcut, input, slopes, of_shortcut, wants_input);
+    fn backward(
+        &self,
+        Backward { input, output, kept, mut gradients, parameter_gradient, wants_input }: Backward,
+    ) -> Vec<f32> {
+        self.activation.backward(&mut gradients, &output.values, &kept.values);
+        let (of_body, of_shortcut) = parameter_gradient.map(|all| all.split_at_mut(size(&self.body))).unzip();
+        let mut before = kept.branches[0].backward(&self.body, input, gradients.clone(), of_body, wants_input);
+        let bypassed = kept.branches[1].backward(&self.shortcut, input, gradients, of_shortcut, wants_input);
         update(&mut before, &bypassed, |a, b| a + b);
         before
     }

@@ -35,10 +35,12 @@ impl Pass for Standardise {
         }
     }
 
-    fn backward(&self, Backward { mut slopes, .. }: Backward) -> Vec<f32> {
+    fn backward(&self, Backward { mut gradients, .. }: Backward) -> Vec<f32> {
         let (_, factors) = self.repeated();
-        slopes.chunks_mut(factors.len()).for_each(|slopes| update(slopes, &factors, |slope, factor| slope * factor));
-        slopes
+        gradients
+            .chunks_mut(factors.len())
+            .for_each(|gradients| update(gradients, &factors, |derivative, factor| derivative * factor));
+        gradients
     }
 }
 
@@ -56,13 +58,16 @@ impl Pass for UnitLength {
         output.each_mut().for_each(unit_length);
     }
 
-    fn backward(&self, Backward { input, output, mut slopes, .. }: Backward) -> Vec<f32> {
-        for ((slopes, input), unit) in
-            slopes.chunks_exact_mut(input.shape.values()).zip(input.each()).zip(output.each())
+    fn backward(&self, Backward { input, output, mut gradients, .. }: Backward) -> Vec<f32> {
+        for ((gradients, input), unit) in
+            gradients.chunks_exact_mut(input.shape.values()).zip(input.each()).zip(output.each())
         {
-            let (along, length) = (dot(slopes, unit) as f32, dot(input, input).sqrt().max(1e-12) as f32);
-            slopes.iter_mut().zip(unit).for_each(|(slope, unit)| *slope = (*slope - along * unit) / length);
+            let (along, length) = (dot(gradients, unit) as f32, dot(input, input).sqrt().max(1e-12) as f32);
+            gradients
+                .iter_mut()
+                .zip(unit)
+                .for_each(|(derivative, unit)| *derivative = (*derivative - along * unit) / length);
         }
-        slopes
+        gradients
     }
 }

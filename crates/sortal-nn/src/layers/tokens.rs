@@ -27,14 +27,16 @@ impl Pass for Tokens {
         }
     }
 
-    fn backward(&self, Backward { output, slopes, mut gradient, .. }: Backward) -> Vec<f32> {
-        let mut before = Vec::with_capacity(slopes.len());
-        for slopes in slopes.chunks_exact(output.shape.values()) {
-            if let Some((of_class, of_positions)) = gradient.as_mut().map(|all| all.split_at_mut(self.class.len())) {
-                add_scaled(of_class, 1.0, slopes);
-                add_scaled(of_positions, 1.0, slopes);
+    fn backward(&self, Backward { output, gradients, mut parameter_gradient, .. }: Backward) -> Vec<f32> {
+        let mut before = Vec::with_capacity(gradients.len());
+        for gradients in gradients.chunks_exact(output.shape.values()) {
+            if let Some((of_class, of_positions)) =
+                parameter_gradient.as_mut().map(|all| all.split_at_mut(self.class.len()))
+            {
+                add_scaled(of_class, 1.0, gradients);
+                add_scaled(of_positions, 1.0, gradients);
             }
-            before.extend_from_slice(&slopes[self.class.len()..]);
+            before.extend_from_slice(&gradients[self.class.len()..]);
         }
         before
     }

@@ -228,31 +228,31 @@ impl Winograd {
         }
     }
 
-    /// Adds to the slopes in the weights and in the input, each if it is given.
+    /// Adds to the gradients of the weights and of the input, each if it is given.
     pub fn backward(
         &self,
         input: &Activations,
-        slopes: &Activations,
+        gradients: &Activations,
         of_weights: Option<&mut [f32]>,
         mut before: Option<&mut [f32]>,
     ) {
-        let ((blocks, size), inputs, outputs) = (blocks(input), input.shape.channels, slopes.shape.channels);
+        let ((blocks, size), inputs, outputs) = (blocks(input), input.shape.channels, gradients.shape.channels);
         let [mut tiles, mut upstream] = [inputs, outputs].map(|channels| Planes::new(size * channels, channels));
-        let mut gradient = of_weights.map(|weights| (weights, Planes::new(outputs * inputs, inputs)));
+        let mut parameter_gradient = of_weights.map(|weights| (weights, Planes::new(outputs * inputs, inputs)));
         for block in blocks {
             for (row, tile) in block.clone().enumerate() {
-                upstream.set(row, || const { transpose(A_T) }, (&slopes.values, in_picture(slopes.shape, tile)));
-                if gradient.is_some() {
+                upstream.set(row, || const { transpose(A_T) }, (&gradients.values, in_picture(gradients.shape, tile)));
+                if parameter_gradient.is_some() {
                     tiles.set(row, || B_T, (&input.values, in_picture(input.shape, tile)));
                 }
             }
-            let mut sums = gradient.iter_mut().flat_map(|(_, sums)| sums.each(outputs * inputs));
-            for ((tiles, slopes), plane) in
+            let mut sums = parameter_gradient.iter_mut().flat_map(|(_, sums)| sums.each(outputs * inputs));
+            for ((tiles, gradients), plane) in
                 tiles.each(block.len() * inputs).zip(upstream.each(block.len() * outputs)).zip(&self.0)
             {
-                sums.next().into_iter().for_each(|sums| plane.add_weight_gradient(tiles, slopes, sums));
+                sums.next().into_iter().for_each(|sums| plane.add_weight_gradient(tiles, gradients, sums));
                 if before.is_some() {
-                    plane.pull_back(slopes, tiles);
+                    plane.pull_back(gradients, tiles);
                 }
             }
             for (row, tile) in block.enumerate() {
@@ -260,7 +260,7 @@ impl Winograd {
                 target.into_iter().for_each(|target| tiles.add_to(row, || const { transpose(B_T) }, target));
             }
         }
-        if let Some((weights, sums)) = gradient {
+        if let Some((weights, sums)) = parameter_gradient {
             (0..outputs).for_each(|filter| {
                 sums.add_to(filter, || const { transpose(G) }, (weights, in_filter(filter, inputs)))
             });

@@ -1,10 +1,10 @@
-//! Training by stochastic gradient descent: an [`Optimiser`] makes one update, a [`Descent`] one
-//! step from a batch, and a [`Course`] a whole run.
+//! Training by stochastic gradient descent: an [`Optimiser`] makes one update, a [`TrainingState`] one
+//! step from a batch, and a [`TrainingLoop`] a whole run.
 
-mod course;
-mod descent;
 mod optimiser;
+mod state;
+mod training_loop;
 
-pub use course::{Checkpoints, Course, Epoch, Found, History, Schedule, Verdict, is_checkpoint};
-pub use descent::{Descent, Examples, Step};
 pub use optimiser::{Method, Optimiser};
+pub use state::{Dataset, Step, TrainingState};
+pub use training_loop::{Checkpoints, Epoch, Found, History, Schedule, TrainingLoop, Verdict, is_checkpoint};

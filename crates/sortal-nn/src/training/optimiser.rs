@@ -29,7 +29,7 @@ pub enum Method {
 pub struct Optimiser {
     method: Method,
     updates: u64,
-    /// The running means of the slopes and, for Adam, of their squares.
+    /// The running means of the gradients and, for Adam, of their squares.
     moments: [Tensor<f32>; 2],
     /// What the rate is multiplied by for each row of each tensor, if anything.
     row_rates: Vec<Tensor<f32>>,
@@ -41,7 +41,7 @@ pub(super) struct Update {
     pub rate: f32,
     /// What the gradient is multiplied by.
     pub factor: f32,
-    /// The share of each weight that is added to its slope.
+    /// The share of each weight that is added to its derivative.
     pub l2: f32,
     /// The share of each weight, times the rate, that is taken off it.
     pub decay: f32,
@@ -81,17 +81,17 @@ impl Optimiser {
                 let rate = own.rate * rates.map_or(1.0, |rates| rates[row]);
                 let moments =
                     [&mut means, &mut squares].map(|rest| rest.split_off_mut(..weights.len()).unwrap_or_default());
-                let slopes = gradient.split_off(..weights.len()).unwrap_or_default();
-                blocks.push((weights, slopes, moments, Update { rate, ..own }));
+                let gradients = gradient.split_off(..weights.len()).unwrap_or_default();
+                blocks.push((weights, gradients, moments, Update { rate, ..own }));
             }
         }
         let (method, updates) = (self.method, self.updates as f32);
         // Waking another thread takes longer than a small update.
         let least = if blocks.iter().map(|block| block.0.len()).sum::<usize>() < 2 * BLOCK { usize::MAX } else { 1 };
-        blocks.into_par_iter().with_min_len(least).for_each(|(weights, slopes, [means, squares], update)| {
+        blocks.into_par_iter().with_min_len(least).for_each(|(weights, gradients, [means, squares], update)| {
             vectorized(
                 #[inline(always)]
-                || method.apply(weights, slopes, means, squares, updates, update),
+                || method.apply(weights, gradients, means, squares, updates, update),
             )
         });
     }
@@ -112,32 +112,32 @@ impl Method {
     fn apply(
         self,
         weights: &mut [f32],
-        slopes: &[f32],
+        gradients: &[f32],
         means: &mut [f32],
         squares: &mut [f32],
         updates: f32,
         update: Update,
     ) {
         let Update { rate, factor, l2, decay } = update;
-        let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(slopes).zip(means));
+        let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(gradients).zip(means));
         match self {
             Self::Adam { betas: [first, second], epsilon, adds_epsilon_first } => {
                 let (stride, unbias) =
                     (rate / (1.0 - first.powf(updates)), (1.0 - second.powf(updates)).sqrt().recip());
                 let epsilon = if adds_epsilon_first { epsilon * unbias } else { epsilon };
-                for (((weight, slope), mean), square) in all.zip(squares) {
-                    let slope = factor * slope + l2 * *weight;
-                    *mean = flushed(first * *mean + (1.0 - first) * slope);
-                    *square = flushed(second * *square + (1.0 - second) * slope * slope);
+                for (((weight, derivative), mean), square) in all.zip(squares) {
+                    let derivative = factor * derivative + l2 * *weight;
+                    *mean = flushed(first * *mean + (1.0 - first) * derivative);
+                    *square = flushed(second * *square + (1.0 - second) * derivative * derivative);
                     *weight = flushed(kept * *weight - stride * *mean / (square.sqrt() * unbias + epsilon));
                 }
             }
             Self::Sgd { momentum, nesterov } => {
-                let [of_slope, of_mean] = if nesterov { [1.0, momentum] } else { [0.0, 1.0] };
-                for ((weight, slope), mean) in all {
-                    let slope = factor * slope + l2 * *weight;
-                    *mean = flushed(momentum * *mean + slope);
-                    *weight = flushed(kept * *weight - rate * (of_slope * slope + of_mean * *mean));
+                let [of_derivative, of_mean] = if nesterov { [1.0, momentum] } else { [0.0, 1.0] };
+                for ((weight, derivative), mean) in all {
+                    let derivative = factor * derivative + l2 * *weight;
+                    *mean = flushed(momentum * *mean + derivative);
+                    *weight = flushed(kept * *weight - rate * (of_derivative * derivative + of_mean * *mean));
                 }
             }
         }

@@ -93,14 +93,14 @@ impl Loss<'_> {
         input: impl Fn(f64) -> f64 + Sync,
     ) -> (f64, Vec<f64>) {
         const BLOCK_ROWS: usize = 1024;
-        let (classes, truth) = (self.logs.classes(), &self.logs.truth);
-        let total: f64 = truth.weights.iter().sum();
+        let (classes, targets) = (self.logs.classes(), &self.logs.targets);
+        let total: f64 = targets.weights.iter().sum();
         let block = |start: usize| {
             let (mut loss, mut sums, mut values) = (0.0, vec![0.0; point.len()], vec![0.0; classes]);
             for row in start..self.logs.rows().min(start + BLOCK_ROWS) {
-                let (logs, share) = (self.logs.values.row(row), truth.weights[row] / total);
+                let (logs, share) = (self.logs.values.row(row), targets.weights[row] / total);
                 let target = |class: usize| {
-                    if class == truth.labels[row] as usize {
+                    if class == targets.labels[row] as usize {
                         1.0 - self.doubt
                     } else {
                         self.doubt / (classes - 1) as f64

@@ -37,7 +37,7 @@ fn pool_violators(blocks: impl Iterator<Item = Block>) -> Vec<Block> {
 
 impl Isotonic {
     pub fn fit(logs: &HeldOut) -> Self {
-        let one_row = logs.truth.weights.iter().sum::<f64>() / logs.rows() as f64;
+        let one_row = logs.targets.weights.iter().sum::<f64>() / logs.rows() as f64;
         let of_class = |class: usize| {
             let mut rows: Vec<(f64, bool, f64)> =
                 logs.iter().map(|(logs, label, weight)| (logs[class].exp(), label == class, weight)).collect();

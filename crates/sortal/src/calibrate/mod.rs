@@ -102,13 +102,13 @@ impl Calibrator {
         if method == Calibration::Auto {
             for (challenger, needed_lead) in challengers(held_out) {
                 let challenger = cross_fit(challenger);
-                if lead(&challenger.2, &best.2, &held_out.truth) > needed_lead {
+                if lead(&challenger.2, &best.2, &held_out.targets) > needed_lead {
                     best = challenger;
                 }
             }
             // Scores are left alone unless the correction is either clear or large.
-            let (raw, weights) = (cross_fit(Calibration::None), &held_out.truth.weights);
-            if lead(&best.2, &raw.2, &held_out.truth) < 2.0
+            let (raw, weights) = (cross_fit(Calibration::None), &held_out.targets.weights);
+            if lead(&best.2, &raw.2, &held_out.targets) < 2.0
                 && weighted_mean(&raw.2, weights) < weighted_mean(&best.2, weights) + 0.03
             {
                 best = raw;

@@ -79,8 +79,8 @@ pub fn spread(scores: &Dense<f64>) -> f64 {
 
 /// The share of each target that goes to the wrong classes: one mistake more than was seen.
 pub fn doubt(held_out: &HeldOut) -> f64 {
-    let units: foldhash::HashSet<usize> = held_out.truth.units.iter().copied().collect();
-    1.0 / (units.len() as f64 + 2.0)
+    let groups: foldhash::HashSet<usize> = held_out.targets.groups.iter().copied().collect();
+    1.0 / (groups.len() as f64 + 2.0)
 }
 
 fn local(members: &[&HeldOut], spreads: &[f64], point: &[f64]) -> Local {
@@ -88,12 +88,12 @@ fn local(members: &[&HeldOut], spreads: &[f64], point: &[f64]) -> Local {
     let (first, count, len) = (members[0], members.len(), point.len());
     let (classes, doubt) = (first.classes(), doubt(first));
     let (factors, biases) = point.split_at(count);
-    let total: f64 = first.truth.weights.iter().sum();
+    let total: f64 = first.targets.weights.iter().sum();
     let block = |start: usize| {
         let mut sum = Local::zeros(len);
         let (mut inputs, mut probabilities) = (Dense::zeros(count, classes), vec![0.0; classes]);
         for row in start..first.rows().min(start + BLOCK_ROWS) {
-            let (label, share) = (first.truth.labels[row] as usize, first.truth.weights[row] / total);
+            let (label, share) = (first.targets.labels[row] as usize, first.targets.weights[row] / total);
             let target = |class: usize| if class == label { 1.0 - doubt } else { doubt / (classes - 1) as f64 };
             probabilities.fill(0.0);
             add_scaled(&mut probabilities, 1.0, biases);

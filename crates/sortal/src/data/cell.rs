@@ -1,4 +1,4 @@
-//! What the text of one cell means: a gap, a number, or a name.
+//! What the text of one cell means: a missing value, a number, or a name.
 
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -11,17 +11,17 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// Whether a cell of a feature column stands for a gap. Labels never go through this.
-pub fn is_gap(cell: &str) -> bool {
+/// Whether a cell of a feature column stands for a missing value. Labels never go through this.
+pub fn is_missing(cell: &str) -> bool {
     const SPELLINGS: [&str; 10] = ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"];
     cell.len() <= 4 && SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
-/// Among numbers or dates, a few more spellings can only be gaps.
-pub fn is_gap_among_numbers(cell: &str) -> bool {
+/// Among numbers or dates, a few more spellings can only be missing values.
+pub fn is_missing_among_numbers(cell: &str) -> bool {
     const WORDS: [&str; 9] = ["-", "--", "–", "—", ".", "none", "missing", "nat", "-nan"];
     const SPREADSHEET_ERRORS: [&str; 7] = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"];
-    is_gap(cell) || WORDS.iter().chain(&SPREADSHEET_ERRORS).any(|spelling| cell.eq_ignore_ascii_case(spelling))
+    is_missing(cell) || WORDS.iter().chain(&SPREADSHEET_ERRORS).any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
 /// Reads a number, which may have grouped thousands, a currency sign or a percent sign.

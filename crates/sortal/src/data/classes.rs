@@ -85,7 +85,7 @@ impl Data {
 
 /// Whether labels are numbers with fractions, or very many whole numbers that are mostly rare.
 fn is_measurement(labels: &[String], sizes: &[usize]) -> bool {
-    let filled = labels.iter().filter(|label| !cell::is_gap_among_numbers(label));
+    let filled = labels.iter().filter(|label| !cell::is_missing_among_numbers(label));
     let number = |label: &String| cell::number(label, DecimalMark::Point).or(cell::number(label, DecimalMark::Comma));
     let Some(numbers) = filled.map(number).collect::<Option<Vec<f64>>>() else { return false };
     let span = numbers.iter().copied().fold(f64::MIN, f64::max) - numbers.iter().copied().fold(f64::MAX, f64::min);

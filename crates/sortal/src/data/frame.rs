@@ -45,12 +45,12 @@ impl Frame {
 }
 
 pub enum Column {
-    /// NaN is a gap.
+    /// NaN is a missing value.
     Numbers(Arc<Vec<f64>>),
-    /// Seconds since 1970; NaN is a gap.
+    /// Seconds since 1970; NaN is a missing value.
     Dates(Arc<Vec<f64>>),
     Sparse(Arc<Csr<f64>>),
-    /// The empty name is a gap.
+    /// The empty name is a missing value.
     Categories(Categories),
     Terms(TermCounts),
     Vectors(Dense<f32>),

@@ -59,12 +59,13 @@ pub(crate) struct Layout {
     /// Whether each row was a text file.
     pub has_documents: bool,
     /// By column.
-    pub habits: BTreeMap<String, Habit>,
+    #[serde(rename = "habits")]
+    pub column_formats: BTreeMap<String, ColumnFormat>,
 }
 
 /// How a column spelled its numbers or dates, which settles later cells that could be read two ways.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Habit {
+pub(crate) struct ColumnFormat {
     #[serde(flatten)]
     pub convention: Convention,
     /// The signs that its cells had. A file with others was saved another way.

@@ -16,7 +16,7 @@ use crate::words::{count, list, names, quoted};
 
 /// The share of filled cells that must be numbers, or dates, for a column to hold those.
 const NUMERIC_SHARE: f64 = 0.9;
-const MAX_GAP_WORDS: usize = 20;
+const MAX_MISSING_WORDS: usize = 20;
 /// With fewer rows, distinct values are no sign of an identifier.
 const MIN_IDENTIFIER_ROWS: usize = 10;
 
@@ -25,9 +25,9 @@ const MIN_IDENTIFIER_ROWS: usize = 10;
 pub struct Field {
     pub name: String,
     pub kind: Kind,
-    /// Words that stood for a gap among the training numbers or dates, such as "unknown".
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub gaps: Vec<String>,
+    /// Words that stood for a missing value among the training numbers or dates, such as "unknown".
+    #[serde(rename = "gaps", default, skip_serializing_if = "Vec::is_empty")]
+    pub missing_words: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,14 +84,14 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
                 format!("Column {name} holds {}s, so {strays} counted as missing: {cells}.", kind.noun()),
             ));
         }
-        let gaps: BTreeSet<String> = strays.iter().map(|&row| cell::folded(&column.text(row))).collect();
+        let missing_words: BTreeSet<String> = strays.iter().map(|&row| cell::folded(&column.text(row))).collect();
         fields.push(Field {
             name: column.name.clone(),
             kind,
-            gaps: gaps
+            missing_words: missing_words
                 .into_iter()
                 .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
-                .take(MAX_GAP_WORDS)
+                .take(MAX_MISSING_WORDS)
                 .collect(),
         });
     }
@@ -148,14 +148,14 @@ fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
 
 /// Whether the filled cells are values, but for a few strays.
 fn mostly(cells: &Cells, is_value: impl Fn(&str) -> bool) -> bool {
-    let filled = || cells.iter().filter(|text| !cell::is_gap_among_numbers(text));
+    let filled = || cells.iter().filter(|text| !cell::is_missing_among_numbers(text));
     let others = || filled().filter(|text| !is_value(text));
     // One stray word among a handful of numbers is still a stray.
     let total = filled().count();
     let allowed = (((1.0 - NUMERIC_SHARE) * total as f64) as usize).max(usize::from(total >= 5));
-    // However often they occur, one or two words among many different numbers stand for gaps.
-    let are_gaps = || !has_distinct(others(), 3) && has_distinct(filled().filter(|text| is_value(text)), 15);
-    total > 0 && (others().nth(allowed).is_none() || are_gaps())
+    // However often they occur, one or two words among many different numbers stand for missing values.
+    let are_missing = || !has_distinct(others(), 3) && has_distinct(filled().filter(|text| is_value(text)), 15);
+    total > 0 && (others().nth(allowed).is_none() || are_missing())
 }
 
 /// Such as 20240305, or milliseconds of whole seconds. Other numbers are hardly ever all like that.
@@ -192,7 +192,7 @@ fn numbers_identify(name: &str, numbers: &[f64]) -> bool {
 }
 
 fn examine_words(cells: &Cells) -> Option<Verdict> {
-    let filled = || cells.iter().filter(|text| !cell::is_gap(text));
+    let filled = || cells.iter().filter(|text| !cell::is_missing(text));
     let distinct: HashSet<&str> = filled().collect();
     if distinct.is_empty() {
         return None;

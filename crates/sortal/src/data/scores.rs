@@ -8,13 +8,13 @@ use sortal_core::Tensor;
 use sortal_core::matrix::{Dense, Design};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::split::{Truth, Validation};
+use super::split::{Targets, Validation};
 
 /// One score per row and class, beside the truth.
 #[derive(Clone)]
 pub struct Scores<Role> {
     pub values: Dense<f64>,
-    pub truth: Truth,
+    pub targets: Targets,
     pub(super) role: PhantomData<Role>,
 }
 
@@ -33,34 +33,34 @@ impl<Role> Scores<Role> {
     /// Other scores of the same rows.
     pub fn with_values(&self, values: Dense<f64>) -> Self {
         assert_eq!(values.rows(), self.rows());
-        Self { values, truth: self.truth.clone(), role: PhantomData }
+        Self { values, targets: self.targets.clone(), role: PhantomData }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        Self { values: self.values.select(rows), truth: self.truth.select(rows), role: PhantomData }
+        Self { values: self.values.select(rows), targets: self.targets.select(rows), role: PhantomData }
     }
 
     pub fn extend(&mut self, other: &Self) {
         self.values.extend(&other.values);
-        self.truth.extend(&other.truth);
+        self.targets.extend(&other.targets);
     }
 
     /// Each row's scores, label and weight.
     pub fn iter(&self) -> impl Iterator<Item = (&[f64], usize, f64)> + Clone {
-        let truth = self.truth.labels.iter().zip(&self.truth.weights);
-        self.values.iter_rows().zip(truth).map(|(scores, (&label, &weight))| (scores, label as usize, weight))
+        let targets = self.targets.labels.iter().zip(&self.targets.weights);
+        self.values.iter_rows().zip(targets).map(|(scores, (&label, &weight))| (scores, label as usize, weight))
     }
 }
 
 impl HeldOut {
-    /// New values for every row, each from something that was fitted without that row's unit.
+    /// New values for every row, each from something that was fitted without that row's group.
     /// `fit_and_apply` gets the rows to fit on, and the rows to give values for.
     pub fn cross_fit_rows<T: Send + Default + Clone>(
         &self,
         fit_and_apply: impl Fn(&[usize], &[usize]) -> Vec<T> + Sync,
     ) -> Vec<T> {
         const PARTS: u64 = 5;
-        let part_of = |row: usize| xxh3_64(&(self.truth.units[row] as u64).to_le_bytes()) % PARTS;
+        let part_of = |row: usize| xxh3_64(&(self.targets.groups[row] as u64).to_le_bytes()) % PARTS;
         let fit_part = |part: u64| {
             let (held, kept): (Vec<usize>, Vec<usize>) = (0..self.rows()).partition(|&row| part_of(row) == part);
             (!held.is_empty()).then(|| (fit_and_apply(&kept, &held), held))
@@ -86,7 +86,8 @@ pub struct StoredScores {
     values: Tensor<f64>,
     labels: Tensor<u32>,
     weights: Tensor<f64>,
-    units: Tensor<u32>,
+    #[serde(rename = "units")]
+    groups: Tensor<u32>,
 }
 
 impl StoredScores {
@@ -102,24 +103,24 @@ impl StoredScores {
         rows
     }
 
-    pub fn new(Scores { values, truth, .. }: &HeldOut) -> Self {
+    pub fn new(Scores { values, targets, .. }: &HeldOut) -> Self {
         Self {
             values: Tensor::new(&[values.rows(), values.cols()], values.values().to_vec()),
-            labels: truth.labels.clone().into(),
-            weights: truth.weights.clone().into(),
-            units: truth.units.iter().map(|&unit| unit as u32).collect::<Vec<_>>().into(),
+            labels: targets.labels.clone().into(),
+            weights: targets.weights.clone().into(),
+            groups: targets.groups.iter().map(|&group| group as u32).collect::<Vec<_>>().into(),
         }
     }
 
     pub fn restore(&self) -> HeldOut {
-        let truth = Truth {
+        let targets = Targets {
             labels: self.labels.to_vec(),
             weights: self.weights.to_vec(),
-            units: self.units.iter().map(|&unit| unit as usize).collect(),
+            groups: self.groups.iter().map(|&group| group as usize).collect(),
         };
         Scores {
             values: Dense::new(self.labels.len(), self.values.shape()[1], self.values.to_vec()),
-            truth,
+            targets,
             role: PhantomData,
         }
     }
@@ -127,7 +128,7 @@ impl StoredScores {
     pub fn fits(&self, rows: usize, classes: usize) -> bool {
         let lengths_fit = rows > 0
             && self.values.shape() == [rows, classes]
-            && [self.labels.len(), self.weights.len(), self.units.len()] == [rows; 3];
+            && [self.labels.len(), self.weights.len(), self.groups.len()] == [rows; 3];
         lengths_fit && self.labels.iter().all(|&label| (label as usize) < classes)
     }
 }

@@ -29,25 +29,25 @@ pub struct Examples {
     pub frame: Frame,
     /// The frame's row for each example.
     pub rows: Vec<usize>,
-    pub truth: Truth,
+    pub targets: Targets,
     pub classes: usize,
     /// Where rows may have several labels: for each label, 0 or 1 for each row of the frame.
-    /// `truth.labels` then only guides the split.
+    /// `targets.labels` then only guides the split.
     pub tags: Vec<Vec<u32>>,
     /// For an augmented row, the frame's rows that are variants of it. They are no examples.
     pub variants: HashMap<usize, Vec<usize>>,
 }
 
-/// The label, weight and unit of each of some rows.
+/// The label, weight and group of each of some rows.
 #[derive(Clone, Debug, Default)]
-pub struct Truth {
+pub struct Targets {
     pub labels: Vec<u32>,
     pub weights: Vec<f64>,
     /// Equal for copies and for rows of one group, which are not independent.
-    pub units: Vec<usize>,
+    pub groups: Vec<usize>,
 }
 
-impl Truth {
+impl Targets {
     pub fn select(&self, indices: &[usize]) -> Self {
         fn pick<T: Copy>(values: &[T], indices: &[usize]) -> Vec<T> {
             indices.iter().map(|&index| values[index]).collect()
@@ -55,15 +55,15 @@ impl Truth {
         Self {
             labels: pick(&self.labels, indices),
             weights: pick(&self.weights, indices),
-            units: pick(&self.units, indices),
+            groups: pick(&self.groups, indices),
         }
     }
 
     /// How many independent rows each row is worth, between 0 and 1 (Kish, 1965).
     pub fn worth(&self) -> f64 {
         let mut sizes: HashMap<usize, usize> = HashMap::default();
-        self.units.iter().for_each(|&unit| *sizes.entry(unit).or_default() += 1);
-        self.units.len() as f64 / sizes.values().map(|size| size * size).sum::<usize>() as f64
+        self.groups.iter().for_each(|&group| *sizes.entry(group).or_default() += 1);
+        self.groups.len() as f64 / sizes.values().map(|size| size * size).sum::<usize>() as f64
     }
 
     /// The total weight of each class.
@@ -74,7 +74,7 @@ impl Truth {
     pub fn extend(&mut self, other: &Self) {
         self.labels.extend(&other.labels);
         self.weights.extend(&other.weights);
-        self.units.extend(&other.units);
+        self.groups.extend(&other.groups);
     }
 }
 
@@ -83,7 +83,7 @@ impl Truth {
 pub struct Rows<'a, Role> {
     examples: &'a Examples,
     rows: Vec<usize>,
-    truth: Truth,
+    targets: Targets,
     role: PhantomData<Role>,
 }
 
@@ -98,8 +98,8 @@ impl Examples {
     /// Every readable row, for features that are fitted without labels.
     pub fn unlabelled(frame: Frame) -> Self {
         let rows: Vec<usize> = (0..frame.rows).filter(|row| !frame.unreadable.contains_key(row)).collect();
-        let truth = Truth { labels: vec![0; rows.len()], weights: vec![1.0; rows.len()], units: rows.clone() };
-        Self { frame, rows, truth, classes: 1, tags: Vec::new(), variants: HashMap::default() }
+        let targets = Targets { labels: vec![0; rows.len()], weights: vec![1.0; rows.len()], groups: rows.clone() };
+        Self { frame, rows, targets, classes: 1, tags: Vec::new(), variants: HashMap::default() }
     }
 
     /// Records that the frame's last rows are variants of these.
@@ -111,7 +111,7 @@ impl Examples {
     }
 
     fn all<Role>(&self) -> Rows<'_, Role> {
-        Rows { examples: self, rows: self.rows.clone(), truth: self.truth.clone(), role: PhantomData }
+        Rows { examples: self, rows: self.rows.clone(), targets: self.targets.clone(), role: PhantomData }
     }
 
     pub fn all_for_training(&self) -> Rows<'_, Training> {
@@ -143,8 +143,8 @@ impl<'a, Role> Rows<'a, Role> {
         &self.rows
     }
 
-    pub fn truth(&self) -> &Truth {
-        &self.truth
+    pub fn targets(&self) -> &Targets {
+        &self.targets
     }
 
     pub fn is_multi_label(&self) -> bool {
@@ -152,10 +152,12 @@ impl<'a, Role> Rows<'a, Role> {
     }
 
     /// The truth for each head: one choice among all classes, or a yes or no for each label.
-    pub fn heads(&self) -> Vec<Truth> {
-        let of_tag =
-            |tag: &Vec<u32>| Truth { labels: self.rows.iter().map(|&row| tag[row]).collect(), ..self.truth.clone() };
-        if self.is_multi_label() { self.examples.tags.iter().map(of_tag).collect() } else { vec![self.truth.clone()] }
+    pub fn heads(&self) -> Vec<Targets> {
+        let of_tag = |tag: &Vec<u32>| Targets {
+            labels: self.rows.iter().map(|&row| tag[row]).collect(),
+            ..self.targets.clone()
+        };
+        if self.is_multi_label() { self.examples.tags.iter().map(of_tag).collect() } else { vec![self.targets.clone()] }
     }
 
     /// The number of classes that each head chooses among.
@@ -165,7 +167,11 @@ impl<'a, Role> Rows<'a, Role> {
 
     /// Ties each head's scores of these rows to their role.
     pub fn scored(&self, heads: Vec<Dense<f64>>) -> Vec<Scores<Role>> {
-        heads.into_iter().zip(self.heads()).map(|(values, truth)| Scores { values, truth, role: PhantomData }).collect()
+        heads
+            .into_iter()
+            .zip(self.heads())
+            .map(|(values, targets)| Scores { values, targets, role: PhantomData })
+            .collect()
     }
 
     /// About `limit` of the rows, with every class among them.
@@ -173,9 +179,9 @@ impl<'a, Role> Rows<'a, Role> {
         let share = limit as f64 / self.count() as f64;
         let mut order: Vec<usize> = (0..self.count()).collect();
         order.shuffle(rng);
-        order.sort_by_key(|&index| self.truth.labels[index]);
+        order.sort_by_key(|&index| self.targets.labels[index]);
         let mut is_kept = vec![false; self.count()];
-        for class in order.chunk_by(|&a, &b| self.truth.labels[a] == self.truth.labels[b]) {
+        for class in order.chunk_by(|&a, &b| self.targets.labels[a] == self.targets.labels[b]) {
             let wanted = ((class.len() as f64 * share).round() as usize).max(5);
             class.iter().take(wanted).for_each(|&index| is_kept[index] = true);
         }
@@ -194,18 +200,18 @@ impl<'a, Role> Rows<'a, Role> {
     fn filter<New>(&self, keep: impl Fn(usize) -> bool) -> Rows<'a, New> {
         let kept: Vec<usize> = (0..self.count()).filter(|&index| keep(index)).collect();
         let rows = kept.iter().map(|&index| self.rows[index]).collect();
-        Rows { examples: self.examples, rows, truth: self.truth.select(&kept), role: PhantomData }
+        Rows { examples: self.examples, rows, targets: self.targets.select(&kept), role: PhantomData }
     }
 }
 
 impl<'a> Rows<'a, Training> {
     /// The same examples with other features: `frame` has one row for each, in order.
     pub fn with_frame(&self, frame: Frame) -> Examples {
-        let tags = self.heads().into_iter().filter(|_| self.is_multi_label()).map(|truth| truth.labels).collect();
+        let tags = self.heads().into_iter().filter(|_| self.is_multi_label()).map(|targets| targets.labels).collect();
         Examples {
             frame,
             rows: (0..self.count()).collect(),
-            truth: self.truth.clone(),
+            targets: self.targets.clone(),
             classes: self.examples.classes,
             tags,
             variants: HashMap::default(),
@@ -219,9 +225,9 @@ impl<'a> Rows<'a, Training> {
             let variants = self.examples.variants.get(row).map_or(&[][..], Vec::as_slice);
             rows.extend([row].into_iter().chain(variants));
             sources.resize(rows.len(), index);
-            weights.resize(rows.len(), self.truth.weights[index] / (1 + variants.len()) as f64);
+            weights.resize(rows.len(), self.targets.weights[index] / (1 + variants.len()) as f64);
         }
-        Self { rows, truth: Truth { weights, ..self.truth.select(&sources) }, ..*self }
+        Self { rows, targets: Targets { weights, ..self.targets.select(&sources) }, ..*self }
     }
 
     /// Sets aside about `share` of each class.
@@ -233,16 +239,16 @@ impl<'a> Rows<'a, Training> {
         }
     }
 
-    /// Up to `count` folds. A row whose class has no other unit is never held out.
+    /// Up to `count` folds. A row whose class has no other group is never held out.
     pub fn folds(&self, count: usize, rng: &mut Rng) -> Vec<Fold<'a>> {
-        // With more folds than any class has units, the class that is held out is always the rarest in training.
-        let mut units = vec![HashSet::default(); self.examples.classes];
-        for (&label, &unit) in self.truth.labels.iter().zip(&self.truth.units) {
-            if units[label as usize].len() < count {
-                units[label as usize].insert(unit);
+        // With more folds than any class has groups, the class that is held out is always the rarest in training.
+        let mut groups = vec![HashSet::default(); self.examples.classes];
+        for (&label, &group) in self.targets.labels.iter().zip(&self.targets.groups) {
+            if groups[label as usize].len() < count {
+                groups[label as usize].insert(group);
             }
         }
-        let count = count.min(units.iter().map(HashSet::len).fold(2, usize::max));
+        let count = count.min(groups.iter().map(HashSet::len).fold(2, usize::max));
         let parts = self.deal(&vec![1.0; count], rng);
         let fold = |fold: usize| Fold {
             training: self.filter(|index| parts[index] != Some(fold)),
@@ -251,22 +257,22 @@ impl<'a> Rows<'a, Training> {
         (0..count).map(fold).filter(|fold| fold.validation.count() > 0).collect()
     }
 
-    /// Gives each row a part, so that each class is divided in proportion to `shares` and no unit
-    /// is divided. No part gets all of a class: a class's only unit gets no part.
+    /// Gives each row a part, so that each class is divided in proportion to `shares` and no group
+    /// is divided. No part gets all of a class: a class's only group gets no part.
     fn deal(&self, shares: &[f64], rng: &mut Rng) -> Vec<Option<usize>> {
-        let Truth { labels, units, .. } = &self.truth;
+        let Targets { labels, groups, .. } = &self.targets;
         let mut order: Vec<usize> = (0..self.count()).collect();
-        order.sort_by_key(|&index| (units[index], labels[index]));
-        let mut members: Vec<&[usize]> = order.chunk_by(|&a, &b| units[a] == units[b]).collect();
+        order.sort_by_key(|&index| (groups[index], labels[index]));
+        let mut members: Vec<&[usize]> = order.chunk_by(|&a, &b| groups[a] == groups[b]).collect();
         members.shuffle(rng);
-        members.sort_by_key(|unit| Reverse(unit.len()));
+        members.sort_by_key(|group| Reverse(group.len()));
 
         let totals = crate::stats::class_totals(labels, &vec![1.0; labels.len()], self.examples.classes);
         let mut held: HashMap<(usize, usize), f64> = HashMap::default();
         let mut sizes = vec![0.0; shares.len()];
         let mut parts = vec![None; self.count()];
-        for unit in members {
-            let runs = unit.chunk_by(|&a, &b| labels[a] == labels[b]);
+        for group in members {
+            let runs = group.chunk_by(|&a, &b| labels[a] == labels[b]);
             let by_class: Vec<(usize, f64)> = runs.map(|run| (labels[run[0]] as usize, run.len() as f64)).collect();
             if by_class.iter().any(|&(class, rows)| rows == totals[class]) {
                 continue;
@@ -274,7 +280,7 @@ impl<'a> Rows<'a, Training> {
             let has = |part: usize, class: usize| held.get(&(part, class)).copied().unwrap_or(0.0);
             let takes_all =
                 |part: usize| by_class.iter().any(|&(class, rows)| has(part, class) + rows == totals[class]);
-            // Sainte-Laguë's rule: the unit goes where its classes are furthest below their share.
+            // Sainte-Laguë's rule: the group goes where its classes are furthest below their share.
             let fullness = |part: usize| {
                 let by_class: f64 =
                     by_class.iter().map(|&(class, rows)| rows * (has(part, class) + rows / 2.0) / totals[class]).sum();
@@ -286,8 +292,8 @@ impl<'a> Rows<'a, Training> {
                 continue;
             };
             by_class.iter().for_each(|&(class, rows)| *held.entry((part, class)).or_default() += rows);
-            sizes[part] += unit.len() as f64;
-            unit.iter().for_each(|&index| parts[index] = Some(part));
+            sizes[part] += group.len() as f64;
+            group.iter().for_each(|&index| parts[index] = Some(part));
         }
         parts
     }
@@ -302,13 +308,13 @@ mod tests {
 
     use super::*;
 
-    fn examples(labels: Vec<u32>, units: Vec<usize>) -> Examples {
+    fn examples(labels: Vec<u32>, groups: Vec<usize>) -> Examples {
         let rows = labels.len();
         let frame = Frame::without_columns(rows);
         Examples {
             frame,
             rows: (0..rows).collect(),
-            truth: Truth { labels, weights: vec![1.0; rows], units },
+            targets: Targets { labels, weights: vec![1.0; rows], groups },
             classes: 4,
             tags: Vec::new(),
             variants: HashMap::default(),
@@ -320,8 +326,8 @@ mod tests {
         let labels = [vec![0; 700], vec![1; 295], vec![2; 5], vec![3]].concat();
         let examples = examples(labels, (0..1001).collect());
         let (training, test) = examples.hold_out(0.2, &mut Context::default().rng("split"));
-        assert_eq!(test.truth().class_totals(4), [140.0, 59.0, 1.0, 0.0]);
-        assert_eq!(training.truth().class_totals(4), [560.0, 236.0, 4.0, 1.0]);
+        assert_eq!(test.targets().class_totals(4), [140.0, 59.0, 1.0, 0.0]);
+        assert_eq!(training.targets().class_totals(4), [560.0, 236.0, 4.0, 1.0]);
     }
 
     #[test]
@@ -333,7 +339,7 @@ mod tests {
         {
             let fitted = training.with_variants();
             assert_eq!(fitted.rows(), training.rows().iter().flat_map(|&row| [row, row + 40]).collect::<Vec<_>>());
-            assert_eq!(fitted.truth().class_totals(4), training.truth().class_totals(4));
+            assert_eq!(fitted.targets().class_totals(4), training.targets().class_totals(4));
             assert!(validation.rows().iter().all(|row| *row < 40 && !fitted.rows().contains(&(row + 40))));
         }
     }
@@ -342,18 +348,18 @@ mod tests {
     fn no_unit_straddles_a_split_and_no_class_leaves_training() {
         let rng = &mut Context::default().rng("cases");
         for _ in 0..300 {
-            let (rows, units) = (rng.random_range(2..60), rng.random_range(1..40));
+            let (rows, groups) = (rng.random_range(2..60), rng.random_range(1..40));
             let labels: Vec<u32> = (0..rows).map(|_| rng.random_range(0..4)).collect();
-            let examples = examples(labels.clone(), (0..rows).map(|_| rng.random_range(0..units)).collect());
-            let check = |kept: &Truth, held: &Truth, total: usize| {
+            let examples = examples(labels.clone(), (0..rows).map(|_| rng.random_range(0..groups)).collect());
+            let check = |kept: &Targets, held: &Targets, total: usize| {
                 assert_eq!(kept.labels.len() + held.labels.len(), total);
-                assert!(held.units.iter().all(|unit| !kept.units.contains(unit)));
+                assert!(held.groups.iter().all(|group| !kept.groups.contains(group)));
                 assert_eq!(kept.labels.iter().collect::<HashSet<_>>(), labels.iter().collect());
             };
             let (training, test) = examples.hold_out(rng.random_range(0.1..0.9), rng);
-            check(training.truth(), test.truth(), rows);
+            check(training.targets(), test.targets(), rows);
             for fold in training.folds(5, rng) {
-                check(fold.training.truth(), fold.validation.truth(), training.count());
+                check(fold.training.targets(), fold.validation.targets(), training.count());
             }
         }
     }

@@ -57,7 +57,7 @@ pub struct Convention {
 
 pub enum Values {
     Text(Cells, Convention),
-    /// NaN is a gap.
+    /// NaN is a missing value.
     Numbers(Arc<Vec<f64>>),
     Sparse(Arc<Csr<f64>>),
 }
@@ -222,7 +222,7 @@ impl Table {
         Ok(())
     }
 
-    /// A column as numbers with NaN for gaps, and the rows whose cells are neither.
+    /// A column as numbers with NaN for missing values, and the rows whose cells are neither.
     pub fn numbers(&self, column: &RawColumn) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
         use DecimalMark::{Comma, Point};
         if let Values::Numbers(numbers) = &column.values
@@ -265,7 +265,7 @@ impl Table {
                 }
                 [Some(value), _] | [_, Some(value)] => value,
                 [None, None] => {
-                    strays.extend((!cell::is_gap_among_numbers(&column.text(row))).then_some(row));
+                    strays.extend((!cell::is_missing_among_numbers(&column.text(row))).then_some(row));
                     f64::NAN
                 }
             });

@@ -32,7 +32,7 @@ pub struct Detector {
 }
 
 /// A row's distance, which is negative for a text without one known word.
-pub type Remoteness = f32;
+pub type OodDistance = f32;
 
 impl Detector {
     pub fn fit(training: &Rows<Training>, context: &Context) -> Result<Self> {
@@ -67,16 +67,16 @@ impl Detector {
         )
     }
 
-    pub fn measure(&self, frame: &Frame, rows: &[usize]) -> Vec<Remoteness> {
+    pub fn measure(&self, frame: &Frame, rows: &[usize]) -> Vec<OodDistance> {
         const BLOCK_ROWS: usize = 8192;
         let centres = self.searchable.get_or_init(|| Centres::new(&self.centres, self.space.width()));
         let nearest =
             rows.chunks(BLOCK_ROWS).flat_map(|rows| centres.par_nearest(self.space.points(frame, rows).values()));
-        let remoteness = |((_, square), unseen): ((usize, f32), Unseen)| {
+        let ood_distance = |((_, square), unseen): ((usize, f32), Unseen)| {
             let distance = (square + unseen.amount).sqrt().min(1e30);
             if unseen.is_wordless { -distance.max(1e-6) } else { distance }
         };
-        nearest.zip(self.space.unseen(frame, rows)).map(remoteness).collect()
+        nearest.zip(self.space.unseen(frame, rows)).map(ood_distance).collect()
     }
 }
 
@@ -94,7 +94,7 @@ fn onto_sphere(centres: &mut Dense<f32>, points: &Dense<f32>) {
 
 /// Where unfamiliar begins.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Frontier {
+pub struct OodThreshold {
     /// The share of ordinary rows that may lie beyond it.
     pub rate: f64,
     distance: f64,
@@ -102,15 +102,15 @@ pub struct Frontier {
     excludes_wordless: bool,
 }
 
-impl Frontier {
-    /// From the remoteness of held-out rows.
-    pub fn fit(held_out: &[Remoteness], rate: f64) -> Self {
+impl OodThreshold {
+    /// From the OOD distance of held-out rows.
+    pub fn fit(held_out: &[OodDistance], rate: f64) -> Self {
         let wordless =
-            held_out.iter().filter(|&&remoteness| remoteness < 0.0).count() as f64 / held_out.len().max(1) as f64;
+            held_out.iter().filter(|&&ood_distance| ood_distance < 0.0).count() as f64 / held_out.len().max(1) as f64;
         let excludes_wordless = wordless <= rate.max(0.02);
-        let counts = |&&remoteness: &&Remoteness| remoteness >= 0.0 || !excludes_wordless;
+        let counts = |&&ood_distance: &&OodDistance| ood_distance >= 0.0 || !excludes_wordless;
         let mut distances: Vec<f64> =
-            held_out.iter().filter(counts).map(|remoteness| remoteness.abs().into()).collect();
+            held_out.iter().filter(counts).map(|ood_distance| ood_distance.abs().into()).collect();
         distances.sort_by(f64::total_cmp);
         let left = if excludes_wordless { (rate - wordless).max(rate / 4.0) } else { rate };
         let rank = ((distances.len() + 1) as f64 * (1.0 - left)).ceil() as usize;
@@ -125,11 +125,11 @@ impl Frontier {
     }
 
     /// Above 1 for an unfamiliar row.
-    pub fn novelty(&self, remoteness: Remoteness) -> f64 {
-        let novelty = f64::from(remoteness.abs()) / self.distance;
+    pub fn novelty(&self, ood_distance: OodDistance) -> f64 {
+        let novelty = f64::from(ood_distance.abs()) / self.distance;
         match () {
             _ if self.rate == 0.0 => novelty / (1.0 + novelty),
-            _ if remoteness < 0.0 && self.excludes_wordless => novelty.max(2.0),
+            _ if ood_distance < 0.0 && self.excludes_wordless => novelty.max(2.0),
             _ => novelty,
         }
     }

@@ -114,10 +114,10 @@ impl Policy {
         let mut moved = held_out.with_values(self.at_priors(held_out.values.clone()));
         if let Some(ratios) = self.prior_ratios() {
             moved
-                .truth
+                .targets
                 .weights
                 .iter_mut()
-                .zip(&held_out.truth.labels)
+                .zip(&held_out.targets.labels)
                 .for_each(|(weight, &label)| *weight *= ratios[label as usize]);
         }
         moved

@@ -82,23 +82,23 @@ struct Case {
     score: f64,
     is_bad: bool,
     weight: f64,
-    unit: usize,
+    group: usize,
 }
 
-/// Rows taken so far. Those of one unit, or of unequal weight, count for fewer (Kish, 1965).
+/// Rows taken so far. Those of one group, or of unequal weight, count for fewer (Kish, 1965).
 #[derive(Default)]
 struct Taken {
     bad: f64,
     total: f64,
     squares: f64,
-    units: HashMap<usize, f64>,
+    groups: HashMap<usize, f64>,
 }
 
 impl Taken {
     fn add(&mut self, case: &Case) {
-        let unit = self.units.entry(case.unit).or_default();
-        self.squares += case.weight * (2.0 * *unit + case.weight);
-        (*unit, self.total) = (*unit + case.weight, self.total + case.weight);
+        let group = self.groups.entry(case.group).or_default();
+        self.squares += case.weight * (2.0 * *group + case.weight);
+        (*group, self.total) = (*group + case.weight, self.total + case.weight);
         self.bad += if case.is_bad { case.weight } else { 0.0 };
     }
 
@@ -140,7 +140,7 @@ impl Policy {
         let evidence = reserved.unwrap_or(out_of_fold);
         // The bounds are exact only for rows that are drawn alike and count alike.
         let is_exact =
-            self.priors.is_none() && evidence.probabilities.truth.weights.windows(2).all(|pair| pair[0] == pair[1]);
+            self.priors.is_none() && evidence.probabilities.targets.weights.windows(2).all(|pair| pair[0] == pair[1]);
         for &(goal, asked) in goals {
             let (cases, allowance) = (self.cases(goal, evidence), goal.allowance(asked));
             let (cutoff, bound) = match goal {
@@ -197,7 +197,7 @@ impl Policy {
                 // The likeliest class is in every set.
                 Goal::Coverage => (if argmax(probabilities) == label { 1.0 } else { probabilities[label] }, false),
             };
-            Some(Case { score, is_bad, weight, unit: held_out.truth.units[row] })
+            Some(Case { score, is_bad, weight, group: held_out.targets.groups[row] })
         };
         let mut cases: Vec<Case> = held_out.iter().enumerate().filter_map(case).collect();
         cases.sort_by(|a, b| b.score.total_cmp(&a.score));

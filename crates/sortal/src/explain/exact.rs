@@ -5,16 +5,16 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{Attribution, Question, Shares};
-use crate::features::{Content, Encoder, Piece, Specimen, Tokenizer};
+use crate::features::{Content, Encoder, Instance, Piece, Tokenizer};
 use crate::models::Fitted;
 use crate::select::member::Member;
 use crate::stats::Contrast;
 
 /// `None` for a model whose score is no such sum.
-pub fn exact(member: &Member, specimen: &Specimen, Question { head, class, rival }: Question) -> Option<Attribution> {
+pub fn exact(member: &Member, instance: &Instance, Question { head, class, rival }: Question) -> Option<Attribution> {
     let (encoder, offsets) = (&member.encoder, &member.log_class_weights[head]);
     let (model, pair) = member.heads[head].among_present([class, rival]).filter(|_| member.hidden.is_none())?;
-    let features = || encoder.unprojected(specimen.frame, &[specimen.row]).dense_rows(0..1).into_values();
+    let features = || encoder.unprojected(instance.frame, &[instance.row]).dense_rows(0..1).into_values();
     let (base, terms, weights, errors) = match model {
         Fitted::Linear(linear) => {
             let Contrast { weights, intercept, errors } = encoder.pulled_back(linear.contrast(pair));
@@ -76,7 +76,7 @@ pub fn exact(member: &Member, specimen: &Specimen, Question { head, class, rival
     };
     Some(Attribution {
         base: base - offsets[class] + offsets[rival],
-        pieces: specimen.pieces.iter().map(shares).collect(),
+        pieces: instance.pieces.iter().map(shares).collect(),
     })
 }
 

@@ -7,7 +7,7 @@ use sortal_core::{Context, Result};
 
 use super::{Attribution, Shares};
 use crate::data::frame::Frame;
-use crate::features::{Content, Specimen, Typical};
+use crate::features::{BaselineValue, Content, Instance};
 
 /// With more parts, neighbouring ones are taken together and share evenly.
 const MAX_PLAYERS: usize = 128;
@@ -19,12 +19,12 @@ const BLOCK: usize = 128;
 
 /// `score` gives one number for each row of a frame.
 pub fn shapley(
-    specimen: &Specimen,
-    typical: &[Typical],
+    instance: &Instance,
+    baselines: &[BaselineValue],
     score: impl Fn(&Frame) -> Vec<f64>,
     context: &Context,
 ) -> Result<Attribution> {
-    let contents = || specimen.pieces.iter().map(|piece| &piece.content);
+    let contents = || instance.pieces.iter().map(|piece| &piece.content);
     let parts: usize = contents().map(Content::parts).sum();
     let size = parts.div_ceil(MAX_PLAYERS).max(1);
     let players = parts.div_ceil(size);
@@ -48,7 +48,7 @@ pub fn shapley(
     for first in (0..variants).step_by(BLOCK) {
         context.check()?;
         let kept = |variant: usize, part: usize| is_kept(first + variant, part);
-        scores.extend(score(&specimen.variants(BLOCK.min(variants - first), kept, typical)?));
+        scores.extend(score(&instance.variants(BLOCK.min(variants - first), kept, baselines)?));
     }
     let after = |order: usize, present: usize| match present {
         0 => scores[0],

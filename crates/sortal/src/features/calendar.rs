@@ -54,7 +54,7 @@ impl Cycle {
 pub struct Calendar {
     /// The first and last training date. A trend is not carried beyond them.
     range: [f64; 2],
-    /// Absent where the features stay as they are, with NaN for a gap.
+    /// Absent where the features stay as they are, with NaN for a missing value.
     scaler: Option<Scaler>,
     cycles: Vec<Cycle>,
 }

@@ -50,8 +50,8 @@ impl Levels {
         common.chain((!self.rare.is_empty()).then_some("(rare)"))
     }
 
-    /// The number of the category that stands for a gap.
-    pub fn gap(&self) -> Option<usize> {
+    /// The number of the category that stands for a missing value.
+    pub fn missing_code(&self) -> Option<usize> {
         self.common.iter().position(String::is_empty)
     }
 

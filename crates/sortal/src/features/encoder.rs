@@ -10,15 +10,15 @@ use sortal_core::{Context, Error, Result};
 use super::part::{Part, RowEncoder};
 use super::{Entries, Projection, Reduce};
 use crate::data::frame::{Column, Frame};
-use crate::data::split::{Rows, Training, Truth};
+use crate::data::split::{Rows, Targets, Training};
 use crate::stats::Contrast;
 
 /// What a model wants its features to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Style {
-    /// Comparable numbers without gaps.
+    /// Comparable numbers without missing values.
     Scaled,
-    /// Numbers as they are, categories as their number, and NaN for a gap.
+    /// Numbers as they are, categories as their number, and NaN for a missing value.
     Typed,
     /// As scaled, but dates count for nothing, since new rows always have new ones.
     Timeless,
@@ -78,7 +78,7 @@ impl Encoder {
                 .help("check that the text column is the right one"));
         }
         let x = encoder.encode(training.frame(), training.rows());
-        let Truth { labels, weights, .. } = training.truth();
+        let Targets { labels, weights, .. } = training.targets();
         encoder.projection = plan.reduce.map(|reduce| reduce.fit(&x, labels, weights, context)).transpose()?;
         let x = encoder.project(x);
         Ok((encoder, x))
@@ -155,7 +155,7 @@ impl Encoder {
             return vec![FeatureKind::Number; self.width()];
         }
         let kind = |part: &Part| match part {
-            Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.gap() },
+            Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.missing_code() },
             Part::Terms(_) => FeatureKind::Count,
             Part::Sparse(indices) if indices.are_counts => FeatureKind::Count,
             _ => FeatureKind::Number,

@@ -1,16 +1,17 @@
 //! From rows to numbers, in two steps. An [`Extractor`] learns nothing, so it runs once over all
 //! rows. An [`Encoder`] learns from training rows, and is fitted again in each fold.
 
+mod baselines;
+mod bounds;
 mod calendar;
 mod categories;
-mod census;
 mod choice;
 mod codebook;
 mod components;
 mod encoder;
 mod extractor;
-mod gallery;
-mod leeway;
+mod images;
+mod instance;
 mod numbers;
 mod part;
 mod pictures;
@@ -18,26 +19,25 @@ mod projection;
 mod separation;
 mod space;
 mod sparse;
-mod specimen;
+mod statistics;
 mod table;
 mod tokens;
-mod typical;
 mod vocabulary;
 
-pub use census::Census;
+pub use baselines::BaselineValue;
 pub use choice::FeatureChoice;
 pub use components::Components;
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
-pub use gallery::Gallery;
+pub use images::Images;
+pub use instance::{Content, Instance, Piece};
 pub use numbers::outlier_bounds;
 pub use pictures::{PixelWeights, usual_cache};
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
 pub use space::Space;
-pub use specimen::{Content, Piece, Specimen};
+pub use statistics::ColumnStatistics;
 pub use tokens::Tokenizer;
-pub use typical::Typical;
 
 /// The features of one row that are not zero: each one's place and value.
 type Entries = Vec<(usize, f32)>;

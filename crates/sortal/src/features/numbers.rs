@@ -6,13 +6,14 @@ use crate::stats::Moments;
 /// Beyond this many standard deviations a value says nothing more, and could overflow.
 const FURTHEST: f64 = 1e6;
 
-/// Gives a column mean 0 and variance 1. A gap becomes the mean, and sets a flag if training saw gaps.
+/// Gives a column mean 0 and variance 1. A missing value becomes the mean, and sets a flag if training saw missing values.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Scaler {
     pub mean: f64,
     /// 0 for a constant column.
     pub scale: f64,
-    pub flags_gaps: bool,
+    #[serde(rename = "flags_gaps")]
+    pub flags_missing: bool,
     /// Values are held within these, if training had outliers.
     pub bounds: Option<[f64; 2]>,
 }
@@ -21,18 +22,18 @@ pub struct Scaler {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct NumberSums {
     moments: Moments,
-    has_gaps: bool,
+    has_missing: bool,
 }
 
 impl NumberSums {
     pub fn new(numbers: &[f64], rows: &[usize], weights: &[f64], bounds: Option<[f64; 2]>) -> Self {
         let values = || rows.iter().map(|&row| within(bounds, numbers[row]));
         let moments = values().zip(weights.iter().copied()).filter(|(value, _)| !value.is_nan()).collect();
-        Self { moments, has_gaps: values().any(f64::is_nan) }
+        Self { moments, has_missing: values().any(f64::is_nan) }
     }
 
     pub fn merge(self, other: Self) -> Self {
-        Self { moments: self.moments.merge(other.moments), has_gaps: self.has_gaps || other.has_gaps }
+        Self { moments: self.moments.merge(other.moments), has_missing: self.has_missing || other.has_missing }
     }
 }
 
@@ -52,7 +53,7 @@ pub fn outlier_bounds(numbers: &[f64], rows: &[usize]) -> Option<[f64; 2]> {
     has_outliers.then_some([low - KEPT * span, high + KEPT * span])
 }
 
-/// A gap stays a gap.
+/// A missing value stays a missing value.
 fn within(bounds: Option<[f64; 2]>, value: f64) -> f64 {
     bounds.filter(|_| !value.is_nan()).map_or(value, |[low, high]| value.max(low).min(high))
 }
@@ -63,21 +64,26 @@ impl Scaler {
         Self::new(NumberSums::new(numbers, rows, weights, bounds), bounds)
     }
 
-    pub fn new(NumberSums { moments, has_gaps }: NumberSums, bounds: Option<[f64; 2]>) -> Self {
+    pub fn new(NumberSums { moments, has_missing }: NumberSums, bounds: Option<[f64; 2]>) -> Self {
         let deviation = moments.variance().sqrt();
         let varies = deviation > 1e-14 * moments.mean().abs() && deviation.recip().is_finite();
-        Self { bounds, mean: moments.mean(), scale: if varies { deviation.recip() } else { 0.0 }, flags_gaps: has_gaps }
+        Self {
+            bounds,
+            mean: moments.mean(),
+            scale: if varies { deviation.recip() } else { 0.0 },
+            flags_missing: has_missing,
+        }
     }
 
     pub fn width(&self) -> usize {
-        1 + usize::from(self.flags_gaps)
+        1 + usize::from(self.flags_missing)
     }
 
     pub fn encode(&self, value: f64, entries: &mut Entries) {
         match value.is_nan() {
             false => entries
                 .push((0, ((within(self.bounds, value) - self.mean) * self.scale).clamp(-FURTHEST, FURTHEST) as f32)),
-            true => entries.extend(self.flags_gaps.then_some((1, 1.0))),
+            true => entries.extend(self.flags_missing.then_some((1, 1.0))),
         }
     }
 }

@@ -45,7 +45,7 @@ pub type RowEncoder<'a> = Box<dyn Fn(usize, &mut Entries) + Sync + 'a>;
 
 impl Part {
     pub fn fit(column: &Column, training: &Rows<Training>, plan: Plan, context: &Context) -> Self {
-        let (rows, weights) = (training.rows(), &training.truth().weights[..]);
+        let (rows, weights) = (training.rows(), &training.targets().weights[..]);
         match (column, plan.style) {
             (Column::Numbers(numbers), Style::Scaled | Style::Timeless) => {
                 Self::Scaled(Scaler::fit(numbers, rows, weights))

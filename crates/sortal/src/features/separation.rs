@@ -26,12 +26,12 @@ pub struct Separation {
 pub fn separations(extractor: &Extractor, training: &Rows<Training>, context: &Context) -> Result<Vec<Separation>> {
     let sample = training.sample(SAMPLE_ROWS, &mut context.rng("separation"));
     let (encoder, x) = Encoder::fit(&sample, Plan { style: Style::Scaled, max_terms: 10_000, reduce: None }, context)?;
-    let all: Vec<Weighted> = sample.truth().weights.iter().copied().enumerate().collect();
+    let all: Vec<Weighted> = sample.targets().weights.iter().copied().enumerate().collect();
     let (centre, heads) = (mean(&x, &all), sample.heads());
     let mut between = vec![0.0; x.cols()];
-    for truth in &heads {
+    for targets in &heads {
         let mut by_class = vec![Vec::new(); sample.classes()];
-        all.iter().for_each(|&row| by_class[truth.labels[row.0] as usize].push(row));
+        all.iter().for_each(|&row| by_class[targets.labels[row.0] as usize].push(row));
         for rows in by_class {
             let share = total(&rows) / total(&all) / heads.len() as f64;
             between

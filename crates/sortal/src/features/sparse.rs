@@ -57,7 +57,7 @@ impl Indices {
         self.indices.binary_search(&(index as u32)).ok()
     }
 
-    /// A gap counts as 0.
+    /// A missing value counts as 0.
     pub fn encode(&self, matrix: &Csr<f64>, row: usize, entries: &mut Entries) {
         let known = matrix.entries(row).filter_map(|(index, value)| Some((self.place(index)?, value)));
         let scaled =

@@ -23,7 +23,7 @@ use crate::words::quoted;
 /// What a table is read for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Stray words are gaps, which the user has been told; copies are looked for.
+    /// Stray words are missing values, which the user has been told; copies are looked for.
     Training,
     /// Copies are looked for.
     Testing,
@@ -157,8 +157,9 @@ impl TableMaps {
         let raw = &table.columns[place];
         let sound = |columns: Vec<Column>| Typed { columns, ..Typed::default() };
         let with_strays = |column: fn(Arc<Vec<f64>>) -> Column, (values, strays): (Arc<Vec<f64>>, Vec<usize>)| {
-            let is_problem =
-                |&row: &usize| purpose != Purpose::Training && !field.gaps.contains(&cell::folded(&raw.text(row)));
+            let is_problem = |&row: &usize| {
+                purpose != Purpose::Training && !field.missing_words.contains(&cell::folded(&raw.text(row)))
+            };
             let problem = |row: usize| {
                 let (text, name) = (quoted(raw.text(row)), quoted(&raw.name));
                 let remedy = if field.kind == Kind::Date {
@@ -212,7 +213,7 @@ fn categories(field: &Field, raw: &RawColumn, rows: usize) -> Categories {
         mark.filter(|_| is_decimal && !is_padded).and_then(|mark| cell::number(name, mark)).map(cell::spelled)
     };
     let unify = |name: &str| match field.kind {
-        _ if cell::is_gap(name) => String::new(),
+        _ if cell::is_missing(name) => String::new(),
         Kind::Category => as_number(name).unwrap_or_else(|| cell::folded(name)),
         _ => as_number(name).unwrap_or_else(|| cell::composed(name)),
     };

@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::FeatureChoice;
-use crate::data::cell::{folded, is_gap};
+use crate::data::cell::{folded, is_missing};
 use crate::data::frame::{TermCounts, Tokens};
 
 /// Long texts have words enough; their character n-grams would only cost memory.
@@ -40,7 +40,7 @@ impl Tokenizer {
         const BLOCK_ROWS: usize = 1024;
         let mut counts = TermCounts::new(self == Self::Words, self != Self::Characters);
         for first in (0..rows).step_by(BLOCK_ROWS) {
-            let cut = |row: usize| self.cut(Some(&*text(row)).filter(|text| !is_gap(text)).unwrap_or_default());
+            let cut = |row: usize| self.cut(Some(&*text(row)).filter(|text| !is_missing(text)).unwrap_or_default());
             let block: Vec<Tokens> = (first..rows.min(first + BLOCK_ROWS)).into_par_iter().map(cut).collect();
             block.iter().for_each(|tokens| counts.push_row(tokens));
         }

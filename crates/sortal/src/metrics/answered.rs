@@ -19,9 +19,9 @@ pub struct Answered {
 pub fn answered(heads: &[Outcomes]) -> Vec<Answered> {
     let row = |(row, &weight): (usize, &f64)| {
         let confidence = heads.iter().map(|head| head.probabilities.row(row)[head.decisions[row]]).fold(1.0, f64::min);
-        (confidence, heads.iter().any(|head| head.decisions[row] != head.truth.labels[row] as usize), weight)
+        (confidence, heads.iter().any(|head| head.decisions[row] != head.targets.labels[row] as usize), weight)
     };
-    let mut rows: Vec<(f64, bool, f64)> = heads[0].truth.weights.iter().enumerate().map(row).collect();
+    let mut rows: Vec<(f64, bool, f64)> = heads[0].targets.weights.iter().enumerate().map(row).collect();
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total: f64 = rows.iter().map(|row| row.2).sum();
     let (mut points, mut taken, mut wrong, mut last) = (Vec::new(), 0.0, 0.0, 0.0);

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::data::scores::HeldOut;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 
 /// The log loss of each row under the softmax of its scores.
 pub fn row_losses(scores: &HeldOut) -> Vec<f64> {
@@ -26,17 +26,17 @@ pub fn summed_losses(heads: &[HeldOut]) -> Vec<f64> {
 }
 
 /// By how many standard errors the `challenger`'s losses are lower than the `holder`'s.
-pub fn lead(challenger: &[f64], holder: &[f64], truth: &Truth) -> f64 {
+pub fn lead(challenger: &[f64], holder: &[f64], targets: &Targets) -> f64 {
     let gains: Vec<f64> = holder.iter().zip(challenger).map(|(holder, challenger)| holder - challenger).collect();
-    let mean = weighted_mean(&gains, &truth.weights);
-    let mut by_unit: HashMap<usize, usize> = HashMap::default();
+    let mean = weighted_mean(&gains, &targets.weights);
+    let mut by_group: HashMap<usize, usize> = HashMap::default();
     let mut deviations = Vec::new();
-    for ((gain, weight), &unit) in gains.iter().zip(&truth.weights).zip(&truth.units) {
-        let place = *by_unit.entry(unit).or_insert(deviations.len());
-        deviations.resize(by_unit.len(), 0.0);
+    for ((gain, weight), &group) in gains.iter().zip(&targets.weights).zip(&targets.groups) {
+        let place = *by_group.entry(group).or_insert(deviations.len());
+        deviations.resize(by_group.len(), 0.0);
         deviations[place] += weight * (gain - mean);
     }
     let error = deviations.iter().map(|deviation| deviation * deviation).sum::<f64>().sqrt()
-        / truth.weights.iter().sum::<f64>();
+        / targets.weights.iter().sum::<f64>();
     mean / error.max(1e-4)
 }

@@ -13,14 +13,14 @@ use serde::{Deserialize, Serialize};
 use sortal_core::Context;
 use sortal_core::matrix::{Dense, Design};
 
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::stats::Estimate;
 pub use answered::{Answered, answered};
 pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
 pub use ranking::Curves;
 use ranking::Ranking;
 pub use reliability::{Binned, Reliability, ReliabilityBin};
-pub use shares::{ByUnit, ClassMetrics};
+pub use shares::{ByGroup, ClassMetrics};
 pub use tally::Counts;
 
 /// How good a model is, each figure with its 95% interval.
@@ -54,7 +54,7 @@ pub struct Metrics {
 
 /// What a model said of some rows, beside the truth.
 pub struct Outcomes<'a> {
-    pub truth: &'a Truth,
+    pub targets: &'a Targets,
     pub probabilities: &'a Dense<f64>,
     /// What to rank by, if not the probabilities.
     pub ranks: Option<&'a Dense<f64>>,
@@ -81,8 +81,8 @@ impl Outcomes<'_> {
         let measure =
             |heads: &[Vec<u32>], weights: &[f64]| tally::measure(self, &rankings, &bins, &heads[0], weights).0.to_vec();
         let work = self.decisions.len() * (rankings.len() + 8);
-        let estimates = bootstrap::estimate(&[self.truth], self.classes(), work, measure, context);
-        let accuracy = self.share(|truth, decision| Some(truth == decision));
+        let estimates = bootstrap::estimate(&[self.targets], self.classes(), work, measure, context);
+        let accuracy = self.share(|targets, decision| Some(targets == decision));
         let micro_specificity = accuracy.map(|accuracy| 1.0 - (1.0 - accuracy) / (self.classes() - 1) as f64);
         tally::name(&estimates, accuracy, micro_specificity)
     }
@@ -90,20 +90,20 @@ impl Outcomes<'_> {
     /// Rows by true class (outer) and decision (inner).
     pub fn confusion(&self) -> Vec<Vec<usize>> {
         let mut confusion = vec![vec![0; self.classes()]; self.classes()];
-        self.truth
+        self.targets
             .labels
             .iter()
             .zip(&self.decisions)
-            .for_each(|(&truth, &decision)| confusion[truth as usize][decision] += 1);
+            .for_each(|(&targets, &decision)| confusion[targets as usize][decision] += 1);
         confusion
     }
 
     /// The ROC and precision-recall curves of each ranked class that has rows on both sides.
     pub fn curves(&self) -> Vec<(usize, Curves)> {
-        self.rankings().iter().filter_map(|ranking| Some((ranking.class, ranking.curves(self.truth)?))).collect()
+        self.rankings().iter().filter_map(|ranking| Some((ranking.class, ranking.curves(self.targets)?))).collect()
     }
 
     pub fn reliability(&self) -> Reliability {
-        reliability::Binned::new(self.probabilities).diagram(self.truth)
+        reliability::Binned::new(self.probabilities).diagram(self.targets)
     }
 }

@@ -3,19 +3,19 @@
 use sortal_core::Context;
 
 use super::reliability::Binned;
-use super::shares::ByUnit;
+use super::shares::ByGroup;
 use super::tally::{self, Counts, FIGURES, mean, ratio};
 use super::{Metrics, Outcomes, Reliability, bootstrap};
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 
 /// Accuracy is the share of rows with every label right. Precision, recall, specificity and F1
 /// are about the yes of each label; the others are means over the labels.
 pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
     let prepared: Vec<_> = labels.iter().map(|label| (label.rankings(), Binned::new(label.probabilities))).collect();
-    let measure = |truths: &[Vec<u32>], weights: &[f64]| {
+    let measure = |head_targets: &[Vec<u32>], weights: &[f64]| {
         let (mut figures, mut yeses, total) = (Vec::new(), Vec::new(), weights.iter().sum::<f64>());
-        for ((label, (rankings, bins)), truth) in labels.iter().zip(&prepared).zip(truths) {
-            let (own, counts) = tally::measure(label, rankings, bins, truth, weights);
+        for ((label, (rankings, bins)), targets) in labels.iter().zip(&prepared).zip(head_targets) {
+            let (own, counts) = tally::measure(label, rankings, bins, targets, weights);
             figures.push(own);
             yeses.push(counts[1]);
         }
@@ -30,10 +30,11 @@ pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
         means.push(ratio(pooled.actual + pooled.called - 2.0 * pooled.hits, cells));
         means
     };
-    let truths: Vec<&Truth> = labels.iter().map(|label| label.truth).collect();
-    let estimates = bootstrap::estimate(&truths, 2, 9 * labels.len() * truths[0].labels.len(), measure, context);
-    let exact = ByUnit::new(truths[0])
-        .share(|row| Some(labels.iter().all(|label| label.decisions[row] == label.truth.labels[row] as usize)));
+    let head_targets: Vec<&Targets> = labels.iter().map(|label| label.targets).collect();
+    let estimates =
+        bootstrap::estimate(&head_targets, 2, 9 * labels.len() * head_targets[0].labels.len(), measure, context);
+    let exact = ByGroup::new(head_targets[0])
+        .share(|row| Some(labels.iter().all(|label| label.decisions[row] == label.targets.labels[row] as usize)));
     let share = |offset: usize| estimates[FIGURES + offset].map(|value| value.clamp(0.0, 1.0));
     Metrics {
         micro_precision: share(0),
@@ -48,5 +49,8 @@ pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
 /// One diagram for the yes-or-no answers of all labels.
 pub fn reliability(labels: &[Outcomes]) -> Reliability {
     let ece_if_calibrated = mean(labels.iter().map(|label| label.reliability().ece_if_calibrated));
-    Reliability { ece_if_calibrated, ..Reliability::of(labels.iter().map(|label| (label.truth, label.probabilities))) }
+    Reliability {
+        ece_if_calibrated,
+        ..Reliability::of(labels.iter().map(|label| (label.targets, label.probabilities)))
+    }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Dense, Design};
 
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 
 /// The corners of one class's curves, thinned to about a hundred.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,15 +65,15 @@ impl Ranking {
         [1.0 - pairs_lost / (positives * (total - positives)), precision_sum / positives]
     }
 
-    pub fn curves(&self, truth: &Truth) -> Option<Curves> {
+    pub fn curves(&self, targets: &Targets) -> Option<Curves> {
         const STEP: f64 = 0.025;
-        let total: f64 = truth.weights.iter().sum();
-        let of_class = truth.labels.iter().zip(&truth.weights).filter(|&(&label, _)| label as usize == self.class);
+        let total: f64 = targets.weights.iter().sum();
+        let of_class = targets.labels.iter().zip(&targets.weights).filter(|&(&label, _)| label as usize == self.class);
         let positives: f64 = of_class.map(|(_, weight)| weight).sum();
-        let [roc_auc, average_precision] = self.areas(&truth.labels, &truth.weights, positives, total);
+        let [roc_auc, average_precision] = self.areas(&targets.labels, &targets.weights, positives, total);
         let mut points = vec![[0.0, 0.0, 1.0]];
         let mut last = points[0];
-        self.walk(&truth.labels, &truth.weights, |hits, alarms| {
+        self.walk(&targets.labels, &targets.weights, |hits, alarms| {
             let point = [alarms / (total - positives), hits / positives, hits / (hits + alarms)];
             let kept = points[points.len() - 1];
             // Precision jumps about among the first rows, so it counts only once recall has moved.

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Dense;
 
-use super::shares::ByUnit;
+use super::shares::ByGroup;
 use super::weighted_mean;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::stats::{Estimate, argmax};
 
 const BINS: usize = 15;
@@ -36,10 +36,10 @@ pub struct Binned {
 
 impl Reliability {
     /// One diagram for the answers of all heads.
-    pub(crate) fn of<'a>(heads: impl Iterator<Item = (&'a Truth, &'a Dense<f64>)>) -> Self {
-        let (mut all, mut binned) = (Truth::default(), Binned { tops: Vec::new(), squares: Vec::new() });
-        for (truth, probabilities) in heads {
-            all.extend(truth);
+    pub(crate) fn of<'a>(heads: impl Iterator<Item = (&'a Targets, &'a Dense<f64>)>) -> Self {
+        let (mut all, mut binned) = (Targets::default(), Binned { tops: Vec::new(), squares: Vec::new() });
+        for (targets, probabilities) in heads {
+            all.extend(targets);
             binned.tops.extend(Binned::new(probabilities).tops);
         }
         binned.diagram(&all)
@@ -67,18 +67,18 @@ impl Binned {
         gaps.iter().map(|gap| gap.abs()).sum::<f64>() / weights.iter().sum::<f64>()
     }
 
-    pub fn diagram(&self, truth: &Truth) -> Reliability {
-        let (by_unit, mut bins, mut noise) = (ByUnit::new(truth), Vec::new(), 0.0);
+    pub fn diagram(&self, targets: &Targets) -> Reliability {
+        let (by_group, mut bins, mut noise) = (ByGroup::new(targets), Vec::new(), 0.0);
         for bin in 0..BINS {
             let is_inside = |row: usize| bin_of(self.tops[row].1) == bin;
             let inside = (0..self.tops.len()).filter(|&row| is_inside(row));
             let (confidences, weights): (Vec<f64>, Vec<f64>) =
-                inside.map(|row| (self.tops[row].1, truth.weights[row])).unzip();
+                inside.map(|row| (self.tops[row].1, targets.weights[row])).unzip();
             if !weights.is_empty() {
                 let variance: f64 =
                     confidences.iter().zip(&weights).map(|(p, weight)| weight * weight * p * (1.0 - p)).sum();
                 noise += (variance * std::f64::consts::FRAC_2_PI).sqrt();
-                let accuracy = by_unit.share(|row| is_inside(row).then(|| self.tops[row].0 == truth.labels[row]));
+                let accuracy = by_group.share(|row| is_inside(row).then(|| self.tops[row].0 == targets.labels[row]));
                 bins.push(ReliabilityBin {
                     confidence: weighted_mean(&confidences, &weights),
                     accuracy,
@@ -86,6 +86,6 @@ impl Binned {
                 });
             }
         }
-        Reliability { bins, ece_if_calibrated: noise / truth.weights.iter().sum::<f64>() }
+        Reliability { bins, ece_if_calibrated: noise / targets.weights.iter().sum::<f64>() }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Outcomes;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::stats::Estimate;
 
 /// How well one class is told from the rest.
@@ -18,47 +18,47 @@ pub struct ClassMetrics {
     pub support: usize,
 }
 
-/// Rows in the order of their units.
-pub struct ByUnit<'a> {
-    truth: &'a Truth,
+/// Rows in the order of their groups.
+pub struct ByGroup<'a> {
+    targets: &'a Targets,
     order: Vec<usize>,
 }
 
-impl<'a> ByUnit<'a> {
-    pub fn new(truth: &'a Truth) -> Self {
-        let mut order: Vec<usize> = (0..truth.units.len()).collect();
-        order.sort_by_key(|&row| truth.units[row]);
-        Self { truth, order }
+impl<'a> ByGroup<'a> {
+    pub fn new(targets: &'a Targets) -> Self {
+        let mut order: Vec<usize> = (0..targets.groups.len()).collect();
+        order.sort_by_key(|&row| targets.groups[row]);
+        Self { targets, order }
     }
 
     /// The share of successes among the rows that have an outcome.
     pub fn share(&self, outcome: impl Fn(usize) -> Option<bool>) -> Estimate {
-        let (mut units, mut rows, mut last): (Vec<(f64, f64)>, _, _) = (Vec::new(), 0, None);
+        let (mut groups, mut rows, mut last): (Vec<(f64, f64)>, _, _) = (Vec::new(), 0, None);
         for (row, success) in self.order.iter().filter_map(|&row| Some((row, outcome(row)?))) {
-            if last.replace(self.truth.units[row]) != Some(self.truth.units[row]) {
-                units.push((0.0, 0.0));
+            if last.replace(self.targets.groups[row]) != Some(self.targets.groups[row]) {
+                groups.push((0.0, 0.0));
             }
-            let (weight, unit) = (self.truth.weights[row], units.len() - 1);
-            units[unit] = (units[unit].0 + if success { weight } else { 0.0 }, units[unit].1 + weight);
+            let (weight, group) = (self.targets.weights[row], groups.len() - 1);
+            groups[group] = (groups[group].0 + if success { weight } else { 0.0 }, groups[group].1 + weight);
             rows += 1;
         }
-        Estimate::share(&units, rows)
+        Estimate::share(&groups, rows)
     }
 }
 
 impl Outcomes<'_> {
     /// The share of successes, where `outcome` judges a true class and a decision.
     pub fn share(&self, outcome: impl Fn(usize, usize) -> Option<bool>) -> Estimate {
-        ByUnit::new(self.truth).share(|row| outcome(self.truth.labels[row] as usize, self.decisions[row]))
+        ByGroup::new(self.targets).share(|row| outcome(self.targets.labels[row] as usize, self.decisions[row]))
     }
 
     pub fn per_class(&self) -> Vec<ClassMetrics> {
-        let rows = ByUnit::new(self.truth);
+        let rows = ByGroup::new(self.targets);
         let of_class = |class: usize| {
             let share = |outcome: fn(bool, bool) -> Option<bool>| {
-                rows.share(|row| outcome(self.truth.labels[row] as usize == class, self.decisions[row] == class))
+                rows.share(|row| outcome(self.targets.labels[row] as usize == class, self.decisions[row] == class))
             };
-            let support = self.truth.labels.iter().filter(|&&label| label as usize == class).count();
+            let support = self.targets.labels.iter().filter(|&&label| label as usize == class).count();
             let precision = share(|is, called| called.then_some(is));
             ClassMetrics {
                 // A class that is never called has precision 0, as in scikit-learn, and nothing is known of it.

@@ -7,7 +7,7 @@ use sortal_core::{Context, Error, Result};
 
 use super::Multiclass;
 use super::family::{Family, Fitted};
-use super::learner::{Memo, Names, Params, Problem, Scorer};
+use super::learner::{Names, Params, Problem, Scorer, WarmStart};
 use crate::optim::lbfgs::Convergence;
 
 /// How far below the least likely class an absent one scores.
@@ -47,7 +47,7 @@ impl Classifier {
         multiclass: Multiclass,
         params: &Params,
         problem: &Problem,
-        memo: &mut Memo,
+        warm_start: &mut WarmStart,
         context: &Context,
     ) -> Result<Self> {
         let totals = problem.class_totals();
@@ -57,7 +57,9 @@ impl Classifier {
         let among_present = Problem { labels: &labels, classes: present.len(), ..*problem };
         let model = (present.len() > 1)
             .then(|| {
-                multiclass.fit_with(&among_present, memo, |problem, memo| family.fit(params, problem, memo, context))
+                multiclass.fit_with(&among_present, warm_start, |problem, warm_start| {
+                    family.fit(params, problem, warm_start, context)
+                })
             })
             .transpose()?;
         Ok(Self { classes: problem.classes, present, model })

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
 
-/// The row and value of each entry of a column that is not zero. NaN is a gap.
+/// The row and value of each entry of a column that is not zero. NaN is a missing value.
 pub type Entries = [(usize, f32)];
 
 /// `describe` of each column, in parallel.

@@ -9,7 +9,7 @@ use sortal_core::{Context, ErrorKind};
 use super::Multiclass;
 use super::classifier::Classifier;
 use super::family::{FAMILIES, Family};
-use super::learner::{Memo, Params, Problem, Scorer};
+use super::learner::{Params, Problem, Scorer, WarmStart};
 use crate::features::Style;
 use crate::stats::{argmax, softmax};
 
@@ -81,7 +81,7 @@ impl Case {
     fn try_fit(&self, sample: &Sample, context: &Context) -> sortal_core::Result<Classifier> {
         let problem =
             Problem { x: &sample.x, labels: &sample.labels, weights: &sample.weights, classes: 3, kinds: &[] };
-        Classifier::fit(self.family, self.multiclass, &self.params, &problem, &mut Memo::default(), context)
+        Classifier::fit(self.family, self.multiclass, &self.params, &problem, &mut WarmStart::default(), context)
     }
 
     fn fit(&self, sample: &Sample) -> Classifier {
@@ -237,7 +237,7 @@ fn degenerate_input_gives_finite_scores() {
 }
 
 #[test]
-fn models_of_typed_columns_take_gaps() {
+fn models_of_typed_columns_take_missing_values() {
     let training = sample(300, 0);
     let mut holed = training.x.dense_rows(0..300);
     holed.values_mut().iter_mut().step_by(7).for_each(|value| *value = f32::NAN);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sortal_core::{Context, Error, Result};
 
-use super::learner::{Axis, Learner, Memo, Params, Problem, Scorer};
+use super::learner::{Grid, Learner, Params, Problem, Scorer, WarmStart};
 use super::*;
 use crate::features::Style::{self, Scaled, Typed};
 use crate::words::quoted;
@@ -87,8 +87,8 @@ pub(crate) struct Family {
     preset: Option<(&'static str, &'static str)>,
     pub rough: fn() -> Value,
     validate: fn(&Params) -> Result<()>,
-    axes: fn(&Params, &Problem) -> Result<Vec<Axis>>,
-    fit: fn(&Params, &Problem, &mut Memo, &Context) -> Result<Fitted>,
+    grids: fn(&Params, &Problem) -> Result<Vec<Grid>>,
+    fit: fn(&Params, &Problem, &mut WarmStart, &Context) -> Result<Fitted>,
 }
 
 impl Family {
@@ -101,8 +101,10 @@ impl Family {
             preset: None,
             rough: L::rough,
             validate: |params| settings::<L>(params).map(drop),
-            axes: |params, problem| Ok(settings::<L>(params)?.axes(problem, params)),
-            fit: |params, problem, memo, context| Ok(settings::<L>(params)?.fit_again(problem, memo, context)?.into()),
+            grids: |params, problem| Ok(settings::<L>(params)?.grids(problem, params)),
+            fit: |params, problem, warm_start, context| {
+                Ok(settings::<L>(params)?.fit_again(problem, warm_start, context)?.into())
+            },
         }
     }
 
@@ -131,15 +133,21 @@ impl Family {
         })
     }
 
-    /// The axes of the settings that are not `fixed`.
-    pub fn axes(&self, fixed: &Params, problem: &Problem) -> Result<Vec<Axis>> {
-        let mut axes = (self.axes)(&self.with_preset(fixed), problem)?;
-        axes.retain(|axis| !fixed.contains_key(axis.key));
-        Ok(axes)
+    /// The grids of the settings that are not `fixed`.
+    pub fn grids(&self, fixed: &Params, problem: &Problem) -> Result<Vec<Grid>> {
+        let mut grids = (self.grids)(&self.with_preset(fixed), problem)?;
+        grids.retain(|grid| !fixed.contains_key(grid.key));
+        Ok(grids)
     }
 
-    pub fn fit(&self, params: &Params, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<Fitted> {
-        (self.fit)(&self.with_preset(params), problem, memo, context)
+    pub fn fit(
+        &self,
+        params: &Params,
+        problem: &Problem,
+        warm_start: &mut WarmStart,
+        context: &Context,
+    ) -> Result<Fitted> {
+        (self.fit)(&self.with_preset(params), problem, warm_start, context)
     }
 }
 

@@ -7,7 +7,7 @@ use sortal_core::kernels::{manhattan, vectorized};
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result, Tensor};
 
-use super::learner::{Axis, Learner, Memo, Params, Problem, Scorer, Walk, log_votes, require, score_blocks};
+use super::learner::{Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_votes, require, score_blocks};
 use super::reference::{StoredRows, squared_length};
 use super::sketch::Sketches;
 use crate::words::count;
@@ -62,19 +62,19 @@ impl Learner for Knn {
         require(self.n_neighbors > 0, "n_neighbors must be at least 1")
     }
 
-    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid> {
         // A vote of all rows is the same for every input.
         let sizes = [1, 3, 5, 9, 15, 25, 45, 75, 125];
         let sizes = &sizes[..sizes.partition_point(|&size| size < problem.x.rows()).max(1)];
-        let mut axes = vec![Axis::new("n_neighbors", sizes.iter().copied(), Walk::From((sizes.len() - 1).min(2)))];
+        let mut grids = vec![Grid::new("n_neighbors", sizes.iter().copied(), Walk::From((sizes.len() - 1).min(2)))];
         // Someone who names the number of neighbours expects a plain vote.
-        axes.extend(
-            (!fixed.contains_key("n_neighbors")).then(|| Axis::new("weights", ["uniform", "distance"], Walk::From(1))),
+        grids.extend(
+            (!fixed.contains_key("n_neighbors")).then(|| Grid::new("weights", ["uniform", "distance"], Walk::From(1))),
         );
-        axes
+        grids
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<KnnModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<KnnModel> {
         context.check()?;
         let rows: Vec<usize> = (0..problem.x.rows()).filter(|&row| problem.weights[row] > 0.0).collect();
         Ok(KnnModel {

@@ -117,9 +117,9 @@ pub(super) fn require(holds: bool, rule: &str) -> Result<()> {
 
 /// What a fit leaves behind to speed up the next one on the same rows.
 #[derive(Default)]
-pub struct Memo(Option<Box<dyn Any + Send>>);
+pub struct WarmStart(Option<Box<dyn Any + Send>>);
 
-impl Memo {
+impl WarmStart {
     pub(crate) fn get_or_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> T) -> &mut T {
         self.0.get_or_insert_with(|| Box::new(make())).downcast_mut().expect("a memo serves one kind of model")
     }
@@ -141,13 +141,13 @@ pub enum Walk {
 
 /// A hyperparameter to tune.
 #[derive(Clone)]
-pub struct Axis {
+pub struct Grid {
     pub(crate) key: &'static str,
     pub(crate) values: Vec<Value>,
     pub(crate) walk: Walk,
 }
 
-impl Axis {
+impl Grid {
     pub(crate) fn new<T: Into<Value>>(key: &'static str, values: impl IntoIterator<Item = T>, walk: Walk) -> Self {
         Self { key, values: values.into_iter().map(Into::into).collect(), walk }
     }
@@ -194,15 +194,15 @@ pub trait Learner: DeserializeOwned + Sync {
 
     /// The hyperparameters worth tuning, given those that are `fixed`.
     #[doc(hidden)]
-    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis>;
+    fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid>;
 
-    /// Fits with the help of `memo`, which comes from the previous step of a path on these rows.
+    /// Fits with the help of `warm_start`, which comes from the previous step of a path on these rows.
     #[doc(hidden)]
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<Self::Model>;
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<Self::Model>;
 
     fn fit(&self, problem: &Problem, context: &Context) -> Result<Self::Model> {
         self.validate()?;
-        self.fit_again(problem, &mut Memo::default(), context)
+        self.fit_again(problem, &mut WarmStart::default(), context)
     }
 }
 

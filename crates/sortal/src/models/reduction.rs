@@ -7,7 +7,7 @@ use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result};
 
 use super::Fitted;
-use super::learner::{Learner, Memo, Names, Problem, Scorer};
+use super::learner::{Learner, Names, Problem, Scorer, WarmStart};
 use crate::optim::lbfgs::Convergence;
 use crate::stats::{argmax, softplus};
 
@@ -59,21 +59,21 @@ pub struct Reduction {
 impl Multiclass {
     /// Fits `learner` to `problem` in this way.
     pub fn fit(self, learner: &impl Learner, problem: &Problem, context: &Context) -> Result<Fitted> {
-        self.fit_with(problem, &mut Memo::default(), |problem, _| learner.fit(problem, context).map(Into::into))
+        self.fit_with(problem, &mut WarmStart::default(), |problem, _| learner.fit(problem, context).map(Into::into))
     }
 
     pub(crate) fn fit_with(
         self,
         problem: &Problem,
-        memo: &mut Memo,
-        fit: impl Fn(&Problem, &mut Memo) -> Result<Fitted> + Sync,
+        warm_start: &mut WarmStart,
+        fit: impl Fn(&Problem, &mut WarmStart) -> Result<Fitted> + Sync,
     ) -> Result<Fitted> {
         if self == Self::Native || problem.classes == 2 {
-            return fit(problem, memo);
+            return fit(problem, warm_start);
         }
         let by_pairs = self == Self::Ovo;
         let duels = duels(by_pairs, problem.classes);
-        let fit_duel = |(&(negative, positive), memo): (&(Option<usize>, usize), &mut Memo)| {
+        let fit_duel = |(&(negative, positive), warm_start): (&(Option<usize>, usize), &mut WarmStart)| {
             let takes_part = |&row: &usize| {
                 negative.is_none_or(|negative| [negative, positive].contains(&(problem.labels[row] as usize)))
             };
@@ -90,11 +90,12 @@ impl Multiclass {
                     classes: 2,
                     kinds: problem.kinds,
                 },
-                memo,
+                warm_start,
             )
         };
-        let memos: &mut Vec<Memo> = memo.get_or_insert(|| duels.iter().map(|_| Memo::default()).collect());
-        let models = duels.par_iter().zip(memos).map(fit_duel).collect::<Result<_>>()?;
+        let warm_starts: &mut Vec<WarmStart> =
+            warm_start.get_or_insert(|| duels.iter().map(|_| WarmStart::default()).collect());
+        let models = duels.par_iter().zip(warm_starts).map(fit_duel).collect::<Result<_>>()?;
         Ok(Reduction { by_pairs, classes: problem.classes, models }.into())
     }
 }

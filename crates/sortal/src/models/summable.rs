@@ -48,8 +48,8 @@ impl Question {
 impl Sums {
     pub fn merge(self, other: Self) -> Result<Self> {
         Ok(match (self, other) {
-            (Self::Loss(loss, gradient), Self::Loss(more, slopes)) => {
-                Self::Loss(loss + more, gradient.iter().zip(&*slopes).map(|(a, b)| a + b).collect::<Vec<_>>().into())
+            (Self::Loss(loss, gradient), Self::Loss(more, gradients)) => {
+                Self::Loss(loss + more, gradient.iter().zip(&*gradients).map(|(a, b)| a + b).collect::<Vec<_>>().into())
             }
             (Self::Moments(moments), Self::Moments(more)) => Self::Moments(moments.merge(&more)),
             (Self::Counts(counts), Self::Counts(more)) => Self::Counts(counts.merge(&more)),

@@ -90,9 +90,9 @@ impl Lbfgs {
                 history.clear();
             }
             let with_l1 = (self.l1 > 0.0).then(|| self.subgradient(point, &gradient));
-            let slope = with_l1.as_ref().unwrap_or(&gradient);
-            self.ascent(objective, &history, point, slope, &mut direction, &mut next);
-            let promise = par_dot(slope, &direction);
+            let pseudo_gradient = with_l1.as_ref().unwrap_or(&gradient);
+            self.ascent(objective, &history, point, pseudo_gradient, &mut direction, &mut next);
+            let promise = par_dot(pseudo_gradient, &direction);
             let negligible = self.tolerance * value.abs();
             if promise.abs() <= 1e-6 * negligible {
                 return end(Stop::Converged);
@@ -103,7 +103,7 @@ impl Lbfgs {
             while accepted.is_none() && promise * length > T::PRECISION * 1e-3 * value.abs() {
                 next.copy_from_slice(point);
                 par_add_scaled(&mut next, -length, &direction);
-                self.keep_in_orthant(point, slope, &mut next);
+                self.keep_in_orthant(point, pseudo_gradient, &mut next);
                 let there = objective.evaluate(&next, &mut next_gradient) + self.penalty(&next);
                 accepted = (there <= value - 1e-4 * length * promise).then_some(there);
                 let parabola = 0.5 * length * promise / (there - value + length * promise);
@@ -141,17 +141,17 @@ impl Lbfgs {
         Ok(Convergence { stop: Stop::IterationLimit, iterations: self.max_iterations, objective: value })
     }
 
-    /// The two-loop recursion: the inverse Hessian, as far as it is known, times `slope`.
+    /// The two-loop recursion: the inverse Hessian, as far as it is known, times `pseudo_gradient`.
     fn ascent<T: Real>(
         &self,
         objective: &impl Objective<T>,
         history: &VecDeque<Pair<T>>,
         point: &[T],
-        slope: &[T],
+        pseudo_gradient: &[T],
         out: &mut [T],
         scratch: &mut [T],
     ) {
-        out.copy_from_slice(slope);
+        out.copy_from_slice(pseudo_gradient);
         let mut shares = Vec::new();
         for pair in history.iter().rev() {
             shares.push(par_dot(&pair.step, out) / pair.product);
@@ -162,7 +162,7 @@ impl Lbfgs {
             scratch.copy_from_slice(&latest.change);
             objective.precondition(scratch);
             let scale = T::narrow(latest.product / par_dot(scratch, &latest.change));
-            par_update(out, slope, |value, _| value * scale);
+            par_update(out, pseudo_gradient, |value, _| value * scale);
         }
         for (pair, share) in history.iter().zip(shares.iter().rev()) {
             let correction = share - par_dot(&pair.change, out) / pair.product;
@@ -170,7 +170,7 @@ impl Lbfgs {
         }
         // A zero may only leave in the direction that lowers the objective.
         for i in self.sparse_part().filter(|&i| point[i] == T::ZERO) {
-            if out[i].wide() * slope[i].wide() <= 0.0 {
+            if out[i].wide() * pseudo_gradient[i].wide() <= 0.0 {
                 out[i] = T::ZERO;
             }
         }
@@ -186,19 +186,19 @@ impl Lbfgs {
 
     /// The smallest of the subgradients.
     fn subgradient<T: Real>(&self, point: &[T], gradient: &[T]) -> Vec<T> {
-        let mut slope = gradient.to_vec();
+        let mut pseudo_gradient = gradient.to_vec();
         for i in self.sparse_part() {
             let (value, smooth) = (point[i].wide(), gradient[i].wide());
             let pull = if value == 0.0 { -smooth.clamp(-self.l1, self.l1) } else { self.l1.copysign(value) };
-            slope[i] = T::narrow(smooth + pull);
+            pseudo_gradient[i] = T::narrow(smooth + pull);
         }
-        slope
+        pseudo_gradient
     }
 
     /// A number that would change its sign stops at zero.
-    fn keep_in_orthant<T: Real>(&self, point: &[T], slope: &[T], next: &mut [T]) {
+    fn keep_in_orthant<T: Real>(&self, point: &[T], pseudo_gradient: &[T], next: &mut [T]) {
         for i in self.sparse_part() {
-            let side = if point[i] == T::ZERO { -slope[i].wide() } else { point[i].wide() };
+            let side = if point[i] == T::ZERO { -pseudo_gradient[i].wide() } else { point[i].wide() };
             if next[i].wide() * side <= 0.0 {
                 next[i] = T::ZERO;
             }

@@ -5,7 +5,7 @@ use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result};
 
 use super::evaluation::{Basis, Evaluation, RowCounts};
-use super::judge::{Judge, Ruled, Rules, Source};
+use super::evaluator::{Evaluator, Ruled, Rules, Source};
 use super::{Delivery, Prediction, checks, examples};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::classes::find_class;
@@ -69,7 +69,7 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
     let mut rules = Rules { policies: Vec::new(), goals: Vec::new(), aims_at_f1: is_multi_label };
     let (mut evidence, mut methods) = (Vec::new(), Vec::new());
     for head in &scores {
-        let mut policy = Policy::new(&head.truth.class_totals(head.classes()));
+        let mut policy = Policy::new(&head.targets.class_totals(head.classes()));
         policy.positive = policy.positive.map(|rarer| if is_multi_label { 1 } else { rarer });
         rules.goals = decisions.apply(&mut policy, &given.classes)?;
         rules.policies.push(policy);
@@ -86,9 +86,9 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
 
     let counts = RowCounts { test: rows.count(), skipped: table.rows() - rows.count(), ..RowCounts::default() };
     let source = Source { data: &data, rows: rows.rows(), basis: Basis::Given, counts };
-    let judge =
-        |policies| Judge { classes: &given.classes, policies, is_multi_label, columns: table.names().collect() };
-    let (before, after) = (judge(untouched.iter().collect()), judge(fitted.iter().collect()));
+    let evaluator =
+        |policies| Evaluator { classes: &given.classes, policies, is_multi_label, columns: table.names().collect() };
+    let (before, after) = (evaluator(untouched.iter().collect()), evaluator(fitted.iter().collect()));
     let ranks = scores.iter().filter(|_| given.are_logits).map(|head| log_odds(&head.values)).collect();
     let mut evaluation = before.evaluate(
         &Ruled { ranks, ..Ruled::new(&before.policies, as_given, vec![true; rows.count()]) },

@@ -7,7 +7,7 @@ use super::{Delivered, Evaluation};
 use crate::data::Data;
 use crate::data::cell::folded;
 use crate::data::frame::Column;
-use crate::data::split::{Rows, Training, Truth};
+use crate::data::split::{Rows, Targets, Training};
 use crate::decide::{Footing, Goal, Promise};
 use crate::features::outlier_bounds;
 use crate::models::{Scorer, Stop};
@@ -21,11 +21,12 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
     const FEW_EXAMPLES: f64 = 10.0;
     const UNEVEN: f64 = 5.0;
     let mut notices = Vec::new();
-    let rows_by_class = |truth: &Truth| class_totals(&truth.labels, &vec![1.0; training.count()], training.classes());
+    let rows_by_class =
+        |targets: &Targets| class_totals(&targets.labels, &vec![1.0; training.count()], training.classes());
     let sizes: Vec<f64> = training
         .heads()
         .iter()
-        .flat_map(|truth| rows_by_class(truth).split_off(training.is_multi_label().into()))
+        .flat_map(|targets| rows_by_class(targets).split_off(training.is_multi_label().into()))
         .collect();
     let small: Vec<&String> =
         classes.iter().zip(&sizes).filter(|&(_, &size)| size < FEW_EXAMPLES).map(|(class, _)| class).collect();
@@ -65,12 +66,12 @@ pub fn of_training(training: &Rows<Training>, classes: &[String], columns: &[Str
 
 /// A sizeable class within one group can be neither tested nor calibrated.
 pub fn of_groups(training: &Rows<Training>, classes: &[String]) -> Result<()> {
-    let Truth { labels, units, .. } = training.truth();
+    let Targets { labels, groups, .. } = training.targets();
     let mut by_class = vec![Vec::new(); classes.len() + 1];
-    labels.iter().zip(units).for_each(|(&label, &unit)| by_class[label as usize].push(unit));
-    let is_confined = |units: &Vec<usize>| units.len() >= 10 && units.iter().all(|&unit| unit == units[0]);
+    labels.iter().zip(groups).for_each(|(&label, &group)| by_class[label as usize].push(group));
+    let is_confined = |groups: &Vec<usize>| groups.len() >= 10 && groups.iter().all(|&group| group == groups[0]);
     let confined: Vec<&String> =
-        classes.iter().zip(&by_class).filter(|(_, units)| is_confined(units)).map(|(class, _)| class).collect();
+        classes.iter().zip(&by_class).filter(|(_, groups)| is_confined(groups)).map(|(class, _)| class).collect();
     if confined.is_empty() || training.is_multi_label() {
         return Ok(());
     }
@@ -106,7 +107,7 @@ fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_er
     const MAX_ROWS: usize = 20_000;
     let step = training.count().div_ceil(MAX_ROWS);
     let (rows, labels): (Vec<usize>, Vec<u32>) =
-        training.rows().iter().zip(&training.truth().labels).step_by(step).unzip();
+        training.rows().iter().zip(&training.targets().labels).step_by(step).unzip();
     let mistakes_allowed = 0.1 * guessing_error * rows.len() as f64;
     let gives_away = |column: &Column| {
         bins(column, &rows, training.classes())

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Error, Result};
 
-use super::judge::Judge;
+use super::evaluator::Evaluator;
 use super::{Prediction, checks};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::frame::Frame;
-use crate::data::split::{Examples, Truth};
+use crate::data::split::{Examples, Targets};
 use crate::decide::{Decisions, Evidence, Policy};
 use crate::models::learner::check_rows;
 use crate::notice::Notice;
@@ -43,12 +43,12 @@ impl Decider {
         check_rows(scores.rows(), labels, weights, classes.len())?;
         decisions.check(&classes, false, false)?;
         let rows: Vec<usize> = (0..labels.len()).filter(|&row| weights[row] > 0.0).collect();
-        let truth =
-            Truth { labels: labels.into(), weights: weights.into(), units: (0..labels.len()).collect() }.select(&rows);
-        let mut policy = Policy::new(&truth.class_totals(classes.len()));
+        let targets = Targets { labels: labels.into(), weights: weights.into(), groups: (0..labels.len()).collect() }
+            .select(&rows);
+        let mut policy = Policy::new(&targets.class_totals(classes.len()));
         let (scores, frame) = (scores.select(&rows), Frame::without_columns(labels.len()));
         let examples =
-            Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new(), variants: Default::default() };
+            Examples { frame, rows, targets, classes: classes.len(), tags: Vec::new(), variants: Default::default() };
         let (calibrator, probabilities) =
             Calibrator::choose(calibration, &examples.all_for_validation().scored(vec![scores])[0]);
         let goals = decisions.apply(&mut policy, &classes)?;
@@ -73,11 +73,15 @@ impl Decider {
 
     pub fn predict(&self, scores: Dense<f64>) -> Result<Vec<Prediction>> {
         check_scores(&scores, self.classes.len())?;
-        let judge =
-            Judge { classes: &self.classes, policies: vec![&self.policy], is_multi_label: false, columns: Vec::new() };
+        let evaluator = Evaluator {
+            classes: &self.classes,
+            policies: vec![&self.policy],
+            is_multi_label: false,
+            columns: Vec::new(),
+        };
         let probabilities = self.policy.at_priors(self.calibrator.probabilities(scores));
         let predict = |(row, number): (&[f64], usize)| {
-            judge.prediction(number.to_string(), [(row, self.policy.rule(row))].into_iter(), None)
+            evaluator.prediction(number.to_string(), [(row, self.policy.rule(row))].into_iter(), None)
         };
         Ok(probabilities.iter_rows().zip(1..).map(predict).collect())
     }

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::judge::Ruled;
+use super::evaluator::Ruled;
 use crate::decide::{Goal, Policy, Promise};
-use crate::metrics::{ByUnit, weighted_mean};
+use crate::metrics::{ByGroup, weighted_mean};
 use crate::stats::Estimate;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,18 +43,18 @@ pub struct Delivered {
 
 impl Delivery {
     pub(super) fn new(classes: &[String], policies: &[&Policy], ruled: &Ruled) -> Self {
-        let (truth, rulings, policy) = (&ruled.truths[0], &ruled.rulings[0], policies[0]);
-        let (rows, label) = (ByUnit::new(truth), |row: usize| truth.labels[row] as usize);
-        let heads = || ruled.truths.iter().zip(&ruled.rulings).zip(policies);
+        let (targets, rulings, policy) = (&ruled.head_targets[0], &ruled.rulings[0], policies[0]);
+        let (rows, label) = (ByGroup::new(targets), |row: usize| targets.labels[row] as usize);
+        let heads = || ruled.head_targets.iter().zip(&ruled.rulings).zip(policies);
         let is_right =
-            |row: usize| heads().all(|((truth, rulings), _)| rulings[row].decision == truth.labels[row] as usize);
+            |row: usize| heads().all(|((targets, rulings), _)| rulings[row].decision == targets.labels[row] as usize);
         let cost = |row: usize| {
             heads()
-                .map(|((truth, rulings), policy)| policy.cost(truth.labels[row] as usize, rulings[row].decision))
+                .map(|((targets, rulings), policy)| policy.cost(targets.labels[row] as usize, rulings[row].decision))
                 .sum::<f64>()
         };
         let mean = |value: &dyn Fn(usize) -> f64| {
-            weighted_mean(&(0..rulings.len()).map(value).collect::<Vec<_>>(), &truth.weights)
+            weighted_mean(&(0..rulings.len()).map(value).collect::<Vec<_>>(), &targets.weights)
         };
         let is_ok = |row: usize| ruled.is_familiar[row] && !rulings[row].is_unsure;
         let covers = |row: usize| rulings[row].set.contains(&label(row));

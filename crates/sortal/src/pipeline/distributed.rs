@@ -11,9 +11,9 @@ use sortal_core::{Context, Error, Result, Tensor};
 
 use super::examples;
 use crate::data::frame::Frame;
-use crate::data::split::{Examples, Rows, Training, Truth};
+use crate::data::split::{Examples, Rows, Targets, Training};
 use crate::data::{Data, Layout};
-use crate::features::{Census, Encoder, Extractor, FeatureKind};
+use crate::features::{ColumnStatistics, Encoder, Extractor, FeatureKind};
 use crate::models::classifier::Classifier;
 use crate::models::summable::{Question, Sums};
 use crate::models::{Problem, StoredRows};
@@ -46,7 +46,7 @@ pub struct Worker {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
-    census: Census,
+    statistics: ColumnStatistics,
     /// The weight of each class.
     pub totals: Vec<f64>,
     pub rows: usize,
@@ -60,7 +60,7 @@ enum Answer {
 }
 
 /// An archive holds only finite numbers, and no feature is this large.
-const GAP: f32 = f32::MAX;
+const MISSING: f32 = f32::MAX;
 
 #[derive(Serialize, Deserialize)]
 struct Block {
@@ -95,25 +95,25 @@ impl Worker {
 
     pub fn survey(&self, block: &Data, context: &Context) -> Result<Vec<u8>> {
         // Pictures have nothing to count, and describing them is the costly step.
-        let Examples { frame, rows, truth, .. } = match block.has_pictures() {
+        let Examples { frame, rows, targets, .. } = match block.has_pictures() {
             true => examples::labelled(block, self.extractor.unread_frame(block.rows())?, &self.classes)?,
             false => self.examples(block, context)?,
         };
         archive::write(&Answer::Survey(Survey {
-            census: self.encoder.census(&frame, &rows, &truth.weights),
-            totals: truth.class_totals(self.classes.len()),
+            statistics: self.encoder.statistics(&frame, &rows, &targets.weights),
+            totals: targets.class_totals(self.classes.len()),
             rows: rows.len(),
             skipped: block.rows() - rows.len(),
         }))
     }
 
-    fn block(&self, frame: &Frame, rows: &[usize], truth: &Truth) -> Block {
+    fn block(&self, frame: &Frame, rows: &[usize], targets: &Targets) -> Block {
         let weights =
-            truth.weights.iter().zip(&truth.labels).map(|(weight, &label)| weight * self.factors[label as usize]);
+            targets.weights.iter().zip(&targets.labels).map(|(weight, &label)| weight * self.factors[label as usize]);
         Block {
             x: StoredRows::new(self.encoder.encode(frame, rows))
-                .mapped(|value| if value.is_nan() { GAP } else { value }),
-            labels: truth.labels.clone().into(),
+                .mapped(|value| if value.is_nan() { MISSING } else { value }),
+            labels: targets.labels.clone().into(),
             weights: weights.collect::<Vec<_>>().into(),
             classes: self.classes.len(),
             kinds: self.encoder.kinds(),
@@ -121,8 +121,8 @@ impl Worker {
     }
 
     pub fn encode(&self, block: &Data, context: &Context) -> Result<Vec<u8>> {
-        let Examples { frame, rows, truth, .. } = self.examples(block, context)?;
-        archive::write(&self.block(&frame, &rows, &truth))
+        let Examples { frame, rows, targets, .. } = self.examples(block, context)?;
+        archive::write(&self.block(&frame, &rows, &targets))
     }
 
     pub fn answer(question: &[u8], encoded: &[u8], context: &Context) -> Result<Vec<u8>> {
@@ -138,7 +138,7 @@ impl Worker {
         archive::write(&answers.try_fold(first, |all, more| match (all, more?) {
             (Answer::Sums(sums), Answer::Sums(more)) => sums.merge(more).map(Answer::Sums),
             (Answer::Survey(all), Answer::Survey(more)) => Ok(Answer::Survey(Survey {
-                census: all.census.merge(more.census),
+                statistics: all.statistics.merge(more.statistics),
                 totals: all.totals.iter().zip(more.totals).map(|(total, more)| total + more).collect(),
                 rows: all.rows + more.rows,
                 skipped: all.skipped + more.skipped,
@@ -151,7 +151,7 @@ impl Worker {
 impl Block {
     fn with_problem<T>(&self, job: impl FnOnce(&Problem) -> Result<T>) -> Result<T> {
         job(&Problem::among(
-            &self.x.mapped(|value| if value == GAP { f32::NAN } else { value }).matrix(),
+            &self.x.mapped(|value| if value == MISSING { f32::NAN } else { value }).matrix(),
             &self.labels,
             &self.weights,
             self.classes,
@@ -204,7 +204,7 @@ impl Refit<'_, '_> {
         let weighting = Weighting::new(survey.totals.iter().sum::<f64>() / survey.rows as f64, self.request);
         let by_class = weighting.by_class(&survey.totals);
         worker.factors = by_class.iter().map(|weight| weight * weighting.factor).collect();
-        worker.encoder = worker.encoder.with_census(&survey.census, selection.plan);
+        worker.encoder = worker.encoder.with_statistics(&survey.statistics, selection.plan);
         cluster.encode(&archive::write(&worker)?)?;
 
         let task = context.task("Passes over all rows", 0, sortal_core::Unit::Items);
@@ -216,7 +216,7 @@ impl Refit<'_, '_> {
             Ok(sums)
         };
         let total = sortal_core::kernels::dot(&survey.totals, &worker.factors);
-        let sample = worker.block(self.sample.frame(), self.sample.rows(), self.sample.truth());
+        let sample = worker.block(self.sample.frame(), self.sample.rows(), self.sample.targets());
         let fitted = sample.with_problem(|sample| family.fit_summed(&chosen.settings, sample, total, ask, context))?;
         selection.ensemble.members = vec![Member {
             hidden: None,

@@ -6,13 +6,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
-use super::judge::{Ruled, Source};
+use super::evaluator::{Ruled, Source};
 use super::{Delivery, Exhibits, Model, Robustness, examples};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::Data;
 use crate::data::scores::Scores;
 use crate::data::split::{Rows, Test};
-use crate::features::Specimen;
+use crate::features::Instance;
 use crate::metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability};
 use crate::notice::Notice;
 
@@ -125,21 +125,21 @@ impl Model {
         notices: Vec<Notice>,
         context: &Context,
     ) -> Evaluation {
-        let (judge, scores) = (self.judge(), self.ensemble.scores(test.frame(), test.rows()));
+        let (evaluator, scores) = (self.evaluator(), self.ensemble.scores(test.frame(), test.rows()));
         let raw_reliability = self.raw_reliability(&test.scored(scores.clone()));
         let is_familiar = self.are_familiar(&self.detector.measure(test.frame(), test.rows()));
-        let ruled = Ruled::new(&judge.policies, test.scored(self.calibrated(scores)), is_familiar);
+        let ruled = Ruled::new(&evaluator.policies, test.scored(self.calibrated(scores)), is_familiar);
         let source = Source { data, rows: test.rows(), basis: Basis::Test, counts };
-        let mut evaluation = Evaluation { raw_reliability, ..judge.evaluate(&ruled, &source, notices, context) };
+        let mut evaluation = Evaluation { raw_reliability, ..evaluator.evaluate(&ruled, &source, notices, context) };
         if self.takes_pictures() && self.explains_quickly() {
-            let (labels, mut seen) = (&ruled.truths[0].labels, foldhash::HashSet::default());
-            let gallery = self.extractor.gallery(data);
+            let (labels, mut seen) = (&ruled.head_targets[0].labels, foldhash::HashSet::default());
+            let images = self.extractor.images(data);
             let is_first_right = |&index: &usize| {
                 ruled.rulings[0][index].decision == labels[index] as usize && seen.insert(labels[index])
             };
             let explain = |index: usize| {
                 self.reasons(
-                    &Specimen::new(&self.extractor, data, gallery.as_ref(), test.frame(), test.rows()[index]).ok()?,
+                    &Instance::new(&self.extractor, data, images.as_ref(), test.frame(), test.rows()[index]).ok()?,
                     context,
                 )
                 .ok()?
@@ -159,7 +159,7 @@ impl Model {
                 head.policy.at_priors(Calibrator::None.probabilities(own.values.clone()))
             };
             let raw: Vec<_> = scores.iter().zip(&self.heads).map(raw).collect();
-            Reliability::of(scores.iter().map(|head| &head.truth).zip(&raw))
+            Reliability::of(scores.iter().map(|head| &head.targets).zip(&raw))
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::data::categories::Categories;
 use crate::data::classes::{TAG_SEPARATOR, find_class};
 use crate::data::copies;
 use crate::data::frame::Frame;
-use crate::data::split::{Examples, Truth};
+use crate::data::split::{Examples, Targets};
 use crate::notice::Notice;
 use crate::words::{count, list, names};
 
@@ -33,12 +33,12 @@ pub fn gather(
         .into_iter()
         .map(|(data, frame)| label(data, frame, classes, is_multi_label, notices))
         .collect::<Result<Vec<_>>>()?;
-    join_units(&datas, &mut parts, context, notices);
+    join_groups(&datas, &mut parts, context, notices);
     Ok(parts)
 }
 
-/// Gives copies, and rows of one group, the same unit.
-fn join_units(datas: &[&Data], parts: &mut [Examples], context: &Context, notices: &mut Vec<Notice>) {
+/// Gives copies, and rows of one group, the same group.
+fn join_groups(datas: &[&Data], parts: &mut [Examples], context: &Context, notices: &mut Vec<Notice>) {
     let origins: Vec<(usize, usize)> =
         parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
     let mut sets =
@@ -63,11 +63,11 @@ fn join_units(datas: &[&Data], parts: &mut [Examples], context: &Context, notice
         );
         notices.push(Notice::new("groups-overlap", message));
     }
-    let mut units = sets.leaders().into_iter();
-    parts.iter_mut().for_each(|examples| examples.truth.units = units.by_ref().take(examples.rows.len()).collect());
+    let mut groups = sets.leaders().into_iter();
+    parts.iter_mut().for_each(|examples| examples.targets.groups = groups.by_ref().take(examples.rows.len()).collect());
 }
 
-/// The examples of one part, each row a unit of its own.
+/// The examples of one part, each row a group of its own.
 pub fn label(
     data: &Data,
     frame: Frame,
@@ -128,15 +128,15 @@ pub fn label(
         );
         notices.push(Notice::new("unknown-classes", message));
     }
-    let truth = Truth {
+    let targets = Targets {
         labels: rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect(),
         weights: weights(data, &rows),
-        units: rows.clone(),
+        groups: rows.clone(),
     };
     Ok(Examples {
         frame,
         rows,
-        truth,
+        targets,
         classes: classes.len() + usize::from(is_multi_label),
         tags,
         variants: HashMap::default(),
@@ -149,8 +149,8 @@ pub fn labelled(data: &Data, frame: Frame, classes: &[String]) -> Result<Example
     let class_of: Vec<Option<usize>> = labels.names().map(|name| find_class(classes, name)).collect();
     let known = usable(data, &frame).filter_map(|row| Some((row, class_of[labels.code(row)]? as u32)));
     let (rows, labels): (Vec<usize>, Vec<u32>) = known.unzip();
-    let truth = Truth { labels, weights: weights(data, &rows), units: rows.clone() };
-    Ok(Examples { frame, rows, truth, classes: classes.len(), tags: Vec::new(), variants: HashMap::default() })
+    let targets = Targets { labels, weights: weights(data, &rows), groups: rows.clone() };
+    Ok(Examples { frame, rows, targets, classes: classes.len(), tags: Vec::new(), variants: HashMap::default() })
 }
 
 fn weights(data: &Data, rows: &[usize]) -> Vec<f64> {
@@ -165,7 +165,7 @@ fn unreadable(data: &Data, frame: &Frame) -> Option<Notice> {
 }
 
 /// Among some rows: the places of those with a known label, and their truth for each head.
-pub type Labelled = (Vec<usize>, Vec<Truth>);
+pub type Labelled = (Vec<usize>, Vec<Targets>);
 
 /// Every readable row, and what is known of their labels.
 pub fn with_optional_labels(
@@ -186,9 +186,9 @@ pub fn with_optional_labels(
     notices.extend(unreadable(data, &frame));
     notices.extend(found.into_iter().filter(|notice| notice.kind == "unknown-classes"));
     let mut all = Examples::unlabelled(frame);
-    join_units(&[data], std::slice::from_mut(&mut all), context, &mut Vec::new());
+    join_groups(&[data], std::slice::from_mut(&mut all), context, &mut Vec::new());
     let labelled = labelled.map(|mut known| {
-        known.truth.weights = vec![1.0; known.rows.len()];
+        known.targets.weights = vec![1.0; known.rows.len()];
         (
             known.rows.iter().map(|row| all.rows.partition_point(|other| other < row)).collect(),
             known.all_for_testing().heads(),
@@ -228,7 +228,7 @@ fn note_copies(
     locate: impl Fn(usize) -> String,
     notices: &mut Vec<Notice>,
 ) {
-    let labels: Vec<u32> = parts.iter().flat_map(|examples| &examples.truth.labels).copied().collect();
+    let labels: Vec<u32> = parts.iter().flat_map(|examples| &examples.targets.labels).copied().collect();
     let first_part = parts[0].rows.len();
     let mut note = |kind: &str, is_meant: &dyn Fn(usize, usize) -> bool, finding: &str, advice: &str| {
         let found: Vec<usize> =

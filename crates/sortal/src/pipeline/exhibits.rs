@@ -7,7 +7,7 @@ use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
 use rayon::prelude::*;
 
-use super::judge::Judge;
+use super::evaluator::Evaluator;
 use crate::data::picture::{Picture, PictureSource, to_bytes};
 use crate::data::table::Use;
 use crate::data::{Data, Inputs};
@@ -63,10 +63,10 @@ pub(super) struct Showcase<'a> {
 }
 
 impl<'a> Showcase<'a> {
-    pub fn new(judge: &Judge, data: &'a Data) -> Self {
+    pub fn new(evaluator: &Evaluator, data: &'a Data) -> Self {
         const MAX_CELLS: usize = 6;
         let Some(table) = data.table() else { return Self { data, columns: Vec::new(), listed: None } };
-        let columns = judge.columns.iter().take(2 * MAX_CELLS).filter_map(|name| table.find(name).ok());
+        let columns = evaluator.columns.iter().take(2 * MAX_CELLS).filter_map(|name| table.find(name).ok());
         // A picture's path may be absolute.
         let (pictures, mut columns): (Vec<usize>, Vec<usize>) =
             columns.partition(|&column| table.columns[column].usage == Use::AsPictures);
@@ -95,17 +95,17 @@ impl<'a> Showcase<'a> {
 }
 
 impl Exhibits {
-    pub(super) fn new(judge: &Judge, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Self {
-        let showcase = Showcase::new(judge, data);
+    pub(super) fn new(evaluator: &Evaluator, data: &Data, rows: &[usize], heads: &[Outcomes]) -> Self {
+        let showcase = Showcase::new(evaluator, data);
         let confidence = |head: &Outcomes, index: usize| head.probabilities.row(index)[head.decisions[index]];
         let show = |&(confidence, index): &(f64, usize), side: usize| Exhibit {
-            truth: Some(judge.label(heads.iter().map(|head| head.truth.labels[index] as usize))),
-            decision: Some((judge.label(heads.iter().map(|head| head.decisions[index])), confidence)),
+            truth: Some(evaluator.label(heads.iter().map(|head| head.targets.labels[index] as usize))),
+            decision: Some((evaluator.label(heads.iter().map(|head| head.decisions[index])), confidence)),
             ..showcase.exhibit(rows[index], side)
         };
         // With several labels, a row is as bad as its most confident wrong answer.
         let worst = |index: usize| {
-            let wrong = heads.iter().filter(|head| head.decisions[index] != head.truth.labels[index] as usize);
+            let wrong = heads.iter().filter(|head| head.decisions[index] != head.targets.labels[index] as usize);
             wrong.map(|head| (confidence(head, index), index)).max_by(|a, b| a.0.total_cmp(&b.0))
         };
         let mut wrong: Vec<(f64, usize)> = (0..rows.len()).filter_map(worst).collect();
@@ -115,7 +115,7 @@ impl Exhibits {
         for (place, head) in heads.iter().enumerate() {
             for index in 0..rows.len() {
                 let (size, first) =
-                    cells.entry([place, head.truth.labels[index] as usize, head.decisions[index]]).or_default();
+                    cells.entry([place, head.targets.labels[index] as usize, head.decisions[index]]).or_default();
                 *size += 1;
                 first.extend((*size <= MAX_PER_CELL).then(|| (confidence(head, index), index)));
             }

@@ -11,7 +11,7 @@ use crate::data::frame::Frame;
 use crate::data::{Data, cell};
 use crate::explain::neighbours::Neighbour;
 use crate::explain::{Attribution, Question, Shares, exact, shapley};
-use crate::features::{Content, Piece, PixelWeights, Specimen};
+use crate::features::{Content, Instance, Piece, PixelWeights};
 use crate::models::Fitted;
 use crate::models::learner::Names;
 use crate::stats::{Z_95, argmax};
@@ -28,8 +28,7 @@ impl Model {
         let (wanted, mut explanations) = (limit.min(data.rows()), Vec::new());
         let task = context.task("Explaining", wanted as u64, Unit::Items);
         let frame = self.extractor.extract_some(data, &Vec::from_iter(0..wanted), context)?;
-        let (mut predictions, gallery) =
-            (self.predict_frame(data, 0, &frame).into_iter(), self.extractor.gallery(data));
+        let (mut predictions, images) = (self.predict_frame(data, 0, &frame).into_iter(), self.extractor.images(data));
         for rows in Vec::from_iter(0..wanted).chunks(BLOCK_ROWS) {
             let mut nearest =
                 self.fingerprints.iter().flat_map(|all| all.nearest(&self.detector.space, &frame, rows, NEIGHBOURS));
@@ -37,7 +36,7 @@ impl Model {
                 let reasons = match frame.unreadable.contains_key(&row) {
                     true => Ok(Vec::new()),
                     false => {
-                        self.reasons(&Specimen::new(&self.extractor, data, gallery.as_ref(), &frame, row)?, context)
+                        self.reasons(&Instance::new(&self.extractor, data, images.as_ref(), &frame, row)?, context)
                     }
                 };
                 task.advance(1);
@@ -62,7 +61,7 @@ impl Model {
     pub fn show_nearest(&self, explanations: &mut [Explanation], training: &Data) -> Result<()> {
         let rows: foldhash::HashMap<String, usize> =
             (0..training.rows()).map(|row| (training.inputs.locate(row), row)).collect();
-        let (labels, showcase) = (training.labels()?, Showcase::new(&self.judge(), training));
+        let (labels, showcase) = (training.labels()?, Showcase::new(&self.evaluator(), training));
         let show = |Neighbour { place, label }: &Neighbour| match rows.get(place) {
             Some(&row)
                 if self.is_multi_label()
@@ -86,8 +85,8 @@ impl Model {
         heads.map(|(probabilities, head)| head.policy.at_priors(probabilities)).collect()
     }
 
-    pub(super) fn reasons(&self, specimen: &Specimen, context: &Context) -> Result<Vec<Reason>> {
-        let heads = self.probabilities(specimen.frame, &[specimen.row]);
+    pub(super) fn reasons(&self, instance: &Instance, context: &Context) -> Result<Vec<Reason>> {
+        let heads = self.probabilities(instance.frame, &[instance.row]);
         let question = |(head, own): (usize, &Dense<f64>)| {
             let (class, mut others) = (self.heads[head].policy.decide(own.row(0)), own.row(0).to_vec());
             others[class] = -1.0;
@@ -97,7 +96,7 @@ impl Model {
         questions
             .sort_by(|a, b| b.class.cmp(&a.class).then(heads[b.head].row(0)[1].total_cmp(&heads[a.head].row(0)[1])));
         questions.truncate(questions.iter().filter(|question| question.class == 1).count().clamp(1, MAX_REASONS));
-        questions.into_iter().map(|question| self.reason(specimen, question, context)).collect()
+        questions.into_iter().map(|question| self.reason(instance, question, context)).collect()
     }
 
     /// Whether a picture's heat map costs no more than a few predictions.
@@ -108,9 +107,9 @@ impl Model {
     }
 
     /// In calibrated log odds, as far as calibration is a factor and a shift.
-    fn exact_attribution(&self, specimen: &Specimen, question: Question) -> Option<Attribution> {
+    fn exact_attribution(&self, instance: &Instance, question: Question) -> Option<Attribution> {
         let ([member], head) = (&self.ensemble.members[..], &self.heads[question.head]) else { return None };
-        let Attribution { base, pieces } = exact(member, specimen, question)?;
+        let Attribution { base, pieces } = exact(member, instance, question)?;
         let (factor, shifts) = head.calibrator.linear_part(head.policy.shares.len());
         let shifts = head.policy.at_priors(shifts);
         let scaled = |shares: Shares| Shares {
@@ -125,15 +124,15 @@ impl Model {
         })
     }
 
-    fn reason(&self, specimen: &Specimen, question: Question, context: &Context) -> Result<Reason> {
+    fn reason(&self, instance: &Instance, question: Question, context: &Context) -> Result<Reason> {
         let sampled = || {
             let score = |frame: &Frame| {
                 let heads = self.probabilities(frame, &Vec::from_iter(0..frame.rows));
                 heads[question.head].iter_rows().map(|row| question.log_odds(row)).collect()
             };
-            shapley(specimen, &self.typical, score, context)
+            shapley(instance, &self.baselines, score, context)
         };
-        let (method, Attribution { base, pieces }) = match self.exact_attribution(specimen, question) {
+        let (method, Attribution { base, pieces }) = match self.exact_attribution(instance, question) {
             Some(attribution) => (Method::Exact, attribution),
             None => (Method::Approximate, sampled()?),
         };
@@ -144,7 +143,7 @@ impl Model {
             method,
             score: base + pieces.iter().map(|shares| shares.rest + shares.parts.iter().sum::<f64>()).sum::<f64>(),
             base,
-            contributions: specimen
+            contributions: instance
                 .pieces
                 .iter()
                 .zip(&pieces)
@@ -152,11 +151,11 @@ impl Model {
                 .collect(),
             texts: Vec::new(),
             heat_maps: Vec::new(),
-            path: self.path(specimen, question.head).unwrap_or_default(),
+            path: self.path(instance, question.head).unwrap_or_default(),
             weights: self.pixel_weights(question.head, question.class, Some(question.rival)),
         };
         if method == Method::Exact && !self.heads[question.head].calibrator.is_linear() {
-            let score = question.log_odds(self.probabilities(specimen.frame, &[specimen.row])[question.head].row(0));
+            let score = question.log_odds(self.probabilities(instance.frame, &[instance.row])[question.head].row(0));
             let bend = score - std::mem::replace(&mut reason.score, score);
             reason.contributions.push(Contribution {
                 column: "(calibration)".into(),
@@ -167,7 +166,7 @@ impl Model {
             });
         }
         reason.contributions.sort_by(|a, b| b.contribution.abs().total_cmp(&a.contribution.abs()));
-        for (index, (Piece { name, content, .. }, shares)) in specimen.pieces.iter().zip(pieces).enumerate() {
+        for (index, (Piece { name, content, .. }, shares)) in instance.pieces.iter().zip(pieces).enumerate() {
             match content {
                 Content::Text(text, words, _) => {
                     let (mut runs, mut from) = (Vec::new(), 0);
@@ -199,13 +198,13 @@ impl Model {
         Ok(reason)
     }
 
-    fn path(&self, specimen: &Specimen, head: usize) -> Option<Vec<String>> {
+    fn path(&self, instance: &Instance, head: usize) -> Option<Vec<String>> {
         let [member] = &self.ensemble.members[..] else { return None };
         let Fitted::Trees(trees) = member.heads[head].fitted().filter(|_| member.name == "tree")? else { return None };
         let (encoder, classes) = (&member.encoder, member.heads[head].present_names(&self.head_classes(head)));
         let names =
             Names { features: encoder.names(&self.extractor.column_names()), levels: encoder.levels(), classes };
-        Some(trees.path(encoder.encode(specimen.frame, &[specimen.row]).dense_rows(0..1).values(), &names))
+        Some(trees.path(encoder.encode(instance.frame, &[instance.row]).dense_rows(0..1).values(), &names))
     }
 
     /// Of a linear model of pixels: the weights for `class` against `rival`, or against the mean of all classes.

@@ -71,7 +71,7 @@ impl Model {
         Ok(Map {
             points: places
                 .iter()
-                .zip(&sample.truth().labels)
+                .zip(&sample.targets().labels)
                 .map(point)
                 .step_by(places.len().div_ceil(2 * MAP_ROWS))
                 .collect(),

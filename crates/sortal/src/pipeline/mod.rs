@@ -2,18 +2,18 @@
 
 mod audit;
 mod checks;
-mod contest;
 mod decider;
 mod delivery;
 mod distributed;
 mod embed;
 mod evaluation;
+mod evaluator;
 mod examples;
 mod exhibits;
 mod explain;
 mod explanation;
+mod feature_selection;
 mod insight;
-mod judge;
 mod model;
 mod networks;
 mod policy;

@@ -3,16 +3,16 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Dense;
 use sortal_core::{Error, Result, Tensor};
 
-use super::judge::Judge;
+use super::evaluator::Evaluator;
 use super::{Evaluation, RowCounts, Summary};
 use crate::calibrate::Calibrator;
 use crate::data::Layout;
 use crate::data::frame::Frame;
 use crate::data::scores::{HeldOut, StoredScores};
-use crate::decide::novelty::{Detector, Frontier, Remoteness};
+use crate::decide::novelty::{Detector, OodDistance, OodThreshold};
 use crate::decide::{Goal, Policy};
 use crate::explain::neighbours::Fingerprints;
-use crate::features::{Extractor, Typical};
+use crate::features::{BaselineValue, Extractor};
 use crate::models::Fitted;
 use crate::read::Reader;
 use crate::select::member::{Ensemble, Member};
@@ -35,12 +35,15 @@ pub struct Model {
     pub(crate) ensemble: Ensemble,
     pub(crate) heads: Vec<Head>,
     pub(crate) detector: Detector,
-    pub(crate) frontier: Frontier,
+    #[serde(rename = "frontier")]
+    pub(crate) ood_threshold: OodThreshold,
     /// Of the rows of the heads' held-out probabilities.
-    pub(crate) held_out_remoteness: Tensor<Remoteness>,
+    #[serde(rename = "held_out_remoteness")]
+    pub(crate) held_out_distances: Tensor<OodDistance>,
     pub(crate) profile: Profile,
     /// For each column.
-    pub(crate) typical: Vec<Typical>,
+    #[serde(rename = "typical")]
+    pub(crate) baselines: Vec<BaselineValue>,
     pub(crate) fingerprints: Option<Fingerprints>,
     pub(crate) summary: Summary,
     /// Absent once the decision rules have been changed, since it was earned under the old ones.
@@ -102,13 +105,13 @@ impl Model {
         self.extractor.reader(&self.layout)
     }
 
-    pub(crate) fn judge(&self) -> Judge<'_> {
+    pub(crate) fn evaluator(&self) -> Evaluator<'_> {
         let relied_on =
             self.summary.insight.iter().flat_map(|insight| &insight.reliance).map(|(name, _)| name.as_str());
         let fields = self.extractor.fields().iter().map(|field| field.name.as_str());
         let mut columns: IndexSet<&str> = relied_on.chain(fields.take(SHOWN_COLUMNS)).collect();
         columns.truncate(SHOWN_COLUMNS);
-        Judge {
+        Evaluator {
             classes: &self.classes,
             policies: self.heads.iter().map(|head| &head.policy).collect(),
             is_multi_label: self.is_multi_label(),
@@ -139,12 +142,12 @@ impl Model {
     }
 
     /// Those probabilities, and how far each row is from the training rows.
-    pub(crate) fn assess(&self, frame: &Frame, rows: &[usize]) -> (Vec<Dense<f64>>, Vec<Remoteness>) {
+    pub(crate) fn assess(&self, frame: &Frame, rows: &[usize]) -> (Vec<Dense<f64>>, Vec<OodDistance>) {
         (self.calibrated(self.ensemble.scores(frame, rows)), self.detector.measure(frame, rows))
     }
 
-    pub(crate) fn are_familiar(&self, remoteness: &[Remoteness]) -> Vec<bool> {
-        remoteness.iter().map(|&remoteness| self.frontier.novelty(remoteness) <= 1.0).collect()
+    pub(crate) fn are_familiar(&self, distances: &[OodDistance]) -> Vec<bool> {
+        distances.iter().map(|&distances| self.ood_threshold.novelty(distances) <= 1.0).collect()
     }
 
     pub(crate) fn held_out(&self) -> Vec<HeldOut> {
@@ -163,12 +166,12 @@ impl Model {
         let frame = self.extractor.empty_frame()?;
         self.ensemble.check(&frame, heads, classes)?;
         self.detector.check(&frame)?;
-        Error::unless_sound(self.typical.len() == frame.columns.len(), "the typical values and the columns")?;
+        Error::unless_sound(self.baselines.len() == frame.columns.len(), "the typical values and the columns")?;
         self.fingerprints.iter().try_for_each(Fingerprints::check)?;
         self.profile.check(&self.detector.space, &frame, if self.is_multi_label() { 1 } else { classes })?;
         for head in &self.heads {
             Error::unless_sound(
-                head.held_out.fits(self.held_out_remoteness.len(), classes),
+                head.held_out.fits(self.held_out_distances.len(), classes),
                 "the held-out scores and the classes",
             )?;
             head.calibrator.check(classes)?;

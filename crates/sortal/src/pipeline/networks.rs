@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result};
-use sortal_nn::training::{Examples as Lessons, History};
+use sortal_nn::training::{Dataset, History};
 use sortal_nn::{Activation, Network};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -14,7 +14,7 @@ use crate::data::split::{Examples, Fold, Rows, Training, Validation};
 use crate::data::{Data, copies};
 use crate::features::{Encoder, Extractor, Plan, Style};
 use crate::models::family::Family;
-use crate::models::network::{NetworkKind, PictureLessons, Recipe, RowLessons, Targets};
+use crate::models::network::{Criterion, ImageDataset, NetworkKind, Recipe, RowDataset};
 use crate::notice::Notice;
 use crate::select::member::{Member, Weighting};
 use crate::select::{self, Request};
@@ -153,19 +153,20 @@ impl Trainer {
         let (fitting, stopping) = (division.fitting.with_variants(), &division.stopping);
         let plan = Plan { style: Style::Scaled, max_terms: MAX_TERMS, reduce: request.reduce };
         let (encoder, x) = Encoder::fit(&fitting, plan, &self.context)?;
-        let (leeway, ([own, held], log_class_weights)) =
-            (encoder.leeway(), targets(recipe, request, &fitting, stopping));
-        let lessons = RowLessons { x: &x, targets: own, leeway: &leeway };
-        let held = RowLessons { x: &encoder.encode(stopping.frame(), stopping.rows()), targets: held, leeway: &leeway };
-        let (body, described) = recipe.body(lessons.entrance()?, &self.context)?;
-        let network = body.then_scores(lessons.targets.outputs())?;
+        let (bounds, ([own, held], log_class_weights)) =
+            (encoder.bounds(), criterion(recipe, request, &fitting, stopping));
+        let dataset = RowDataset { x: &x, criterion: own, bounds: &bounds };
+        let held =
+            RowDataset { x: &encoder.encode(stopping.frame(), stopping.rows()), criterion: held, bounds: &bounds };
+        let (body, described) = recipe.body(dataset.entrance()?, &self.context)?;
+        let network = body.then_scores(dataset.criterion.outputs())?;
         let member = Member::without_heads(recipe.kind.name(), encoder, log_class_weights);
         self.teach(
             recipe,
             request.deadline,
             division,
             (network, described),
-            [(&lessons, &lessons.targets), (&held, &held.targets)],
+            [(&dataset, &dataset.criterion), (&held, &held.criterion)],
             member,
         )
     }
@@ -179,23 +180,23 @@ impl Trainer {
         data: &Data,
     ) -> Result<Taught> {
         let (Division { fitting, stopping, .. }, context) = (division, &self.context);
-        let gallery = extractor.gallery(data).expect("the data was checked to be pictures");
-        let backbone = gallery.maps.sole_network().filter(|_| recipe.kind == NetworkKind::Finetune);
+        let images = extractor.images(data).expect("the data was checked to be pictures");
+        let backbone = images.maps.sole_network().filter(|_| recipe.kind == NetworkKind::Finetune);
         let shape =
-            backbone.as_ref().map_or_else(|| gallery.maps.usual_shape(gallery.source(), recipe.side()), Network::input);
-        let ([own, held], log_class_weights) = targets(recipe, request, fitting, stopping);
-        let lessons = PictureLessons::new(&gallery, fitting.rows(), shape, &self.augmentations, own);
-        let held = PictureLessons::new(&gallery, stopping.rows(), shape, &[], held);
-        let (body, described) = recipe.body(backbone.map_or_else(|| lessons.entrance(), Ok)?, context)?;
+            backbone.as_ref().map_or_else(|| images.maps.usual_shape(images.source(), recipe.side()), Network::input);
+        let ([own, held], log_class_weights) = criterion(recipe, request, fitting, stopping);
+        let dataset = ImageDataset::new(&images, fitting.rows(), shape, &self.augmentations, own);
+        let held = ImageDataset::new(&images, stopping.rows(), shape, &[], held);
+        let (body, described) = recipe.body(backbone.map_or_else(|| dataset.entrance(), Ok)?, context)?;
         let network = match recipe.kind {
             NetworkKind::Finetune => {
                 let frozen = &select::select(fitting, None, &self.frozen_request(request)?, context, &mut Vec::new())?
                     .ensemble
                     .members[0];
-                let [weight, bias] = lessons.targets.layer(|head, class| frozen.contrast(head, class));
+                let [weight, bias] = dataset.criterion.layer(|head, class| frozen.contrast(head, class));
                 body.then_dense(weight, bias, Activation::Identity)
             }
-            _ => body.then_scores(lessons.targets.outputs())?,
+            _ => body.then_scores(dataset.criterion.outputs())?,
         };
         let encoder = Encoder::frozen(fitting.frame()).expect("pixels and a backbone's features are vectors");
         let member = Member::without_heads(recipe.kind.name(), encoder, log_class_weights);
@@ -204,7 +205,7 @@ impl Trainer {
             request.deadline,
             division,
             (network, described),
-            [(&lessons, &lessons.targets), (&held, &held.targets)],
+            [(&dataset, &dataset.criterion), (&held, &held.criterion)],
             member,
         )
     }
@@ -215,15 +216,15 @@ impl Trainer {
         deadline: Option<Instant>,
         division: &Division,
         (network, described): (Network, serde_json::Value),
-        [(lessons, targets), (held, held_targets)]: [(&dyn Lessons, &Targets); 2],
+        [(dataset, criterion), (held, held_criterion)]: [(&dyn Dataset, &Criterion); 2],
         member: Member,
     ) -> Result<Taught> {
-        let mut course = recipe.course(lessons.count(), targets, self.fingerprint(division));
-        course.deadline = deadline;
-        let (judge, checkpoints) = (|outputs: &[f32]| held_targets.verdict(outputs), self.checkpoints.as_deref());
+        let mut training_loop = recipe.training_loop(dataset.count(), criterion, self.fingerprint(division));
+        training_loop.deadline = deadline;
+        let (validate, checkpoints) = (|outputs: &[f32]| held_criterion.verdict(outputs), self.checkpoints.as_deref());
         let (mut body, history) =
-            course.run(recipe.descent(network), [lessons, held], &judge, checkpoints, &self.context)?;
-        let heads = targets.classifiers(body.take_head().ok_or_else(|| Error::model("the network has no head"))?);
+            training_loop.run(recipe.descent(network), [dataset, held], &validate, checkpoints, &self.context)?;
+        let heads = criterion.classifiers(body.take_head().ok_or_else(|| Error::model("the network has no head"))?);
         let run = NetworkRun {
             fitting_rows: division.fitting.count(),
             stopping_rows: division.stopping.count(),
@@ -231,15 +232,19 @@ impl Trainer {
             adversarial: self.adversarial,
             history,
         };
-        Ok(Taught { body, member: Member { heads, settings: recipe.described(described, &course), ..member }, run })
+        Ok(Taught {
+            body,
+            member: Member { heads, settings: recipe.described(described, &training_loop), ..member },
+            run,
+        })
     }
 
     /// Of all that a run depends on besides its settings and its starting weights.
     fn fingerprint(&self, division: &Division) -> u64 {
         fn words<Role>(rows: &Rows<Role>) -> Vec<u64> {
             let mut words: Vec<u64> = rows.rows().iter().map(|&row| copies::row_hash(rows.frame(), row)).collect();
-            words.extend(rows.heads().iter().flat_map(|truth| &truth.labels).map(|&label| u64::from(label)));
-            words.into_iter().chain(rows.truth().weights.iter().map(|weight| weight.to_bits())).collect()
+            words.extend(rows.heads().iter().flat_map(|targets| &targets.labels).map(|&label| u64::from(label)));
+            words.into_iter().chain(rows.targets().weights.iter().map(|weight| weight.to_bits())).collect()
         }
         let options = format!("{:?}", (&self.augmentations, self.balances_classes, self.reduce, self.time_limit));
         xxh3_64(bytemuck::cast_slice(
@@ -249,17 +254,17 @@ impl Trainer {
 }
 
 /// For the rows to fit on and those to stop on, and the logarithms of each head's class weights.
-fn targets(
+fn criterion(
     recipe: &Recipe,
     request: &Request,
     fitting: &Rows<Training>,
     stopping: &Rows<Validation>,
-) -> ([Targets; 2], Vec<Vec<f64>>) {
+) -> ([Criterion; 2], Vec<Vec<f64>>) {
     let weighting = Weighting { factor: 1.0, balances_classes: request.balances_classes };
     let ([mut own, mut held], classes) = ([fitting.heads(), stopping.heads()], fitting.classes());
     let log_class_weights = weighting.apply(&mut own, classes);
     weighting.apply(&mut held, classes);
-    ([own, held].map(|heads| Targets::new(heads, classes, recipe.loss())), log_class_weights)
+    ([own, held].map(|heads| Criterion::new(heads, classes, recipe.loss())), log_class_weights)
 }
 
 impl NetworkRun {

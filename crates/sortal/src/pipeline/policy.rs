@@ -3,10 +3,10 @@
 use serde::Serialize;
 use sortal_core::Result;
 
-use super::judge::Ruled;
+use super::evaluator::Ruled;
 use super::{Delivery, Model, checks};
 use crate::data::scores::HeldOut;
-use crate::decide::novelty::{DEFAULT_RATE, Frontier};
+use crate::decide::novelty::{DEFAULT_RATE, OodThreshold};
 use crate::decide::{Decisions, Evidence, Policy};
 use crate::notice::Notice;
 
@@ -23,8 +23,11 @@ pub struct PolicyChange {
 impl Model {
     /// The same model with the default decision rules: the likeliest class, and no promises.
     pub fn without_policy(&self) -> Self {
-        let mut model =
-            Self { frontier: Frontier::fit(&self.held_out_remoteness, DEFAULT_RATE), evaluation: None, ..self.clone() };
+        let mut model = Self {
+            ood_threshold: OodThreshold::fit(&self.held_out_distances, DEFAULT_RATE),
+            evaluation: None,
+            ..self.clone()
+        };
         if !self.is_multi_label() {
             model.heads[0].policy = Policy::new(&self.heads[0].policy.shares);
         }
@@ -34,12 +37,13 @@ impl Model {
     /// The same model under other decision rules. Those that `decisions` leaves open are kept.
     pub fn with_policy(&self, decisions: &Decisions) -> Result<Self> {
         decisions.check(&self.classes, self.is_multi_label(), self.heads[0].policy.threshold.is_some())?;
-        let frontier =
-            decisions.unfamiliar_rate.map_or(self.frontier, |rate| Frontier::fit(&self.held_out_remoteness, rate));
-        let mut model = Self { frontier, evaluation: None, ..self.clone() };
+        let ood_threshold = decisions
+            .unfamiliar_rate
+            .map_or(self.ood_threshold, |rate| OodThreshold::fit(&self.held_out_distances, rate));
+        let mut model = Self { ood_threshold, evaluation: None, ..self.clone() };
         let evidence = Evidence {
             probabilities: self.heads[0].held_out.restore(),
-            is_familiar: model.are_familiar(&self.held_out_remoteness),
+            is_familiar: model.are_familiar(&self.held_out_distances),
         };
         let policy = &mut model.heads[0].policy;
         let goals = decisions.apply(policy, &self.classes)?;
@@ -49,14 +53,14 @@ impl Model {
 
     /// What its decision rules do, beside those of the model that it was made from.
     pub fn change_from(&self, earlier: &Self) -> PolicyChange {
-        let (held_out, now) = (self.held_out(), self.judge().policies);
+        let (held_out, now) = (self.held_out(), self.evaluator().policies);
         let deliver = |model: &Self| {
             let weighted =
                 |(head, policy): (&HeldOut, &&Policy)| policy.held_out_at_priors(head).with_values(head.values.clone());
             let ruled = Ruled::new(
-                &model.judge().policies,
+                &model.evaluator().policies,
                 held_out.iter().zip(&now).map(weighted).collect(),
-                model.are_familiar(&self.held_out_remoteness),
+                model.are_familiar(&self.held_out_distances),
             );
             // Both are charged the new costs, and are asked about the same class.
             let terms = |(own, now): (&Policy, &&Policy)| Policy {
@@ -64,7 +68,7 @@ impl Model {
                 positive: now.positive,
                 ..own.clone()
             };
-            let policies: Vec<Policy> = model.judge().policies.into_iter().zip(&now).map(terms).collect();
+            let policies: Vec<Policy> = model.evaluator().policies.into_iter().zip(&now).map(terms).collect();
             Delivery::new(&self.classes, &policies.iter().collect::<Vec<_>>(), &ruled)
         };
         let mut notices = checks::of_promises(&now[0].promises);

@@ -2,7 +2,7 @@ use serde::Serialize;
 use sortal_core::{Context, Error, Result};
 
 use super::Model;
-use super::judge::Judge;
+use super::evaluator::Evaluator;
 use crate::data::Data;
 use crate::data::frame::Frame;
 use crate::decide::Ruling;
@@ -83,18 +83,19 @@ impl Model {
     }
 
     pub(super) fn predict_frame(&self, data: &Data, first: usize, frame: &Frame) -> Vec<Prediction> {
-        let (judge, (probabilities, remoteness)) = (self.judge(), self.assess(frame, &Vec::from_iter(0..frame.rows)));
+        let (evaluator, (probabilities, distances)) =
+            (self.evaluator(), self.assess(frame, &Vec::from_iter(0..frame.rows)));
         let probabilities: Vec<_> =
-            judge.policies.iter().zip(probabilities).map(|(policy, own)| policy.at_priors(own)).collect();
+            evaluator.policies.iter().zip(probabilities).map(|(policy, own)| policy.at_priors(own)).collect();
         let predict = |row: usize| {
             let id = data.inputs.id(first + row);
             let Some(problem) = frame.unreadable.get(&row) else {
-                let heads = judge
+                let heads = evaluator
                     .policies
                     .iter()
                     .zip(&probabilities)
                     .map(|(policy, own)| (own.row(row), policy.rule(own.row(row))));
-                return judge.prediction(id, heads, Some(self.frontier.novelty(remoteness[row])));
+                return evaluator.prediction(id, heads, Some(self.ood_threshold.novelty(distances[row])));
             };
             let problem = Some(problem.clone().at(data.inputs.place(first + row)));
             Prediction {
@@ -112,7 +113,7 @@ impl Model {
     }
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// From each head's probabilities and ruling.
     pub fn prediction<'a>(
         &self,

@@ -2,8 +2,8 @@
 
 use sortal_core::Result;
 
-use super::judge::Rules;
-use super::{RowCounts, Trainer, contest, examples};
+use super::evaluator::Rules;
+use super::{RowCounts, Trainer, examples, feature_selection};
 use crate::data::schema::Kind;
 use crate::data::split::{Examples, Fold, Rows, Test, Training, Validation};
 use crate::data::{Data, Inputs};
@@ -68,9 +68,13 @@ impl Trainer {
         let mut parts = examples::gather(frames, &classes, data.layout.tagging.is_some(), context, notices)?;
         let Some(designed) = designed else { return Ok((chosen, classes, parts)) };
 
-        let mut sample =
-            contest::backbone_wins(&chosen, data, &self.split(data, &parts, &classes, true)?.training, context)
-                .map_err(|error| error.at(&data.path))?;
+        let mut sample = feature_selection::backbone_wins(
+            &chosen,
+            data,
+            &self.split(data, &parts, &classes, true)?.training,
+            context,
+        )
+        .map_err(|error| error.at(&data.path))?;
         if sample.is_none() {
             return Ok((designed, classes, parts));
         }
@@ -114,7 +118,7 @@ impl Trainer {
     }
 
     pub(super) fn rules(&self, training: &Rows<Training>, classes: &[String]) -> Result<Rules> {
-        let totals = training.heads().iter().map(|truth| truth.class_totals(training.classes())).collect();
+        let totals = training.heads().iter().map(|targets| targets.class_totals(training.classes())).collect();
         self.rules_for(totals, training.is_multi_label(), classes)
     }
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Exhibit;
+use super::evaluator::Evaluator;
 use super::exhibits::{LARGE, Showcase};
-use super::judge::Judge;
 use crate::data::Data;
 use crate::data::scores::HeldOut;
 use crate::notice::Notice;
@@ -29,14 +29,14 @@ pub struct Suspect {
 
 /// The least believable first, and what the first of them hold.
 pub fn find(
-    judge: &Judge,
+    evaluator: &Evaluator,
     data: &Data,
     rows: &[usize],
     heads: &[HeldOut],
     notices: &mut Vec<Notice>,
 ) -> (Vec<Suspect>, Vec<Exhibit>) {
     let doubt = |index: usize| {
-        let doubted = heads.iter().map(|head| (head.values.row(index), head.truth.labels[index] as usize));
+        let doubted = heads.iter().map(|head| (head.values.row(index), head.targets.labels[index] as usize));
         let doubted = doubted.filter(|&(row, label)| argmax(row) != label && row[argmax(row)] >= LIKELY);
         doubted.map(|(row, label)| (row[label], index)).min_by(|a, b| a.0.total_cmp(&b.0))
     };
@@ -44,8 +44,8 @@ pub fn find(
     doubted.sort_by(|a, b| a.0.total_cmp(&b.0));
     let describe = |&(probability, index): &(f64, usize)| Suspect {
         place: data.inputs.locate(rows[index]),
-        label: judge.label(heads.iter().map(|head| head.truth.labels[index] as usize)),
-        suggested: judge.label(heads.iter().map(|head| argmax(head.values.row(index)))),
+        label: evaluator.label(heads.iter().map(|head| head.targets.labels[index] as usize)),
+        suggested: evaluator.label(heads.iter().map(|head| argmax(head.values.row(index)))),
         probability,
     };
     let suspects: Vec<Suspect> = doubted.iter().take(KEPT).map(describe).collect();
@@ -60,7 +60,7 @@ pub fn find(
         );
         notices.push(Notice::new("wrong-labels", message));
     }
-    let showcase = Showcase::new(judge, data);
+    let showcase = Showcase::new(evaluator, data);
     let show = |(it, &(_, index)): (&Suspect, &(f64, usize))| {
         let least_sure =
             heads.iter().map(|head| head.values.row(index)).map(|row| row[argmax(row)]).fold(1.0, f64::min);

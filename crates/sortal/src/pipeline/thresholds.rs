@@ -52,7 +52,7 @@ impl Model {
                 rows,
                 rates: Counts { actual: hits + misses, called: hits + alarms, hits }.rates(total),
                 accuracy: (hits + left) / total,
-                cost: weighted_mean(&costs, &held_out.truth.weights),
+                cost: weighted_mean(&costs, &held_out.targets.weights),
             }
         };
         Some(Thresholds {

@@ -6,7 +6,7 @@ use sortal_core::{Context, Result, Unit};
 
 use super::distributed::{self, Cluster, Refit};
 use super::evaluation::Basis;
-use super::judge::{Ruled, Rules, Source};
+use super::evaluator::{Ruled, Rules, Source};
 use super::model::Head;
 use super::prepare::Split;
 use super::{Evaluation, Exhibits, Model, Summary, Trainer, checks, suspects};
@@ -14,10 +14,10 @@ use crate::calibrate::Calibrator;
 use crate::data::Data;
 use crate::data::scores::{HeldOut, StoredScores};
 use crate::data::split::{Fold, Rows, Training, Validation};
-use crate::decide::novelty::{DEFAULT_RATE, Detector, Frontier, Remoteness};
+use crate::decide::novelty::{DEFAULT_RATE, Detector, OodDistance, OodThreshold};
 use crate::decide::{Evidence, Policy};
 use crate::explain::neighbours::{Fingerprints, MAX_EXAMPLES};
-use crate::features::{Typical, separations};
+use crate::features::{BaselineValue, separations};
 use crate::models::network::NetworkKind;
 use crate::notice::Notice;
 use crate::select::{self, Request, Selection};
@@ -29,7 +29,7 @@ const NESTED_ROWS: usize = 1500;
 /// The share of a time limit that goes to choosing and fitting; the rest is for what follows.
 const SEARCH_SHARE: f64 = 0.85;
 
-const TYPICAL_ROWS: usize = 10_000;
+const BASELINE_ROWS: usize = 10_000;
 
 /// A model, and how it did on rows that it never saw.
 #[non_exhaustive]
@@ -131,9 +131,9 @@ impl Trainer {
         let _task = context.task("Calibrating and testing", 0, Unit::Items);
         let (calibrators, held_out): (Vec<Calibrator>, Vec<HeldOut>) =
             scores.iter().map(|scores| Calibrator::choose(self.calibration, scores)).unzip();
-        let remoteness = self.held_out_remoteness(&folds)?;
+        let distances = self.held_out_distances(&folds)?;
         let held_out_rows: Vec<usize> = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
-        let stored = StoredScores::bounded_rows(&held_out[0].truth.labels, classes.len());
+        let stored = StoredScores::bounded_rows(&held_out[0].targets.labels, classes.len());
         let head = |((calibrator, policy), held_out): ((Calibrator, &Policy), &HeldOut)| Head {
             calibrator,
             policy: policy.clone(),
@@ -142,8 +142,8 @@ impl Trainer {
         let mut model = Model {
             format: super::FORMAT_VERSION,
             heads: calibrators.into_iter().zip(&rules.policies).zip(&held_out).map(head).collect(),
-            frontier: Frontier::fit(&remoteness, self.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE)),
-            held_out_remoteness: stored.iter().map(|&row| remoteness[row]).collect::<Vec<_>>().into(),
+            ood_threshold: OodThreshold::fit(&distances, self.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE)),
+            held_out_distances: stored.iter().map(|&row| distances[row]).collect::<Vec<_>>().into(),
             summary: Summary {
                 version: env!("CARGO_PKG_VERSION").into(),
                 data: file_name(&data.path),
@@ -165,7 +165,7 @@ impl Trainer {
             ensemble,
             detector,
             profile,
-            typical: Typical::of(&training.sample(TYPICAL_ROWS, &mut context.rng("typical"))),
+            baselines: BaselineValue::of(&training.sample(BASELINE_ROWS, &mut context.rng("typical"))),
             fingerprints: None,
             evaluation: None,
         };
@@ -177,13 +177,13 @@ impl Trainer {
         }
         let shown_suspects;
         (model.summary.suspects, shown_suspects) = suspects::find(
-            &model.judge(),
+            &model.evaluator(),
             data.validation.as_deref().unwrap_or(&data),
             &held_out_rows,
             &held_out,
             &mut notices,
         );
-        let evidence = model.evidence(held_out, &remoteness);
+        let evidence = model.evidence(held_out, &distances);
         model.fit_policies(&rules, &evidence, reserved.as_ref());
         notices.extend(checks::of_promises(&model.heads[0].policy.promises));
 
@@ -194,7 +194,7 @@ impl Trainer {
                 let (evidence, rows, scored) = match nested {
                     Some((held_out, folds)) => {
                         let rows = folds.iter().flat_map(|fold| fold.validation.rows()).copied().collect();
-                        (model.evidence(held_out, &self.held_out_remoteness(&folds)?), rows, &data)
+                        (model.evidence(held_out, &self.held_out_distances(&folds)?), rows, &data)
                     }
                     None => (evidence, held_out_rows, data.validation.as_deref().unwrap_or(&data)),
                 };
@@ -208,7 +208,7 @@ impl Trainer {
                 }
                 let source = Source { data: scored, rows: &rows, basis: Basis::CrossValidated, counts };
                 let evaluation =
-                    model.judge().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context);
+                    model.evaluator().evaluate(&Ruled::cross_fitted(&rules, &evidence), &source, notices, context);
                 Evaluation { raw_reliability: model.raw_reliability(&scores), ..evaluation }
             }
         };
@@ -238,7 +238,7 @@ impl Trainer {
     }
 
     /// How far each held-out row is from the other rows of its fold.
-    fn held_out_remoteness(&self, folds: &[Fold]) -> Result<Vec<Remoteness>> {
+    fn held_out_distances(&self, folds: &[Fold]) -> Result<Vec<OodDistance>> {
         let measure = |Fold { training, validation }: &Fold| {
             Ok(Detector::fit(training, &self.context)?.measure(validation.frame(), validation.rows()))
         };
@@ -254,7 +254,7 @@ impl Trainer {
         let score = |training: &Rows<Training>, held: &Rows<Validation>| {
             let selection = select::select(training, None, request, &self.context, &mut Vec::new()).ok()?;
             // Calibration that meets one class alone learns to be sure of it.
-            let labels = selection.folds.iter().flat_map(|fold| &fold.validation.truth().labels);
+            let labels = selection.folds.iter().flat_map(|fold| &fold.validation.targets().labels);
             (labels.clone().min() != labels.max() || selection.held_out.len() > 1).then_some(())?;
             let scores = selection.ensemble.scores(held.frame(), held.rows()).into_iter().zip(&selection.held_out);
             Some(
@@ -280,27 +280,27 @@ impl Trainer {
 impl Model {
     fn fingerprints(&self, data: &Data, training: &Rows<Training>, context: &Context) -> Fingerprints {
         let examples = training.sample(MAX_EXAMPLES, &mut context.rng("examples"));
-        let (judge, heads) = (self.judge(), examples.heads());
+        let (evaluator, heads) = (self.evaluator(), examples.heads());
         let name = |index: usize| {
             [
                 data.inputs.locate(examples.rows()[index]),
-                judge.label(heads.iter().map(|head| head.labels[index] as usize)),
+                evaluator.label(heads.iter().map(|head| head.labels[index] as usize)),
             ]
         };
         Fingerprints::new(&examples, &self.detector.space, name, context)
     }
 
-    fn evidence(&self, heads: Vec<HeldOut>, remoteness: &[Remoteness]) -> Vec<Evidence> {
+    fn evidence(&self, heads: Vec<HeldOut>, distances: &[OodDistance]) -> Vec<Evidence> {
         heads
             .into_iter()
-            .map(|probabilities| Evidence { probabilities, is_familiar: self.are_familiar(remoteness) })
+            .map(|probabilities| Evidence { probabilities, is_familiar: self.are_familiar(distances) })
             .collect()
     }
 
     fn fit_policies(&mut self, rules: &Rules, out_of_fold: &[Evidence], reserved: Option<&Rows<Validation>>) {
         let reserved = reserved.map(|rows| {
-            let (probabilities, remoteness) = self.assess(rows.frame(), rows.rows());
-            self.evidence(rows.scored(probabilities), &remoteness)
+            let (probabilities, distances) = self.assess(rows.frame(), rows.rows());
+            self.evidence(rows.scored(probabilities), &distances)
         });
         for (index, head) in self.heads.iter_mut().enumerate() {
             head.policy = rules.fit(&head.policy, &out_of_fold[index], reserved.as_ref().map(|heads| &heads[index]));

@@ -18,7 +18,7 @@ impl Trainer {
         extractor: &Extractor,
         parts: &mut [Examples],
     ) -> Result<()> {
-        let Some(gallery) = extractor.gallery(data).filter(|_| !self.augmentations.is_empty()) else { return Ok(()) };
+        let Some(images) = extractor.images(data).filter(|_| !self.augmentations.is_empty()) else { return Ok(()) };
         let sources = self.split(data, parts, classes, true)?.training.rows().to_vec();
         // Few pictures gain most, and cost least.
         let each = (8000 / sources.len()).clamp(1, 4);
@@ -28,9 +28,9 @@ impl Trainer {
             self.context.task("Augmenting pictures", rows.len() as u64, Unit::Items),
         );
         let picture = |index: usize| {
-            Ok(variant(gallery.raster(rows[index])?, &self.augmentations, &mut row_rng(seed, index)).into_picture())
+            Ok(variant(images.raster(rows[index])?, &self.augmentations, &mut row_rng(seed, index)).into_picture())
         };
-        gallery.extend(&mut parts[0].frame, &rows, picture, &task, &self.context)?;
+        images.extend(&mut parts[0].frame, &rows, picture, &task, &self.context)?;
         parts[0].note_variants(&rows);
         Ok(())
     }

@@ -21,7 +21,7 @@ pub struct Losses {
 }
 
 pub fn losses(Losses { margin, gamma }: Losses) -> Panel {
-    let of = |loss: Loss, margin: f64| loss.slopes(&mut [margin], 1);
+    let of = |loss: Loss, margin: f64| loss.gradients(&mut [margin], 1);
     type OfMargin<'a> = &'a dyn Fn(f64) -> f64;
     let losses: [(&str, OfMargin, &str, &str); 4] = [
         ("0-1", &|margin| f64::from(margin <= 0.0), GREY, "solid"),

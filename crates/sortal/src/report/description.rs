@@ -204,7 +204,7 @@ impl Model {
                 format!("unsure below a confidence of {}", percent(least))
             }
         }));
-        let rate = Some(self.frontier.rate).filter(|&rate| rate != DEFAULT_RATE);
+        let rate = Some(self.ood_threshold.rate).filter(|&rate| rate != DEFAULT_RATE);
         parts.extend(
             rate.map(|rate| format!("{} of ordinary {}s may be marked unfamiliar", percent(rate), self.noun())),
         );
@@ -254,7 +254,7 @@ impl Model {
         ));
         held.push(format!(
             "the labels and predicted probabilities of {}, without their contents",
-            count(self.held_out_remoteness.len(), self.noun())
+            count(self.held_out_distances.len(), self.noun())
         ));
         held.extend(self.fingerprints.as_ref().map(|all| {
             let examples = count(all.examples(), &format!("training {}", self.noun()));
@@ -345,7 +345,7 @@ impl Model {
             "augment": self.summary.augmentations,
             "network": self.summary.network,
             "calibration": each_head(&|head| json!(head.calibrator.method())),
-            "unfamiliar_rate": self.frontier.rate,
+            "unfamiliar_rate": self.ood_threshold.rate,
             "suspects": self.summary.suspects,
             "insight": self.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
             "policy": each_head(&|head| json!(head.policy)),

@@ -5,7 +5,7 @@ use sortal_core::Result;
 
 use super::html::render;
 use crate::data::schema::{Field, Kind};
-use crate::features::Typical;
+use crate::features::BaselineValue;
 use crate::pipeline::Model;
 use crate::words::{list, quoted};
 
@@ -22,10 +22,10 @@ impl Model {
         let columns = if has_form { self.extractor.column_names() } else { Vec::new() };
         let field = |field: &Field| {
             let column = columns.iter().position(|name| *name == field.name).unwrap_or_default();
-            let example = match (field.kind, self.typical.get(column)) {
+            let example = match (field.kind, self.baselines.get(column)) {
                 (Kind::Date, _) => "2024-03-05".into(),
-                (_, Some(Typical::Median(median))) => median.to_string(),
-                (_, Some(Typical::Commonest(name))) => name.clone(),
+                (_, Some(BaselineValue::Median(median))) => median.to_string(),
+                (_, Some(BaselineValue::Commonest(name))) => name.clone(),
                 _ => String::new(),
             };
             json!({"name": field.name, "kind": field.kind.noun(), "example": example, "choices": levels.get(column).map(|names| &names[..names.len().min(200)])})

@@ -75,12 +75,13 @@ pub fn choose(entrants: &Entrants) -> Choice {
     if entrants.len() == 1 {
         return alone(0);
     }
-    let truth = &entrants[0][0].truth;
+    let targets = &entrants[0][0].targets;
     let singles: Vec<Vec<f64>> = entrants.iter().map(|&heads| summed_losses(&cross_fitted(&[heads]))).collect();
     // Cross-fitting adds noise of its own, so a lead must also show without it.
     let plain: Vec<Vec<f64>> =
         entrants.iter().map(|heads| summed_losses(&heads.iter().map(rescaled).collect::<Vec<_>>())).collect();
-    let beats = |a: usize, b: usize| [&singles, &plain].iter().all(|losses| lead(&losses[a], &losses[b], truth) >= 1.0);
+    let beats =
+        |a: usize, b: usize| [&singles, &plain].iter().all(|losses| lead(&losses[a], &losses[b], targets) >= 1.0);
     let is_unbeaten = |&entrant: &usize| !(0..entrants.len()).any(|other| beats(other, entrant));
     let simple = (0..entrants.len()).find(is_unbeaten).unwrap_or(0);
 
@@ -90,7 +91,7 @@ pub fn choose(entrants: &Entrants) -> Choice {
         return alone(simple);
     }
     let held_out = cross_fitted(&members);
-    if lead(&summed_losses(&held_out), &singles[simple], truth) < 1.5 {
+    if lead(&summed_losses(&held_out), &singles[simple], targets) < 1.5 {
         return alone(simple);
     }
     let (pools, shares) = pool(&members);

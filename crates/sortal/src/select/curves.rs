@@ -107,14 +107,14 @@ impl Scored {
 
     /// Both sides get the scale that suits the held-out rows. Also gives each held-out row's loss.
     fn losses(&self, at: f64) -> (Losses, Vec<f64>) {
-        let (own, held) = (&self.training[0].truth, &self.held_out[0].truth);
+        let (own, held) = (&self.training[0].targets, &self.held_out[0].targets);
         let mut sums = [vec![0.0; own.labels.len()], vec![0.0; held.labels.len()]];
         for (training, held_out) in self.training.iter().zip(&self.held_out) {
             let scale = scaling(held_out);
-            let sides = [(&training.values, &training.truth), (&held_out.values, &held_out.truth)];
-            for (sums, (values, truth)) in sums.iter_mut().zip(sides) {
+            let sides = [(&training.values, &training.targets), (&held_out.values, &held_out.targets)];
+            for (sums, (values, targets)) in sums.iter_mut().zip(sides) {
                 for ((sum, row), &label) in
-                    sums.iter_mut().zip(scale.apply(&[values]).iter_rows_mut()).zip(&truth.labels)
+                    sums.iter_mut().zip(scale.apply(&[values]).iter_rows_mut()).zip(&targets.labels)
                 {
                     let given = row[label as usize];
                     *sum += (softmax(row) - given) / self.held_out.len() as f64;
@@ -153,13 +153,13 @@ impl Leader {
         let mut open = self.candidate.fixed.clone();
         // Only these settings change which others a family tunes, and how.
         open.retain(|key, _| ["kernel", "penalty", "l1_ratio"].contains(&key.as_str()));
-        let axes = self.candidate.family.axes(&open, &fittings[0].problem(0))?;
-        let axis_of = |&(key, restrains): &(&str, bool)| {
-            axes.iter().find(|axis| axis.key == key && axis.values.len() > 2).map(|axis| (axis, restrains))
+        let grids = self.candidate.family.grids(&open, &fittings[0].problem(0))?;
+        let grid_of = |&(key, restrains): &(&str, bool)| {
+            grids.iter().find(|grid| grid.key == key && grid.values.len() > 2).map(|grid| (grid, restrains))
         };
-        let Some((axis, larger_restrains)) = RESTRAINTS.iter().find_map(axis_of) else { return Ok(None) };
-        let (mut values, number) = (axis.values.clone(), |value: &Value| value.as_f64().unwrap_or_default());
-        let chosen = self.params.get(axis.key).filter(|value| (1e-12..1e12).contains(&number(value)));
+        let Some((grid, larger_restrains)) = RESTRAINTS.iter().find_map(grid_of) else { return Ok(None) };
+        let (mut values, number) = (grid.values.clone(), |value: &Value| value.as_f64().unwrap_or_default());
+        let chosen = self.params.get(grid.key).filter(|value| (1e-12..1e12).contains(&number(value)));
         values.extend(chosen.cloned());
         values.sort_by(|a, b| number(a).total_cmp(&number(b)));
         values.dedup_by(|a, b| number(a) == number(b));
@@ -167,20 +167,20 @@ impl Leader {
             values.reverse();
         }
         // The far end of a path is slow to fit, and shows nothing new.
-        let (before, after) = if matches!(axis.walk, Walk::Path { .. }) { (4, 2) } else { (3, 3) };
+        let (before, after) = if matches!(grid.walk, Walk::Path { .. }) { (4, 2) } else { (3, 3) };
         let middle = values.iter().position(|value| Some(number(value)) == chosen.map(number)).unwrap_or(before);
         let values = &values[middle.saturating_sub(before)..values.len().min(middle.max(2) + after + 1)];
 
         let walk = |(fold, fitting): (&Fold, &Fitting)| {
-            let mut memos = fitting.fresh_memos();
+            let mut warm_starts = fitting.cold_starts();
             let step = |value: &Value| {
-                if !matches!(axis.walk, Walk::Path { .. }) {
-                    memos = fitting.fresh_memos();
+                if !matches!(grid.walk, Walk::Path { .. }) {
+                    warm_starts = fitting.cold_starts();
                 }
                 let mut params = self.params.clone();
-                params.insert(axis.key.into(), value.clone());
+                params.insert(grid.key.into(), value.clone());
                 let params = for_folds(&self.candidate, &params, 1.0);
-                Ok(Scored::new(&fitting.fit(&self.candidate, &params, &mut memos, context)?, fold, context))
+                Ok(Scored::new(&fitting.fit(&self.candidate, &params, &mut warm_starts, context)?, fold, context))
             };
             values.iter().map(step).collect::<Result<Vec<_>>>()
         };
@@ -188,7 +188,7 @@ impl Leader {
         let joined =
             by_fold.into_iter().reduce(|all, more| all.into_iter().zip(more).map(|(a, b)| a.join(b)).collect());
         Ok(Some(Regularisation {
-            setting: axis.key.into(),
+            setting: grid.key.into(),
             chosen: chosen.map(number),
             rows: folds[0].training.count(),
             losses: joined.iter().flatten().zip(values).map(|(scored, value)| scored.losses(number(value)).0).collect(),
@@ -214,7 +214,7 @@ impl Leader {
                     for_folds(&self.candidate, &self.params, all as f64 / self.rows as f64),
                 );
                 Ok(Scored::new(
-                    &fitting.fit(&self.candidate, &params, &mut fitting.fresh_memos(), context)?,
+                    &fitting.fit(&self.candidate, &params, &mut fitting.cold_starts(), context)?,
                     fold,
                     context,
                 ))
@@ -225,7 +225,7 @@ impl Leader {
         let points: Vec<_> = steps.par_iter().map(score).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         let [.., ((before, losses_before), _), ((last, losses), scored)] = &points[..] else { return Ok(None) };
         let gain = 1.0 - (last.held_out / before.held_out.max(1e-12)).powf((last.at / before.at).log2().recip());
-        let is_clear = lead(losses, losses_before, &scored.held_out[0].truth) > 1.5;
+        let is_clear = lead(losses, losses_before, &scored.held_out[0].targets) > 1.5;
         Ok(Some(Learning {
             wants_more_rows: is_clear && gain > 0.03,
             gain,

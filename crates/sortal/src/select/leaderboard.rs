@@ -28,7 +28,7 @@ impl Standing {
         let accuracy = |head| {
             let head = rescaled(head);
             let hits: Vec<f64> = head.iter().map(|(scores, label, _)| f64::from(argmax(scores) == label)).collect();
-            weighted_mean(&hits, &head.truth.weights)
+            weighted_mean(&hits, &head.targets.weights)
         };
         Self {
             model: model.into(),

@@ -12,11 +12,11 @@ use sortal_nn::Network;
 use super::candidates::Candidate;
 use crate::calibrate::pooling::Pooling;
 use crate::data::frame::Frame;
-use crate::data::split::{Rows, Training, Truth};
+use crate::data::split::{Rows, Targets, Training};
 use crate::features::{Encoder, FeatureKind, Plan};
 use crate::models::Fitted;
 use crate::models::classifier::Classifier;
-use crate::models::learner::{Memo, Params, Problem, Scorer};
+use crate::models::learner::{Params, Problem, Scorer, WarmStart};
 use crate::stats::Contrast;
 
 /// How the rows' own weights are changed for fitting.
@@ -40,10 +40,10 @@ impl Weighting {
     }
 
     /// Changes each head's weights, and returns the logarithms of its class weights.
-    pub fn apply(&self, heads: &mut [Truth], classes: usize) -> Vec<Vec<f64>> {
-        let reweigh = |truth: &mut Truth| {
-            let by_class = self.by_class(&truth.class_totals(classes));
-            let rows = truth.weights.iter_mut().zip(&truth.labels);
+    pub fn apply(&self, heads: &mut [Targets], classes: usize) -> Vec<Vec<f64>> {
+        let reweigh = |targets: &mut Targets| {
+            let by_class = self.by_class(&targets.class_totals(classes));
+            let rows = targets.weights.iter_mut().zip(&targets.labels);
             rows.for_each(|(weight, &label)| *weight *= self.factor * by_class[label as usize]);
             by_class.iter().map(|weight| weight.ln()).collect()
         };
@@ -57,7 +57,7 @@ pub struct Fitting {
     x: Matrix,
     kinds: Vec<FeatureKind>,
     classes: usize,
-    heads: Vec<Truth>,
+    heads: Vec<Targets>,
     log_class_weights: Vec<Vec<f64>>,
 }
 
@@ -71,24 +71,30 @@ impl Fitting {
     }
 
     pub fn problem(&self, head: usize) -> Problem<'_> {
-        let Truth { labels, weights, .. } = &self.heads[head];
+        let Targets { labels, weights, .. } = &self.heads[head];
         Problem { x: &self.x, labels, weights, classes: self.classes, kinds: &self.kinds }
     }
 
-    pub fn fresh_memos(&self) -> Vec<Memo> {
-        self.heads.iter().map(|_| Memo::default()).collect()
+    pub fn cold_starts(&self) -> Vec<WarmStart> {
+        self.heads.iter().map(|_| WarmStart::default()).collect()
     }
 
-    pub fn fit(&self, candidate: &Candidate, params: &Params, memos: &mut [Memo], context: &Context) -> Result<Member> {
-        let fit_head = |(head, memo): (usize, &mut Memo)| {
-            Classifier::fit(candidate.family, candidate.multiclass, params, &self.problem(head), memo, context)
+    pub fn fit(
+        &self,
+        candidate: &Candidate,
+        params: &Params,
+        warm_starts: &mut [WarmStart],
+        context: &Context,
+    ) -> Result<Member> {
+        let fit_head = |(head, warm_start): (usize, &mut WarmStart)| {
+            Classifier::fit(candidate.family, candidate.multiclass, params, &self.problem(head), warm_start, context)
         };
         Ok(Member {
             name: candidate.name.into(),
             settings: params.clone(),
             encoder: self.encoder.clone(),
             hidden: None,
-            heads: memos.par_iter_mut().enumerate().map(fit_head).collect::<Result<_>>()?,
+            heads: warm_starts.par_iter_mut().enumerate().map(fit_head).collect::<Result<_>>()?,
             log_class_weights: self.log_class_weights.clone(),
         })
     }

@@ -153,7 +153,7 @@ pub fn select<'a>(
         Some(validation) => vec![Fold { training: training.clone(), validation }],
         None => cross_validation(training, request, context)?,
     };
-    let weighting = Weighting::new(training.truth().weights.iter().sum::<f64>() / training.count() as f64, request);
+    let weighting = Weighting::new(training.targets().weights.iter().sum::<f64>() / training.count() as f64, request);
     let share =
         folds.iter().map(|fold| fold.training.count()).sum::<usize>() as f64 / (folds.len() * training.count()) as f64;
     let mut selector = Selector { training, request, weighting, share, context, hurried: Vec::new() };
@@ -196,11 +196,11 @@ impl<'a> Selector<'a> {
             };
             let enough = TUNING_HELD_OUT.div_ceil(folds[0].validation.count());
             let mut tuning = Stage::new(TUNING, folds.iter().take(enough).map(sample).collect());
-            let axes = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].axes(&candidates[0])?;
+            let grids = tuning.encoded(candidates[0].plan, self.weighting, self.context)?[0].grids(&candidates[0])?;
             // A path is walked on the folds themselves, since its best point moves with the number of rows.
             if candidates.len() > 1
                 || self.request.deadline.is_some()
-                || axes.iter().any(|axis| matches!(axis.walk, Walk::From(_)))
+                || grids.iter().any(|grid| matches!(grid.walk, Walk::From(_)))
             {
                 let entrants = self.compete(&candidates, &mut tuning, true)?;
                 let useful = blend::contributors(&held_out_scores(&entrants));
@@ -308,7 +308,7 @@ impl<'a> Selector<'a> {
     fn refit(&self, candidate: &Candidate, params: &Params, context: &Context) -> Result<Member> {
         let _task = context.task(&format!("Fitting {} on all rows", candidate.name), 0, Unit::Items);
         let fitting = Fitting::new(self.training, candidate.plan, self.weighting, context)?;
-        fitting.fit(candidate, params, &mut fitting.fresh_memos(), context)
+        fitting.fit(candidate, params, &mut fitting.cold_starts(), context)
     }
 }
 

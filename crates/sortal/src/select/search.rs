@@ -15,7 +15,7 @@ use crate::data::scores::HeldOut;
 use crate::data::split::{Fold, Rows, Validation};
 use crate::features::Plan;
 use crate::metrics::{row_losses, weighted_mean};
-use crate::models::learner::{Axis, Memo, Params, Walk};
+use crate::models::learner::{Grid, Params, Walk, WarmStart};
 
 /// A fold with its features fitted on its training rows.
 pub struct EncodedFold<'a> {
@@ -31,8 +31,8 @@ impl<'a> EncodedFold<'a> {
         Ok(Self { fitting, validation: fold.validation.clone(), validation_x })
     }
 
-    pub fn axes(&self, candidate: &Candidate) -> Result<Vec<Axis>> {
-        candidate.family.axes(&candidate.fixed, &self.fitting.problem(0))
+    pub fn grids(&self, candidate: &Candidate) -> Result<Vec<Grid>> {
+        candidate.family.grids(&candidate.fixed, &self.fitting.problem(0))
     }
 }
 
@@ -87,19 +87,19 @@ struct Findings {
 impl Search<'_> {
     /// `None` if time ran out before any result.
     pub fn run(&self, stage: &str) -> Result<Option<Outcome>> {
-        let (mut paths, axes): (Vec<Axis>, Vec<Axis>) =
-            self.folds[0].axes(self.candidate)?.into_iter().partition(|axis| matches!(axis.walk, Walk::Path { .. }));
+        let (mut paths, grids): (Vec<Grid>, Vec<Grid>) =
+            self.folds[0].grids(self.candidate)?.into_iter().partition(|grid| matches!(grid.walk, Walk::Path { .. }));
         let path = paths.pop();
-        let expected = (1 + 3 * axes.iter().filter(|axis| axis.values.len() > 1).count() as u64)
+        let expected = (1 + 3 * grids.iter().filter(|grid| grid.values.len() > 1).count() as u64)
             * if path.is_some() { 8 } else { 1 };
         let task = self.context.task(&format!("{stage} {}", self.candidate.name), expected, Unit::Items);
         let mut findings = Findings { best: None, tried: Vec::new(), task, expected };
-        let was_cut_short = match self.climb(&axes, path.as_ref(), &mut findings) {
+        let was_cut_short = match self.climb(&grids, path.as_ref(), &mut findings) {
             Err(error) if error.kind() == ErrorKind::OutOfTime => true,
             other => other.map(|()| false)?,
         };
         Ok(findings.best.map(|best| {
-            let settled = axes.iter().map(|axis| (axis.key.into(), best.params[axis.key].clone())).collect();
+            let settled = grids.iter().map(|grid| (grid.key.into(), best.params[grid.key].clone())).collect();
             Outcome { best, tried: findings.tried, settled, was_cut_short }
         }))
     }
@@ -109,21 +109,21 @@ impl Search<'_> {
         0.3 / (self.folds.iter().map(|fold| fold.validation.count()).sum::<usize>() as f64).sqrt().max(10.0)
     }
 
-    /// Moves along one axis at a time for as long as that helps.
-    fn climb(&self, axes: &[Axis], path: Option<&Axis>, findings: &mut Findings) -> Result<()> {
+    /// Moves along one grid at a time for as long as that helps.
+    fn climb(&self, grids: &[Grid], path: Option<&Grid>, findings: &mut Findings) -> Result<()> {
         let mut places: Vec<usize> =
-            axes.iter().map(|axis| if let Walk::From(start) = axis.walk { start } else { 0 }).collect();
+            grids.iter().map(|grid| if let Walk::From(start) = grid.walk { start } else { 0 }).collect();
         let mut visited = vec![places.clone()];
         let mut loss_at = |places: &[usize]| {
             let mut params = self.candidate.fixed.clone();
-            params.extend(axes.iter().zip(places).map(|(axis, &place)| (axis.key.into(), axis.values[place].clone())));
+            params.extend(grids.iter().zip(places).map(|(grid, &place)| (grid.key.into(), grid.values[place].clone())));
             self.walk(params, path, findings)
         };
         let mut loss = loss_at(&places)?;
-        for (index, axis) in [axes, axes].iter().flat_map(|axes| axes.iter().enumerate()) {
+        for (index, grid) in [grids, grids].iter().flat_map(|grids| grids.iter().enumerate()) {
             for step in [1, -1] {
                 while let Some(place) =
-                    places[index].checked_add_signed(step).filter(|&place| place < axis.values.len())
+                    places[index].checked_add_signed(step).filter(|&place| place < grid.values.len())
                 {
                     let mut next = places.clone();
                     next[index] = place;
@@ -143,16 +143,16 @@ impl Search<'_> {
     }
 
     /// The lowest loss along the path, each fit starting from the one before.
-    fn walk(&self, mut params: Params, path: Option<&Axis>, findings: &mut Findings) -> Result<f64> {
-        let mut memos: Vec<Vec<Memo>> = self.folds.iter().map(|fold| fold.fitting.fresh_memos()).collect();
+    fn walk(&self, mut params: Params, path: Option<&Grid>, findings: &mut Findings) -> Result<f64> {
+        let mut warm_starts: Vec<Vec<WarmStart>> = self.folds.iter().map(|fold| fold.fitting.cold_starts()).collect();
         let started = Instant::now();
-        let Some(Axis { key, values, walk: Walk::Path { min_steps } }) = path else {
-            return self.try_settings(&params, &mut memos, started, findings);
+        let Some(Grid { key, values, walk: Walk::Path { min_steps } }) = path else {
+            return self.try_settings(&params, &mut warm_starts, started, findings);
         };
         let (mut lowest, mut idle_steps) = (f64::INFINITY, 0);
         for (step, value) in values.iter().enumerate() {
             params.insert(key.to_string(), value.clone());
-            let loss = self.try_settings(&params, &mut memos, started, findings)?;
+            let loss = self.try_settings(&params, &mut warm_starts, started, findings)?;
             idle_steps = if loss < lowest * (1.0 - self.least_gain() / 2.0) { 0 } else { idle_steps + 1 };
             lowest = lowest.min(loss);
             if step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02) {
@@ -165,7 +165,7 @@ impl Search<'_> {
     fn try_settings(
         &self,
         params: &Params,
-        memos: &mut [Vec<Memo>],
+        warm_starts: &mut [Vec<WarmStart>],
         started: Instant,
         findings: &mut Findings,
     ) -> Result<f64> {
@@ -173,11 +173,11 @@ impl Search<'_> {
             if self.insists && findings.best.is_none() { self.context.until(None) } else { self.context.clone() };
         context.check()?;
         let in_folds = for_folds(self.candidate, params, self.share);
-        let fit = |(fold, memos): (&EncodedFold, &mut Vec<Memo>)| {
-            let member = fold.fitting.fit(self.candidate, &in_folds, memos, &context)?;
+        let fit = |(fold, warm_starts): (&EncodedFold, &mut Vec<WarmStart>)| {
+            let member = fold.fitting.fit(self.candidate, &in_folds, warm_starts, &context)?;
             Ok((fold.validation.scored(member.scores(&fold.validation_x)), member))
         };
-        let mut fits = self.folds.par_iter().zip(memos).map(fit).collect::<Result<Vec<_>>>()?.into_iter();
+        let mut fits = self.folds.par_iter().zip(warm_starts).map(fit).collect::<Result<Vec<_>>>()?.into_iter();
         let (mut held_out, member) = fits.next().ok_or_else(|| Error::input("there are no rows to hold out"))?;
         for (more, _) in fits {
             held_out.iter_mut().zip(&more).for_each(|(held_out, more)| held_out.extend(more));
@@ -222,7 +222,7 @@ pub fn rescaled(held_out: &HeldOut) -> HeldOut {
 
 fn mean_loss(heads: &[HeldOut], calibrates: bool) -> f64 {
     let loss = |head: &HeldOut| {
-        weighted_mean(&if calibrates { row_losses(&rescaled(head)) } else { row_losses(head) }, &head.truth.weights)
+        weighted_mean(&if calibrates { row_losses(&rescaled(head)) } else { row_losses(head) }, &head.targets.weights)
     };
     heads.iter().map(loss).sum::<f64>() / heads.len() as f64
 }

@@ -3,7 +3,7 @@
 
 use super::Worth;
 use super::profile::Aspect;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::stats::argmax;
 use crate::stats::tails::{binomial_at_most, chi_square_above};
 use crate::words::{percent, quoted};
@@ -102,10 +102,10 @@ pub fn describe(aspect: &Aspect, [seen, expected]: &[Vec<f64>; 2]) -> String {
 
 /// Whether more of the batch is far from the training rows than of the held-out rows. Returns the
 /// difference, and the two shares.
-pub fn remoteness(
+pub fn distances(
     batch: &[f64],
     held_out: &[f64],
-    truth: &Truth,
+    targets: &Targets,
     shares: &[f64],
     worth: Worth,
 ) -> (Difference, [f64; 2]) {
@@ -113,7 +113,7 @@ pub fn remoteness(
     sorted.sort_by(f64::total_cmp);
     let far = sorted[9 * sorted.len() / 10] * 1.001;
     let mut by_class = vec![(0.0, 0); shares.len()];
-    for (&label, &novelty) in truth.labels.iter().zip(held_out) {
+    for (&label, &novelty) in targets.labels.iter().zip(held_out) {
         let class = &mut by_class[(label as usize).min(shares.len() - 1)];
         *class = (class.0 + f64::from(novelty > far), class.1 + 1);
     }

@@ -16,7 +16,7 @@ const MAX_CATEGORIES: usize = 30;
 const DIRECTIONS: usize = 24;
 const MAX_COUNTS: usize = 1 << 20;
 
-/// Something about a row that falls into bins. The last bin is for a gap, or for any other category.
+/// Something about a row that falls into bins. The last bin is for a missing value, or for any other category.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Aspect {
@@ -136,7 +136,7 @@ impl Profile {
         profile.aspects =
             all.take_while(|aspect| room.checked_sub(aspect.bins()).inspect(|&left| room = left).is_some()).collect();
 
-        let class_of = |index: usize| if classes == 1 { 0 } else { sample.truth().labels[index] as usize };
+        let class_of = |index: usize| if classes == 1 { 0 } else { sample.targets().labels[index] as usize };
         (0..rows.len()).for_each(|index| profile.sizes[class_of(index)] += 1);
         let width = profile.bins();
         let (mut counts, mut start) = (vec![0; classes * width], 0);

@@ -43,7 +43,7 @@ pub fn matching_ratios(probabilities: &Dense<f64>, labels: &[u32]) -> Vec<f64> {
 /// after class biases (Alexandari et al., 2020); and the ratios that take probabilities there.
 pub fn estimate(batch: &Dense<f64>, held_out: &HeldOut) -> (Vec<f64>, Vec<f64>) {
     const MAX_VALUES: usize = 200_000;
-    let biases = matching_ratios(&held_out.values, &held_out.truth.labels);
+    let biases = matching_ratios(&held_out.values, &held_out.targets.labels);
     let source = mean_row(&reweighed(&held_out.values, &biases));
     let sample =
         batch.select(&(0..batch.rows()).step_by(batch.values().len().div_ceil(MAX_VALUES)).collect::<Vec<_>>());
@@ -69,9 +69,9 @@ pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], worth: 
     /// A larger batch's mean is as good as normal, so draws of this size are scaled to it.
     const MAX_DRAWN_VALUES: usize = 20_000;
     let mut by_class = vec![Vec::new(); expected.len()];
-    held_out.truth.labels.iter().enumerate().for_each(|(row, &label)| by_class[label as usize].push(row));
+    held_out.targets.labels.iter().enumerate().for_each(|(row, &label)| by_class[label as usize].push(row));
     let mut ends: Vec<f64> = held_out
-        .truth
+        .targets
         .labels
         .iter()
         .map(|&label| expected[label as usize] / by_class[label as usize].len() as f64)

@@ -36,10 +36,10 @@ impl Estimate {
         Self::new(share, (centre - half).max(0.0), (centre + half).min(1.0))
     }
 
-    /// The share of successes, from the successes and trials of each independent unit. Rows of
-    /// one unit, or of unequal weight, count for fewer than `rows` (Korn and Graubard, 1998).
-    pub(crate) fn share(units: &[(f64, f64)], rows: usize) -> Self {
-        let sum = |term: &dyn Fn(f64, f64) -> f64| units.iter().map(|&(hits, trials)| term(hits, trials)).sum::<f64>();
+    /// The share of successes, from the successes and trials of each independent group. Rows of
+    /// one group, or of unequal weight, count for fewer than `rows` (Korn and Graubard, 1998).
+    pub(crate) fn share(groups: &[(f64, f64)], rows: usize) -> Self {
+        let sum = |term: &dyn Fn(f64, f64) -> f64| groups.iter().map(|&(hits, trials)| term(hits, trials)).sum::<f64>();
         let total = sum(&|_, trials| trials);
         if total <= 0.0 {
             return Self::UNDEFINED;
@@ -48,8 +48,8 @@ impl Estimate {
         let variance = sum(&|hits, trials| ((hits - share * trials) / total).powi(2));
         let fewest = sum(&|_, trials| (trials / total).powi(2)).recip();
         let effective = if variance > 1e-24 { share * (1.0 - share) / variance } else { fewest };
-        let effective = if units.len() < rows {
-            (effective / few_units_widening(units.len()).powi(2)).max(fewest)
+        let effective = if groups.len() < rows {
+            (effective / few_groups_widening(groups.len()).powi(2)).max(fewest)
         } else {
             effective
         };
@@ -62,10 +62,10 @@ impl Estimate {
     }
 }
 
-/// How much wider an interval must be because its variance comes from only this many units:
+/// How much wider an interval must be because its variance comes from only this many groups:
 /// Student's t over z, by the Cornish-Fisher expansion, with Bessel's correction.
-pub fn few_units_widening(units: usize) -> f64 {
-    let freedom = (units as f64 - 1.0).max(1.0);
+pub fn few_groups_widening(groups: usize) -> f64 {
+    let freedom = (groups as f64 - 1.0).max(1.0);
     (1.0 + 1.210 / freedom + 1.440 / freedom.powi(2) + 1.304 / freedom.powi(3)) * (1.0 + freedom.recip()).sqrt()
 }
 
@@ -91,8 +91,8 @@ mod tests {
 
     #[test]
     fn copies_do_not_narrow_an_interval() {
-        let units = |copies: f64| (0..50).map(|i| (if i < 40 { copies } else { 0.0 }, copies)).collect::<Vec<_>>();
-        for estimate in [Estimate::share(&units(1.0), 50), Estimate::share(&units(3.0), 150)] {
+        let groups = |copies: f64| (0..50).map(|i| (if i < 40 { copies } else { 0.0 }, copies)).collect::<Vec<_>>();
+        for estimate in [Estimate::share(&groups(1.0), 50), Estimate::share(&groups(3.0), 150)] {
             assert!((estimate.low - Estimate::wilson(0.8, 50.0).low).abs() < 1e-12);
         }
     }

@@ -7,7 +7,7 @@ mod moments;
 pub mod scatter;
 pub mod tails;
 
-pub use interval::{Estimate, Z_95, few_units_widening};
+pub use interval::{Estimate, Z_95, few_groups_widening};
 pub use moments::Moments;
 
 /// One class's linear score less another's.

@@ -24,7 +24,7 @@ pub enum Summary {
         lowest: f32,
         sums: Vec<[f64; 2]>,
     },
-    /// For each level, the highest value in it and each class's weight; no weights for a gap.
+    /// For each level, the highest value in it and each class's weight; no weights for a missing value.
     Levels(Vec<(f32, Vec<f64>)>),
 }
 
@@ -75,7 +75,7 @@ impl<'a> Tallies<'a> {
         Self { problem, totals: problem.class_totals() }
     }
 
-    /// Calls `add` with the class, value and weight of all that is not a gap, the zeros included.
+    /// Calls `add` with the class, value and weight of all that is not a missing value, the zeros included.
     fn visit(&self, entries: &Entries, mut add: impl FnMut(usize, f32, f64)) {
         let mut zeros = self.totals.clone();
         for &(row, value) in entries {

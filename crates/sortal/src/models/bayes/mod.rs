@@ -1,5 +1,5 @@
 //! Naive Bayes: within a class the columns are taken to be independent, so the score is the log
-//! prior plus one log likelihood per column. A gap adds nothing.
+//! prior plus one log likelihood per column. A missing value adds nothing.
 
 mod column;
 mod model;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
 use super::columns::map_columns;
-use super::learner::{Axis, Learner, Memo, Params, Problem, Walk, log_priors, require};
+use super::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require};
 use crate::features::FeatureKind;
 use column::{Summary, Tallies};
 pub use model::BayesModel;
@@ -83,22 +83,22 @@ impl Learner for NaiveBayes {
         )
     }
 
-    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid> {
         let are_gaussian: Vec<bool> = (0..problem.x.cols())
             .map(|col| self.distribution_of(problem.kind(col)) == Distribution::Gaussian)
             .collect();
-        let mut axes = Vec::new();
+        let mut grids = Vec::new();
         if are_gaussian.contains(&false) {
-            axes.push(Axis::new("alpha", [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0], Walk::From(4)));
+            grids.push(Grid::new("alpha", [0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0], Walk::From(4)));
         }
         if are_gaussian.contains(&true) && !fixed.contains_key("var_smoothing") {
-            axes.push(Axis::new("var_floor", [1e-6, 1e-3, 0.01, 0.1, 0.3, 1.0], Walk::From(2)));
-            axes.push(Axis::new("var_smoothing", [0.0, 0.003, 0.03, 0.1, 0.3], Walk::From(0)));
+            grids.push(Grid::new("var_floor", [1e-6, 1e-3, 0.01, 0.1, 0.3, 1.0], Walk::From(2)));
+            grids.push(Grid::new("var_smoothing", [0.0, 0.003, 0.03, 0.1, 0.3], Walk::From(0)));
         }
-        axes
+        grids
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<BayesModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<BayesModel> {
         context.check()?;
         self.fit_counts(&self.count(problem))
     }

@@ -52,7 +52,7 @@ impl BayesModel {
             rules.push(match summary {
                 Summary::Normal { overall, .. } if overall.variance() <= 0.0 => CONSTANT,
                 Summary::Normal { classes, overall } => {
-                    // A class with nothing but gaps here is taken to be like all rows.
+                    // A class with nothing but missing values here is taken to be like all rows.
                     let moments = |class: usize| if classes[class].is_empty() { overall } else { &classes[class] };
                     let floor =
                         settings.var_smoothing * largest_variance + settings.var_floor.max(1e-12) * overall.variance();

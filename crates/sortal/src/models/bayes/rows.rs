@@ -10,7 +10,7 @@ use crate::models::learner::Problem;
 use crate::stats::Moments;
 use crate::stats::scatter::{Weighted, column_sums, total};
 
-/// `None` if a gap, a negative count or the kind of the columns needs each to be looked at alone.
+/// `None` if a missing value, a negative count or the kind of the columns needs each to be looked at alone.
 pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Summary>> {
     let x = Some(problem.x).filter(|x| !matches!(x, Matrix::Sparse(_)))?;
     let weighted = |rows: Vec<usize>| rows.into_iter().map(|row| (row, problem.weights[row])).collect();

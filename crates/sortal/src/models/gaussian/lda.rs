@@ -6,7 +6,7 @@ use sortal_core::{Context, Result};
 
 use super::{check_size, shrinkage_path};
 use crate::models::LinearModel;
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, log_priors, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, log_priors, require};
 use crate::stats::classes::{ClassMoments, Discriminants};
 use crate::stats::scatter::{mean_diagonal, whitener};
 
@@ -29,13 +29,13 @@ impl Learner for Lda {
         )
     }
 
-    fn axes(&self, _: &Problem, _: &Params) -> Vec<Axis> {
+    fn grids(&self, _: &Problem, _: &Params) -> Vec<Grid> {
         vec![shrinkage_path()]
     }
 
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<LinearModel> {
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
         check_size(1, problem.x.cols())?;
-        self.fit_moments(memo.get_or_try_insert(|| problem.moments(true, context))?)
+        self.fit_moments(warm_start.get_or_try_insert(|| problem.moments(true, context))?)
     }
 }
 

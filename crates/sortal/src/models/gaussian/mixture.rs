@@ -8,7 +8,7 @@ use sortal_core::{Context, Result};
 
 use super::check_size;
 use super::model::{Component, GaussianModel};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, log_priors, require, two_digits};
+use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require, two_digits};
 use crate::optim::kmeans::{self, Centres};
 use crate::stats::scatter::{Weighted, mean, scatter, total, variances, whitener};
 use crate::stats::softmax;
@@ -118,17 +118,17 @@ impl Learner for Mixture {
         require((0.0..1e20).contains(&self.reg_covar), "reg_covar must be finite and not negative")
     }
 
-    fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
         const MAX_FULL_FEATURES: usize = 150;
         let variance = problem.spread() / problem.x.cols() as f64;
         vec![
-            Axis::new(
+            Grid::new(
                 "covariance_type",
                 [if problem.x.cols() <= MAX_FULL_FEATURES { "full" } else { "diag" }],
                 Walk::From(0),
             ),
-            Axis::new("n_components", [1, 2, 3, 5, 8, 13], Walk::From(1)),
-            Axis::new(
+            Grid::new("n_components", [1, 2, 3, 5, 8, 13], Walk::From(1)),
+            Grid::new(
                 "reg_covar",
                 [1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0].map(|share| two_digits(share * variance)),
                 Walk::From(3),
@@ -136,7 +136,7 @@ impl Learner for Mixture {
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<GaussianModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<GaussianModel> {
         check_size(
             if self.covariance_type == Covariance::Full { problem.classes * self.n_components } else { 0 },
             problem.x.cols(),

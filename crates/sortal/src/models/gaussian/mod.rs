@@ -12,7 +12,7 @@ pub use mixture::{Covariance, Mixture};
 pub use model::GaussianModel;
 pub use qda::Qda;
 
-use super::learner::{Axis, Walk};
+use super::learner::{Grid, Walk};
 
 /// Refuses covariance matrices that would not fit in memory or time.
 fn check_size(matrices: usize, features: usize) -> Result<()> {
@@ -25,6 +25,6 @@ fn check_size(matrices: usize, features: usize) -> Result<()> {
         .help("reduce them first, with --pca 100 for example"))
 }
 
-fn shrinkage_path() -> Axis {
-    Axis::new("shrinkage", [0.9, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001, 0.0001], Walk::Path { min_steps: 4 })
+fn shrinkage_path() -> Grid {
+    Grid::new("shrinkage", [0.9, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001, 0.0001], Walk::Path { min_steps: 4 })
 }

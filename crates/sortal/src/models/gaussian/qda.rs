@@ -7,7 +7,7 @@ use sortal_core::{Context, Result};
 
 use super::model::{Component, GaussianModel};
 use super::{check_size, shrinkage_path};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, log_priors, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, log_priors, require};
 use crate::stats::classes::ClassMoments;
 use crate::stats::scatter::{mean_diagonal, whitener};
 
@@ -32,13 +32,13 @@ impl Learner for Qda {
         )
     }
 
-    fn axes(&self, _: &Problem, fixed: &Params) -> Vec<Axis> {
+    fn grids(&self, _: &Problem, fixed: &Params) -> Vec<Grid> {
         if fixed.contains_key("reg_param") { Vec::new() } else { vec![shrinkage_path()] }
     }
 
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<GaussianModel> {
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<GaussianModel> {
         check_size(problem.classes, problem.x.cols())?;
-        self.fit_moments(memo.get_or_try_insert(|| problem.moments(false, context))?, context)
+        self.fit_moments(warm_start.get_or_try_insert(|| problem.moments(false, context))?, context)
     }
 }
 

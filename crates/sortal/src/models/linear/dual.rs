@@ -39,11 +39,15 @@ impl Dual {
         let mut iterations = 0;
         loop {
             context.check()?;
-            let slopes: Vec<f64> =
+            let gradients: Vec<f64> =
                 (0..x.rows()).map(|row| self.signs[row] * score(x, row, &self.weights) - 1.0).collect();
             let half_norm = 0.5 * self.weights.iter().map(|weight| weight * weight).sum::<f64>();
-            let objective =
-                half_norm + slopes.iter().enumerate().map(|(row, slope)| bound(row) * (-slope).max(0.0)).sum::<f64>();
+            let objective = half_norm
+                + gradients
+                    .iter()
+                    .enumerate()
+                    .map(|(row, derivative)| bound(row) * (-derivative).max(0.0))
+                    .sum::<f64>();
             // The gap to the dual bounds what is left to gain, and overstates it a great deal.
             let is_close = objective - (self.alphas.iter().sum::<f64>() - half_norm) <= 30.0 * settings.tol * objective;
             if is_close || iterations >= settings.max_iter {
@@ -55,22 +59,22 @@ impl Dual {
             }
             iterations += 1;
             // Rows that rest on a bound are left out until the next look at all of them.
-            let rests = |alpha: f64, slope: f64, row: usize, slack: f64| {
-                (alpha == 0.0 && slope > slack) || (alpha == bound(row) && slope < -slack)
+            let rests = |alpha: f64, derivative: f64, row: usize, slack: f64| {
+                (alpha == 0.0 && derivative > slack) || (alpha == bound(row) && derivative < -slack)
             };
             let mut active: Vec<usize> =
-                (0..x.rows()).filter(|&row| !rests(self.alphas[row], slopes[row], row, 0.02)).collect();
+                (0..x.rows()).filter(|&row| !rests(self.alphas[row], gradients[row], row, 0.02)).collect();
             let mut visits = 0;
             while visits < 4 * x.rows() && !active.is_empty() {
                 active.shuffle(rng);
                 visits += active.len();
                 active.retain(|&row| {
-                    let (alpha, slope) = (self.alphas[row], self.signs[row] * score(x, row, &self.weights) - 1.0);
-                    self.alphas[row] = (alpha - slope / squares[row].max(1e-30)).clamp(0.0, bound(row));
+                    let (alpha, derivative) = (self.alphas[row], self.signs[row] * score(x, row, &self.weights) - 1.0);
+                    self.alphas[row] = (alpha - derivative / squares[row].max(1e-30)).clamp(0.0, bound(row));
                     if self.alphas[row] != alpha {
                         add_row(&mut self.weights, (self.alphas[row] - alpha) * self.signs[row], x, row, intercept);
                     }
-                    !rests(alpha, slope, row, 0.05)
+                    !rests(alpha, derivative, row, 0.05)
                 });
             }
         }

@@ -15,7 +15,7 @@ use super::dual::Dual;
 use super::loss::Loss;
 use super::smooth::SmoothFit;
 use super::{LinearModel, Penalty, against_the_rest};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, require};
 use crate::optim::lbfgs::Convergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -66,11 +66,11 @@ impl Learner for LinearSvm {
         require(is_offered, "penalty must be l2, or l1 with loss=squared_hinge")
     }
 
-    fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
-        vec![Axis::penalty_path(problem, if self.penalty == Penalty::L1 { 6 } else { 3 })]
+    fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
+        vec![Grid::penalty_path(problem, if self.penalty == Penalty::L1 { 6 } else { 3 })]
     }
 
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<LinearModel> {
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
         let (Self { c, fit_intercept, tol, max_iter, .. }, Problem { labels, weights, classes, .. }) =
             (*self, *problem);
         if self.loss == HingeLoss::SquaredHinge {
@@ -82,10 +82,10 @@ impl Learner for LinearSvm {
                 tol,
                 max_iter,
             };
-            return with_design!(problem.x, |x| fit.solve(x, labels, weights, classes, memo, context));
+            return with_design!(problem.x, |x| fit.solve(x, labels, weights, classes, warm_start, context));
         }
         let duals: &mut Vec<Dual> =
-            memo.get_or_insert(|| against_the_rest(classes).map(|class| Dual::new(problem, class)).collect());
+            warm_start.get_or_insert(|| against_the_rest(classes).map(|class| Dual::new(problem, class)).collect());
         let solve = |dual: &mut Dual| with_design!(problem.x, |x| dual.solve(x, weights, self, context));
         let ends = duals.par_iter_mut().map(solve).collect::<Result<Vec<_>>>()?;
         Ok(LinearModel::from_classes(

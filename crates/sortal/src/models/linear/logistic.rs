@@ -15,7 +15,7 @@ use sortal_core::{Context, Result, with_design};
 use super::loss::Loss;
 use super::smooth::SmoothFit;
 use super::{LinearModel, Penalty, standard_errors};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, count_classes, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, count_classes, require};
 use crate::optim::lbfgs::Convergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -74,7 +74,7 @@ impl Logistic {
     ) -> Result<LinearModel> {
         self.validate()?;
         let classes = count_classes(x.rows(), labels, weights)?;
-        self.solve(x, labels, weights, classes, &mut Memo::default(), context)
+        self.solve(x, labels, weights, classes, &mut WarmStart::default(), context)
     }
 
     /// The fitted numbers in f64, from a `start` of the same layout if one is given: for each feature
@@ -110,11 +110,11 @@ impl Logistic {
         labels: &[u32],
         weights: &[f64],
         classes: usize,
-        memo: &mut Memo,
+        warm_start: &mut WarmStart,
         context: &Context,
     ) -> Result<LinearModel> {
         let fit = self.smooth_fit();
-        let mut model = fit.solve(x, labels, weights, classes, memo, context)?;
+        let mut model = fit.solve(x, labels, weights, classes, warm_start, context)?;
         if self.standard_errors && fit.loss == Loss::Log && fit.l1_ratio == 0.0 && fit.fit_intercept {
             model.standard_errors = standard_errors::of(&model, x, weights, fit.c);
         }
@@ -135,12 +135,19 @@ impl Learner for Logistic {
         require((0.0..=1.0).contains(&self.l1_ratio), "l1_ratio must lie between 0 and 1")
     }
 
-    fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
         // An L1 penalty keeps every weight at zero for the first steps.
-        vec![Axis::penalty_path(problem, if self.l1_share() > 0.0 { 7 } else { 4 })]
+        vec![Grid::penalty_path(problem, if self.l1_share() > 0.0 { 7 } else { 4 })]
     }
 
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<LinearModel> {
-        with_design!(problem.x, |x| self.solve(x, problem.labels, problem.weights, problem.classes, memo, context))
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
+        with_design!(problem.x, |x| self.solve(
+            x,
+            problem.labels,
+            problem.weights,
+            problem.classes,
+            warm_start,
+            context
+        ))
     }
 }

@@ -17,8 +17,8 @@ impl Loss {
         self == Self::SquaredHinge
     }
 
-    /// Returns the loss, and replaces each score by the slope in it. Two classes have one score.
-    pub fn slopes(self, scores: &mut [f64], label: usize) -> f64 {
+    /// Returns the loss, and replaces each score by the loss's derivative in it. Two classes have one score.
+    pub fn gradients(self, scores: &mut [f64], label: usize) -> f64 {
         match self {
             Self::Log => log_loss(scores, label),
             Self::Focal(gamma) => {
@@ -26,7 +26,7 @@ impl Loss {
                 let (hit, miss) = ((-loss).exp(), -(-loss).exp_m1());
                 let damping = miss.powf(gamma);
                 let factor = damping * (1.0 + gamma * hit * if miss > 0.0 { loss / miss } else { 1.0 });
-                scores.iter_mut().for_each(|slope| *slope *= factor);
+                scores.iter_mut().for_each(|derivative| *derivative *= factor);
                 damping * loss
             }
             Self::SquaredHinge => {
@@ -42,13 +42,13 @@ impl Loss {
         }
     }
 
-    /// The second derivative in a score, judged from the slope in it.
-    pub fn curvature(self, slope: f64) -> f64 {
-        let miss = slope.abs().min(1.0);
+    /// The second derivative in a score, from the first.
+    pub fn curvature(self, derivative: f64) -> f64 {
+        let miss = derivative.abs().min(1.0);
         match self {
             Self::Log => miss * (1.0 - miss),
             Self::Focal(gamma) => (1.0 + gamma) * miss * (1.0 - miss).max(0.1),
-            Self::SquaredHinge => 2.0 * f64::from(slope != 0.0),
+            Self::SquaredHinge => 2.0 * f64::from(derivative != 0.0),
         }
     }
 }
@@ -71,20 +71,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slopes_equal_finite_differences() {
+    fn gradients_equal_finite_differences() {
         for loss in [Loss::Log, Loss::Focal(0.5), Loss::Focal(2.0), Loss::SquaredHinge] {
             for (scores, label) in
                 [(vec![0.3], 0), (vec![-1.7], 1), (vec![0.2, -1.4, 1.3], 0), (vec![0.2, -0.4, 2.3], 2)]
             {
-                let mut slopes = scores.clone();
-                loss.slopes(&mut slopes, label);
-                for (class, slope) in slopes.iter().enumerate() {
+                let mut gradients = scores.clone();
+                loss.gradients(&mut gradients, label);
+                for (class, derivative) in gradients.iter().enumerate() {
                     let at = |step: f64| {
                         let mut moved = scores.clone();
                         moved[class] += step;
-                        loss.slopes(&mut moved, label)
+                        loss.gradients(&mut moved, label)
                     };
-                    assert!((slope - (at(1e-6) - at(-1e-6)) / 2e-6).abs() < 1e-6, "{loss:?} {scores:?}");
+                    assert!((derivative - (at(1e-6) - at(-1e-6)) / 2e-6).abs() < 1e-6, "{loss:?} {scores:?}");
                 }
             }
         }
@@ -92,6 +92,6 @@ mod tests {
 
     #[test]
     fn the_focal_loss_has_its_closed_form() {
-        assert!((Loss::Focal(2.0).slopes(&mut [3f64.ln()], 1) + 0.25f64.powi(2) * 0.75f64.ln()).abs() < 1e-12);
+        assert!((Loss::Focal(2.0).gradients(&mut [3f64.ln()], 1) + 0.25f64.powi(2) * 0.75f64.ln()).abs() < 1e-12);
     }
 }

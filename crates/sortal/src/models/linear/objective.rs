@@ -17,7 +17,7 @@ pub struct LinearObjective<'a, D: Design> {
     pub width: usize,
     pub l2: f64,
     pub fit_intercept: bool,
-    /// For each row and class at the point last evaluated: share × the loss's slope.
+    /// For each row and class at the point last evaluated: share × the loss's derivative.
     pub residuals: Vec<D::Value>,
     pub preconditioner: &'a mut Preconditioner<D::Value>,
 }
@@ -57,7 +57,7 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
                 block.chunks_exact_mut(width).zip(&self.labels[first..]).zip(&self.shares[first..])
             {
                 (0..width).for_each(|class| scores[class] = row[class].wide() + intercepts[class].wide());
-                loss += share * self.loss.slopes(&mut scores, label as usize);
+                loss += share * self.loss.gradients(&mut scores, label as usize);
                 for (residual, value) in row.iter_mut().zip(&scores) {
                     *residual = if (share * value).abs() < NEGLIGIBLE { T::ZERO } else { T::narrow(share * value) };
                 }

@@ -7,7 +7,7 @@ use super::LinearModel;
 use super::loss::Loss;
 use super::objective::LinearObjective;
 use super::preconditioner::Preconditioner;
-use crate::models::learner::{Memo, Problem};
+use crate::models::learner::{Problem, WarmStart};
 use crate::optim::lbfgs::{Convergence, Lbfgs, Stop};
 use crate::optim::polish::polish;
 use crate::stats::class_totals;
@@ -103,12 +103,12 @@ impl SmoothFit {
         labels: &[u32],
         weights: &[f64],
         classes: usize,
-        memo: &mut Memo,
+        warm_start: &mut WarmStart,
         context: &Context,
     ) -> Result<LinearModel> {
         let width = LinearModel::width(classes);
         let Warm { point, preconditioner } =
-            memo.get_or_insert(|| self.cold_start(x, &class_totals(labels, weights, classes)));
+            warm_start.get_or_insert(|| self.cold_start(x, &class_totals(labels, weights, classes)));
         let convergence =
             self.minimize(&mut self.objective(x, labels, weights, width, preconditioner), weights, point, context)?;
         Ok(LinearModel::new(point, width, Some(convergence)))

@@ -44,7 +44,7 @@ impl<D: Design<Value = f64>, F: FnMut(&[f64]) -> Result<LossSums>> Objective<f64
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> f64 {
         match self.failure.clone().and_then(|()| (self.sum)(point)) {
             Ok((loss, sums)) => {
-                gradient.iter_mut().zip(sums).for_each(|(slope, sum)| *slope = sum / self.total);
+                gradient.iter_mut().zip(sums).for_each(|(derivative, sum)| *derivative = sum / self.total);
                 loss / self.total + self.sample.add_penalty(point, gradient)
             }
             Err(error) => {

@@ -28,7 +28,7 @@ fn violation(model: &LinearModel, settings: &Logistic, x: &Dense<f64>, labels: &
         softmax(residuals.row_mut(row));
         residuals.row_mut(row)[label as usize] -= 1.0;
     }
-    let slope = |class: usize, value: &dyn Fn(usize) -> f64| {
+    let derivative = |class: usize, value: &dyn Fn(usize) -> f64| {
         (0..x.rows())
             .map(|row| weights[row] * residuals.row(row)[class + usize::from(width == 1)] * value(row))
             .sum::<f64>()
@@ -36,11 +36,11 @@ fn violation(model: &LinearModel, settings: &Logistic, x: &Dense<f64>, labels: &
     };
     let (l1, l2) = (settings.l1_ratio / (settings.c * total), (1.0 - settings.l1_ratio) / (settings.c * total));
     let of_weight = |(index, &weight): (usize, &f32)| {
-        let smooth = slope(index % width, &|row| x.row(row)[index / width]) + l2 * f64::from(weight);
+        let smooth = derivative(index % width, &|row| x.row(row)[index / width]) + l2 * f64::from(weight);
         let excess = if weight == 0.0 { smooth.abs() - l1 } else { (smooth + l1.copysign(weight.into())).abs() };
         excess / x.row(0)[index / width].abs()
     };
-    let of_intercepts = (0..width).map(|class| slope(class, &|_| 1.0).abs());
+    let of_intercepts = (0..width).map(|class| derivative(class, &|_| 1.0).abs());
     model.weights().iter().enumerate().map(of_weight).chain(of_intercepts).fold(0.0, f64::max)
 }
 

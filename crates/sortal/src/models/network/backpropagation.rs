@@ -9,17 +9,17 @@ use serde::{Deserialize, Serialize};
 use sortal_core::kernels::dot;
 use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Result};
-use sortal_nn::training::{Descent, Method, Step};
+use sortal_nn::training::{Method, Step, TrainingState};
 use sortal_nn::{Activation, Network, Shape};
 
-use super::{RowLessons, Targets};
-use crate::data::split::Truth;
+use super::{Criterion, RowDataset};
+use crate::data::split::Targets;
 use crate::models::Loss;
 use crate::models::learner::{check_rows, require};
 
 /// The layers' sizes, and what the optimiser remembers between epochs.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Backpropagation(Descent);
+pub struct Backpropagation(TrainingState);
 
 /// One pass over some rows.
 pub struct Pass<'a> {
@@ -42,7 +42,7 @@ impl Backpropagation {
             let activation = if layer + 2 < sizes.len() { activation } else { Activation::Identity };
             network = network.then_dense(vec![0.0; pair[0] * pair[1]], vec![0.0; pair[1]], activation);
         }
-        network.check().map(|_| Self(Descent::new(network, 0, method)))
+        network.check().map(|_| Self(TrainingState::new(network, 0, method)))
     }
 
     /// Improves `parameters`, which hold for each layer a row of weights per output and then the
@@ -55,14 +55,15 @@ impl Backpropagation {
             && x.cols() == network.input().values()
             && [1, network.outputs()].contains(&heads);
         require(fits && pass.batch > 0 && order.iter().all(|&row| row < x.rows()), "the rows do not fit the network")?;
-        let truth = |labels: &[u32]| {
+        let targets = |labels: &[u32]| {
             check_rows(x.rows(), labels, weights, classes)?;
-            Ok(Truth { labels: labels.into(), weights: weights.to_vec(), units: Vec::new() })
+            Ok(Targets { labels: labels.into(), weights: weights.to_vec(), groups: Vec::new() })
         };
-        let targets = Targets::new(labels.chunks(x.rows()).map(truth).collect::<Result<_>>()?, classes, Loss::Log);
+        let criterion =
+            Criterion::new(labels.chunks(x.rows()).map(targets).collect::<Result<_>>()?, classes, Loss::Log);
         // The targets give means over the rows' weights and over the labels.
-        let (lessons, unit) =
-            (RowLessons { x, targets, leeway: &[] }, weights.iter().sum::<f64>() * heads as f64 / x.rows() as f64);
+        let (dataset, unit) =
+            (RowDataset { x, criterion, bounds: &[] }, weights.iter().sum::<f64>() * heads as f64 / x.rows() as f64);
         self.0.set_parameters(parameters);
         let mut total = 0.0;
         for rows in order.chunks(pass.batch) {
@@ -77,7 +78,7 @@ impl Backpropagation {
                     l2: (pass.alpha / weight) as f32,
                     ..Step::default()
                 };
-                let loss = self.0.step(&lessons, rows, step, context.device())?;
+                let loss = self.0.step(&dataset, rows, step, context.device())?;
                 total += (loss * unit + pass.alpha * squares / 2.0) / weight * rows.len() as f64;
             }
         }

@@ -2,14 +2,14 @@
 //! that everything after training treats them like any other model.
 
 mod backpropagation;
-mod lessons;
+mod criterion;
+mod dataset;
 mod settings;
-mod targets;
 
 pub use backpropagation::{Backpropagation, Pass};
-pub use lessons::{PictureLessons, RowLessons};
+pub use criterion::Criterion;
+pub use dataset::{ImageDataset, RowDataset};
 pub use settings::Recipe;
-pub use targets::Targets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NetworkKind {

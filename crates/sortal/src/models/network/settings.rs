@@ -4,11 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sortal_core::{Context, Error, Result};
 use sortal_nn::architectures::{Cnn, Mlp, Vit};
-use sortal_nn::training::{Course, Descent, Method, Schedule};
+use sortal_nn::training::{Method, Schedule, TrainingLoop, TrainingState};
 use sortal_nn::{Activation, Attack, Network, Norm, Shape};
 
+use super::Criterion;
 use super::NetworkKind::{self, Finetune};
-use super::Targets;
 use crate::models::family::parse;
 use crate::models::learner::{Params, require};
 use crate::models::{LogisticLoss, Loss};
@@ -249,7 +249,7 @@ impl Recipe {
         self.settings.solver.unwrap_or(Solver::Adamw)
     }
 
-    pub fn descent(&self, network: Network) -> Descent {
+    pub fn descent(&self, network: Network) -> TrainingState {
         let method = match self.solver() {
             Solver::Sgd => Method::Sgd { momentum: self.settings.momentum.unwrap_or(0.9), nesterov: false },
             Solver::Adamw | Solver::Adam => Method::Adam {
@@ -259,16 +259,16 @@ impl Recipe {
             },
         };
         if self.kind != Finetune {
-            return Descent::new(network, 0, method);
+            return TrainingState::new(network, 0, method);
         }
         let blocks = network.blocks();
         let frozen = blocks.len() - self.trained_blocks(&network);
-        let descent = Descent::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
+        let descent = TrainingState::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
         if self.solver() == Solver::Sgd { descent } else { descent.with_relative_steps() }
     }
 
     /// `fingerprint` is that of the rows.
-    pub fn course(&self, rows: usize, targets: &Targets, fingerprint: u64) -> Course {
+    pub fn training_loop(&self, rows: usize, criterion: &Criterion, fingerprint: u64) -> TrainingLoop {
         let (it, solver) = (&self.settings, self.solver());
         // The rows to see in all; the fewest and most epochs; the largest batch; the rates of Adam and of SGD; the decay.
         let (views, [fewest, most], batch, rates, decay) = match self.kind {
@@ -282,7 +282,7 @@ impl Recipe {
         let batch = it.batch_size.unwrap_or((rows / 16).clamp(8, batch)).min(rows);
         let decay = it.weight_decay.unwrap_or(if solver == Solver::Adamw { decay } else { 0.0 });
         let [decoupled, coupled] = if solver == Solver::Adamw { [decay, 0.0] } else { [0.0, decay] };
-        Course {
+        TrainingLoop {
             epochs,
             batch,
             rate: it.learning_rate_init.unwrap_or(rates[usize::from(solver == Solver::Sgd)]),
@@ -298,16 +298,19 @@ impl Recipe {
                 steps: it.attack_steps.unwrap_or(5),
             }),
             starts_trained: self.kind == Finetune,
-            chance_loss: targets.chance_loss(),
+            chance_loss: criterion.chance_loss(),
             fingerprint: xxhash_rust::xxh3::xxh3_64_with_seed(json!(self.given).to_string().as_bytes(), fingerprint),
             deadline: None,
         }
     }
 
     /// The main settings of a run, and all that the user gave.
-    pub fn described(&self, body: Value, course: &Course) -> Params {
+    pub fn described(&self, body: Value, training_loop: &TrainingLoop) -> Params {
         let mut params = body.as_object().cloned().unwrap_or_default();
-        params.extend([("epochs".into(), course.epochs.into()), ("batch_size".into(), course.batch.into())]);
+        params.extend([
+            ("epochs".into(), training_loop.epochs.into()),
+            ("batch_size".into(), training_loop.batch.into()),
+        ]);
         params.into_iter().chain(self.given.clone()).collect()
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sortal_core::{Context, Result, Unit};
 
-use super::learner::{Axis, Learner, Memo, Params, Problem, Walk, require, two_digits};
+use super::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
 use super::reduction::pairs;
 use kernel::Kernel;
 pub use kernel::KernelKind;
@@ -92,23 +92,23 @@ impl Learner for Svm {
         )
     }
 
-    fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
         let spread = problem.spread();
         let powers = |key, base: f64, powers: std::ops::RangeInclusive<i32>, unit: f64, start| {
-            Axis::new(key, powers.map(|power| two_digits(base.powi(power) * unit)), Walk::From(start))
+            Grid::new(key, powers.map(|power| two_digits(base.powi(power) * unit)), Walk::From(start))
         };
         match self.kernel {
             KernelKind::Linear => vec![powers("C", 4.0, -2..=3, spread.recip(), 2)],
             KernelKind::Poly => vec![
                 powers("C", 4.0, -3..=3, 1.0, 3),
                 powers("gamma", 2.0, -2..=2, spread.recip(), 2),
-                Axis::new("coef0", [0, 1], Walk::From(1)),
+                Grid::new("coef0", [0, 1], Walk::From(1)),
             ],
             KernelKind::Rbf => vec![powers("gamma", 2.0, -5..=7, spread.recip(), 5), powers("C", 4.0, -2..=5, 1.0, 3)],
         }
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<SvmModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<SvmModel> {
         let (kernel, by_class) = (self.resolve_kernel(problem), problem.rows_by_class());
         let pairs: Vec<(usize, usize)> = pairs(problem.classes).collect();
         let is_slow = problem.x.rows().pow(2).saturating_mul(problem.x.cols() + 100) > 100_000_000_000;

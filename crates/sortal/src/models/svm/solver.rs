@@ -33,7 +33,7 @@ pub struct Solution {
 struct Variables {
     betas: Vec<f64>,
     /// `yᵢ − (K β)ᵢ`
-    slopes: Vec<f64>,
+    gradients: Vec<f64>,
     bounds: Vec<[f64; 2]>,
 }
 
@@ -46,15 +46,15 @@ impl Variables {
         self.betas[i] > self.bounds[i][0]
     }
 
-    /// The steepest variable that can rise, its slope, and the lowest slope of those that can fall.
+    /// The steepest variable that can rise, its derivative, and the lowest derivative of those that can fall.
     fn extremes(&self) -> (usize, f64, f64) {
         let (mut steepest, mut highest, mut lowest) = (0, f64::NEG_INFINITY, f64::INFINITY);
-        for (i, &slope) in self.slopes.iter().enumerate() {
-            if slope > highest && self.can_rise(i) {
-                (steepest, highest) = (i, slope);
+        for (i, &derivative) in self.gradients.iter().enumerate() {
+            if derivative > highest && self.can_rise(i) {
+                (steepest, highest) = (i, derivative);
             }
-            if slope < lowest && self.can_fall(i) {
-                lowest = slope;
+            if derivative < lowest && self.can_fall(i) {
+                lowest = derivative;
             }
         }
         (steepest, highest, lowest)
@@ -68,7 +68,7 @@ impl Variables {
         for sign in [-1.0, 1.0] {
             let is_open = |&i: &usize| !is_chosen[i] && if sign < 0.0 { self.can_rise(i) } else { self.can_fall(i) };
             let mut open: Vec<(f64, usize)> =
-                (0..self.betas.len()).filter(is_open).map(|i| (sign * self.slopes[i], i)).collect();
+                (0..self.betas.len()).filter(is_open).map(|i| (sign * self.gradients[i], i)).collect();
             if open.len() > per_side {
                 open.select_nth_unstable_by(per_side, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
             }
@@ -86,12 +86,12 @@ impl Variables {
     fn select(&self, set: &[usize]) -> Self {
         Self {
             betas: set.iter().map(|&i| self.betas[i]).collect(),
-            slopes: set.iter().map(|&i| self.slopes[i]).collect(),
+            gradients: set.iter().map(|&i| self.gradients[i]).collect(),
             bounds: set.iter().map(|&i| self.bounds[i]).collect(),
         }
     }
 
-    /// Moves pairs until no slopes differ by `tolerance`. Returns the number of moves.
+    /// Moves pairs until no gradients differ by `tolerance`. Returns the number of moves.
     #[inline(always)]
     fn optimize(&mut self, kernel: &[f32], tolerance: f64) -> usize {
         let len = self.betas.len();
@@ -105,16 +105,16 @@ impl Variables {
             let row_i = &kernel[i * len..][..len];
             let curvature = |j: usize| (diagonal[i] + diagonal[j] - 2.0 * f64::from(row_i[j])).max(1e-12);
             for (j, gain) in gains.iter_mut().enumerate() {
-                let gap = if self.can_fall(j) { (highest - self.slopes[j]).max(0.0) } else { 0.0 };
+                let gap = if self.can_fall(j) { (highest - self.gradients[j]).max(0.0) } else { 0.0 };
                 *gain = gap * gap / curvature(j);
             }
             let j = crate::stats::argmax(&gains);
             let (room_i, room_j) = (self.bounds[i][1] - self.betas[i], self.betas[j] - self.bounds[j][0]);
-            let step = ((highest - self.slopes[j]) / curvature(j)).min(room_i).min(room_j);
+            let step = ((highest - self.gradients[j]) / curvature(j)).min(room_i).min(room_j);
             self.betas[i] = if step == room_i { self.bounds[i][1] } else { self.betas[i] + step };
             self.betas[j] = if step == room_j { self.bounds[j][0] } else { self.betas[j] - step };
-            for ((slope, &with_i), &with_j) in self.slopes.iter_mut().zip(row_i).zip(&kernel[j * len..]) {
-                *slope -= step * (f64::from(with_i) - f64::from(with_j));
+            for ((derivative, &with_i), &with_j) in self.gradients.iter_mut().zip(row_i).zip(&kernel[j * len..]) {
+                *derivative -= step * (f64::from(with_i) - f64::from(with_j));
             }
         }
         20 * len
@@ -135,7 +135,7 @@ pub fn solve(
         .map(|weight| c.min(1e15) * weight)
         .map(|bound| [bound.min(0.0), bound.max(0.0)])
         .collect();
-    let mut all = Variables { betas: vec![0.0; x.rows()], slopes: signs.clone(), bounds };
+    let mut all = Variables { betas: vec![0.0; x.rows()], gradients: signs.clone(), bounds };
     let (mut rows, mut block) = (KernelRows::new(x, kernel), Vec::new());
     let (mut set, mut iterations) = (Vec::new(), 0);
     let (stop, highest, lowest) = loop {
@@ -164,7 +164,12 @@ pub fn solve(
             let step = steps[place];
             vectorized(
                 #[inline(always)]
-                || all.slopes.iter_mut().zip(row).for_each(|(slope, &value)| *slope -= step * f64::from(value)),
+                || {
+                    all.gradients
+                        .iter_mut()
+                        .zip(row)
+                        .for_each(|(derivative, &value)| *derivative -= step * f64::from(value))
+                },
             )
         });
         // Multipliers this large are beyond what the kernel's precision can tell from infinite.
@@ -176,10 +181,11 @@ pub fn solve(
         return Err(Error::input("no hard margin separates these classes")
             .help("give C a finite value, or leave it to be tuned"));
     }
-    let free: Vec<f64> = (0..x.rows()).filter(|&i| all.can_rise(i) && all.can_fall(i)).map(|i| all.slopes[i]).collect();
+    let free: Vec<f64> =
+        (0..x.rows()).filter(|&i| all.can_rise(i) && all.can_fall(i)).map(|i| all.gradients[i]).collect();
     let intercept =
         if free.is_empty() { (highest + lowest) / 2.0 } else { free.iter().sum::<f64>() / free.len() as f64 };
-    let squared_length: f64 = (0..x.rows()).map(|i| all.betas[i] * (signs[i] - all.slopes[i])).sum();
+    let squared_length: f64 = (0..x.rows()).map(|i| all.betas[i] * (signs[i] - all.gradients[i])).sum();
     let objective = squared_length / 2.0 - all.betas.iter().map(|beta| beta.abs()).sum::<f64>();
     Ok(Solution {
         betas: all.betas,

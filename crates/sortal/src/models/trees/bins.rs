@@ -9,7 +9,7 @@ use crate::models::learner::{Problem, require};
 
 /// A column with each value replaced by the number of its bin.
 pub struct BinnedColumn {
-    /// A gap has the number after the last bin.
+    /// A missing value has the number after the last bin.
     pub codes: Vec<u16>,
     /// The lowest and highest value of each bin.
     pub ranges: Vec<[f32; 2]>,
@@ -22,7 +22,7 @@ pub struct BinnedColumn {
 const CACHED_CODES: usize = 1 << 20;
 
 impl BinnedColumn {
-    pub fn gap(&self) -> usize {
+    pub fn missing_code(&self) -> usize {
         self.ranges.len()
     }
 

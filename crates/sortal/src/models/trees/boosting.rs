@@ -13,7 +13,7 @@ use super::criterion::Gradients;
 use super::model::{Grove, TreeModel};
 use super::tree::rows_with_weight;
 use crate::models::LinearModel;
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Scorer, Walk, log_priors, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_priors, require};
 use crate::stats::softmax;
 
 /// The settings of gradient boosting.
@@ -185,26 +185,26 @@ impl Learner for Boosting {
         check_bins(self.max_bins)
     }
 
-    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid> {
         let is_small = problem.x.rows() < 1000;
-        let mut axes =
-            vec![Axis::new("max_iter", [20, 35, 60, 90, 135, 200, 300, 450, 700, 1000], Walk::Path { min_steps: 2 })];
+        let mut grids =
+            vec![Grid::new("max_iter", [20, 35, 60, 90, 135, 200, 300, 450, 700, 1000], Walk::Path { min_steps: 2 })];
         // With the rounds given, the other settings stay at the defaults that those were chosen for.
         if !fixed.contains_key("max_iter") {
-            axes.extend([
-                Axis::new("max_leaf_nodes", [4, 8, 16, 31, 63], Walk::From(if is_small { 0 } else { 2 })),
-                Axis::new("min_samples_leaf", [if is_small { 5 } else { 10 }], Walk::From(0)),
-                Axis::new("l2_regularization", [0.5], Walk::From(0)),
+            grids.extend([
+                Grid::new("max_leaf_nodes", [4, 8, 16, 31, 63], Walk::From(if is_small { 0 } else { 2 })),
+                Grid::new("min_samples_leaf", [if is_small { 5 } else { 10 }], Walk::From(0)),
+                Grid::new("l2_regularization", [0.5], Walk::From(0)),
                 // Cuts finer than a leaf only cost time.
-                Axis::new("max_bins", [(problem.x.rows() / 10).next_power_of_two().clamp(32, 256)], Walk::From(0)),
+                Grid::new("max_bins", [(problem.x.rows() / 10).next_power_of_two().clamp(32, 256)], Walk::From(0)),
             ]);
         }
-        axes
+        grids
     }
 
-    fn fit_again(&self, problem: &Problem, memo: &mut Memo, context: &Context) -> Result<TreeModel> {
+    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<TreeModel> {
         let start = log_priors(&None, &problem.class_totals())?;
-        let progress = memo.get_or_insert(|| self.begin(problem, &start));
+        let progress = warm_start.get_or_insert(|| self.begin(problem, &start));
         while progress.rounds < self.max_iter {
             self.add_round(problem, progress, context)?;
         }

@@ -90,7 +90,9 @@ pub fn grow<C: Criterion>(
     context: &Context,
 ) -> Result<Grown> {
     let mut offsets = vec![0];
-    columns.iter().for_each(|column| offsets.push(offsets[offsets.len() - 1] + (column.gap() + 1) * criterion.width()));
+    columns
+        .iter()
+        .for_each(|column| offsets.push(offsets[offsets.len() - 1] + (column.missing_code() + 1) * criterion.width()));
     let is_exhaustive = limits.features_per_split.is_none() && !limits.cuts_at_random;
     // Few rows fill few bins, and then clearing whole histograms costs more than it saves.
     let subtracts = is_exhaustive
@@ -139,16 +141,16 @@ impl<C: Criterion> Builder<'_, C> {
         let (span, column) = (self.tree.nodes[*node].rows.clone(), &self.columns[split.feature]);
         let (rows, samples) = (&mut self.tree.rows[span.clone()], &mut self.samples[span.clone()]);
         self.moved.resize(self.moved.len().max(rows.len()), (0, samples[0]));
-        let (gap, moved) = (column.gap(), &mut self.moved[..rows.len()]);
+        let (missing_code, moved) = (column.missing_code(), &mut self.moved[..rows.len()]);
         let left = match split.rule {
             Rule::AtMost { bin, .. } => {
-                let also_left = if split.gaps_go_left { gap } else { bin };
+                let also_left = if split.missing_go_left { missing_code } else { bin };
                 partition(rows, samples, moved, |row| {
                     (usize::from(column.codes[row]) <= bin) | (usize::from(column.codes[row]) == also_left)
                 })
             }
             Rule::Among(set) => partition(rows, samples, moved, |row| match usize::from(column.codes[row]) {
-                code if code == gap => split.gaps_go_left,
+                code if code == missing_code => split.missing_go_left,
                 code => set[code / 64 % 4] >> (code % 64) & 1 == 1,
             }),
         };
@@ -322,10 +324,10 @@ impl Scratch {
         vectorized(
             #[inline(always)]
             || {
-                let (width, words) = (scan.criterion.width(), column.gap() / 64 + 1);
-                self.sums.resize(self.sums.len().max((column.gap() + 1) * width), 0.0);
+                let (width, words) = (scan.criterion.width(), column.missing_code() / 64 + 1);
+                self.sums.resize(self.sums.len().max((column.missing_code() + 1) * width), 0.0);
                 self.marks.resize(self.marks.len().max(words), 0);
-                let marks_rows = rows.len() < column.gap();
+                let marks_rows = rows.len() < column.missing_code();
                 column.gather(rows, &mut self.codes);
                 let (sums, marks) = (&mut self.sums[..], &mut self.marks[..]);
                 for (&code, &sample) in self.codes.iter().zip(samples) {
@@ -344,7 +346,7 @@ impl Scratch {
                         }
                     }
                 } else {
-                    list_filled(&mut self.filled, &self.sums[..(column.gap() + 1) * width], width, 0.0);
+                    list_filled(&mut self.filled, &self.sums[..(column.missing_code() + 1) * width], width, 0.0);
                 }
                 let split = scan.best(
                     Histogram { feature, column, sums: &self.sums, filled: &mut self.filled },

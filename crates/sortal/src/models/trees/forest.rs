@@ -12,7 +12,7 @@ use super::builder::{Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
 use super::tree::{Tree, class_shares, rows_with_weight};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, require};
+use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require};
 
 /// How many columns a split may choose from.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -109,18 +109,18 @@ impl Learner for Forest {
         self.tree().validate()
     }
 
-    fn axes(&self, problem: &Problem, _: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
         let (cols, root) = (problem.x.cols(), problem.x.cols().isqrt());
         let mut choices = vec![root, (5 * root / 2).min(cols)];
         choices.dedup();
         vec![
-            Axis::new("splitter", ["best", "random"], Walk::From(0)),
-            Axis::new("min_samples_leaf", [1, 4, 12, 40], Walk::From(0)),
-            Axis::new("max_features", choices, Walk::From(0)),
+            Grid::new("splitter", ["best", "random"], Walk::From(0)),
+            Grid::new("min_samples_leaf", [1, 4, 12, 40], Walk::From(0)),
+            Grid::new("max_features", choices, Walk::From(0)),
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<TreeModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<TreeModel> {
         /// Trees grown before they are packed, which takes far less memory.
         const BATCH: usize = 32;
         let (columns, limits, usable) =

@@ -31,7 +31,7 @@ pub struct Growth {
 /// A tree's nodes in depth-first order, so that a left child follows its parent.
 #[derive(Default)]
 pub struct Nodes {
-    /// For each node that is split: its place, its right child's, the feature, and whether gaps go left.
+    /// For each node that is split: its place, its right child's, the feature, and whether missing values go left.
     pub splits: Vec<[u32; 4]>,
     /// For each of those, the highest value that goes left.
     pub thresholds: Vec<f32>,
@@ -132,7 +132,7 @@ impl Grower {
                 && let Rule::AtMost { value, .. } = split.rule
             {
                 waiting.extend([(left + 1, depth + 1, Some(nodes.splits.len())), (left, depth + 1, None)]);
-                nodes.splits.push([place, 0, split.feature as u32, split.gaps_go_left.into()]);
+                nodes.splits.push([place, 0, split.feature as u32, split.missing_go_left.into()]);
                 nodes.thresholds.push(value);
             }
             place += 1;

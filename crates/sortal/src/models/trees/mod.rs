@@ -1,4 +1,4 @@
-//! Decision trees, random forests and gradient boosting, on one histogram builder. Gaps and
+//! Decision trees, random forests and gradient boosting, on one histogram builder. Missing values and
 //! categories need no encoding.
 
 mod bins;

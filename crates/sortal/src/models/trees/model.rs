@@ -11,10 +11,10 @@ use crate::models::learner::{Names, Scorer, log_votes, score_blocks};
 use crate::words::count;
 
 const LEAF: u32 = u32::MAX;
-const GAPS_GO_LEFT: u32 = 1 << 31;
+const MISSING_GO_LEFT: u32 = 1 << 31;
 const BY_CATEGORY: u32 = 1 << 30;
-const SAW_GAPS: u32 = 1 << 29;
-const FEATURE: u32 = SAW_GAPS - 1;
+const SAW_MISSING: u32 = 1 << 29;
+const FEATURE: u32 = SAW_MISSING - 1;
 
 /// A node as three numbers. A leaf: `LEAF`, and where its entries begin and end. A split: its
 /// feature with flags, its threshold's bits or the number of its set, and its left child.
@@ -29,8 +29,8 @@ pub(super) enum View<'a> {
     Split {
         feature: usize,
         test: Test<'a>,
-        gaps_go_left: bool,
-        saw_gaps: bool,
+        missing_go_left: bool,
+        saw_missing: bool,
         left: usize,
     },
 }
@@ -86,8 +86,8 @@ impl Grove {
             self.nodes.push([
                 split.feature as u32
                     | kind
-                    | (GAPS_GO_LEFT * u32::from(split.gaps_go_left))
-                    | (SAW_GAPS * u32::from(split.saw_gaps)),
+                    | (MISSING_GO_LEFT * u32::from(split.missing_go_left))
+                    | (SAW_MISSING * u32::from(split.saw_missing)),
                 test,
                 (root + queue.len()) as u32,
             ]);
@@ -141,8 +141,8 @@ impl TreeModel {
         View::Split {
             feature: (head & FEATURE) as usize,
             test,
-            gaps_go_left: head & GAPS_GO_LEFT != 0,
-            saw_gaps: head & SAW_GAPS != 0,
+            missing_go_left: head & MISSING_GO_LEFT != 0,
+            saw_missing: head & SAW_MISSING != 0,
             left: third as usize,
         }
     }
@@ -167,9 +167,9 @@ impl TreeModel {
                         .zip(values)
                         .for_each(|(&class, &value)| scores[class as usize] += f64::from(value));
                 }
-                View::Split { feature, test, gaps_go_left, left, .. } => {
+                View::Split { feature, test, missing_go_left, left, .. } => {
                     node = left
-                        + usize::from(!if row[feature].is_nan() { gaps_go_left } else { test.passes(row[feature]) });
+                        + usize::from(!if row[feature].is_nan() { missing_go_left } else { test.passes(row[feature]) });
                 }
             }
         }

@@ -14,13 +14,13 @@ pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
             View::Leaf { classes, values } => {
                 lines.push(format!("{indent}{condition}: {}", verdict(classes, values, names)));
             }
-            View::Split { feature, test, gaps_go_left, saw_gaps, left } => {
+            View::Split { feature, test, missing_go_left, saw_missing, left } => {
                 lines.extend((depth > 0).then(|| format!("{indent}{condition}:")));
                 for is_left in [false, true] {
                     pending.push((
                         left + usize::from(!is_left),
                         depth + 1,
-                        describe(feature, &test, is_left, saw_gaps && is_left == gaps_go_left, names),
+                        describe(feature, &test, is_left, saw_missing && is_left == missing_go_left, names),
                     ));
                 }
             }
@@ -41,10 +41,10 @@ impl TreeModel {
                     steps.dedup();
                     return steps;
                 }
-                View::Split { feature, test, gaps_go_left, left, .. } => {
-                    let is_gap = row[feature].is_nan();
-                    let is_left = if is_gap { gaps_go_left } else { test.passes(row[feature]) };
-                    steps.push(match is_gap {
+                View::Split { feature, test, missing_go_left, left, .. } => {
+                    let is_missing = row[feature].is_nan();
+                    let is_left = if is_missing { missing_go_left } else { test.passes(row[feature]) };
+                    steps.push(match is_missing {
                         true => format!("if {} is missing or new", names.features[feature]),
                         false => describe(feature, &test, is_left, false, names),
                     });
@@ -62,14 +62,14 @@ fn verdict(classes: &[u32], shares: &[f32], names: &Names) -> String {
         .unwrap_or_default()
 }
 
-fn describe(feature: usize, test: &Test, is_left: bool, takes_gaps: bool, names: &Names) -> String {
+fn describe(feature: usize, test: &Test, is_left: bool, takes_missing: bool, names: &Names) -> String {
     let name = &names.features[feature];
     match *test {
         Test::AtMost(f32::MAX) => format!("if {name} is {}", if is_left { "given" } else { "missing" }),
         Test::AtMost(threshold) => format!(
             "if {name} {} {threshold}{}",
             if is_left { "<=" } else { ">" },
-            if takes_gaps { " or missing" } else { "" }
+            if takes_missing { " or missing" } else { "" }
         ),
         Test::Among(_) => {
             let levels = names.levels.get(&feature).into_iter().flatten().enumerate();

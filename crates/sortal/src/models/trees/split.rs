@@ -20,8 +20,8 @@ pub enum Rule {
 pub struct Split {
     pub feature: usize,
     pub rule: Rule,
-    pub gaps_go_left: bool,
-    pub saw_gaps: bool,
+    pub missing_go_left: bool,
+    pub saw_missing: bool,
     pub gain: f64,
 }
 
@@ -50,7 +50,7 @@ pub struct Histogram<'a> {
     pub feature: usize,
     pub column: &'a BinnedColumn,
     pub sums: &'a [f64],
-    /// The bins that have rows, in order, with that of the gaps last.
+    /// The bins that have rows, in order, with that of the missing values last.
     pub filled: &'a mut [usize],
 }
 
@@ -69,8 +69,8 @@ impl<C: Criterion> NodeScan<'_, C> {
     pub fn best(&self, histogram: Histogram, random_cut: Option<f32>, buffer: &mut Vec<f64>) -> Option<Split> {
         let (Histogram { feature, column, sums, filled }, width) = (histogram, self.criterion.width());
         let slot = |bin: usize| &sums[bin * width..][..width];
-        let has_gaps = filled.last() == Some(&column.gap());
-        let bins = filled.split_at_mut(filled.len() - usize::from(has_gaps)).0;
+        let has_missing = filled.last() == Some(&column.missing_code());
+        let bins = filled.split_at_mut(filled.len() - usize::from(has_missing)).0;
         if column.is_category {
             let key = self.criterion.category_key(self.total);
             bins.sort_by(|&a, &b| key(slot(a)).total_cmp(&key(slot(b))));
@@ -86,14 +86,14 @@ impl<C: Criterion> NodeScan<'_, C> {
         let (qualities, wide) = buffer.split_at_mut(bins.len());
         let (left, right) = wide.split_at_mut(width);
         let (mut best, mut best_gain) = (None, self.least_gain);
-        for gaps_go_left in [false, true].into_iter().take(1 + usize::from(has_gaps)) {
-            if gaps_go_left {
-                left.copy_from_slice(slot(column.gap()))
+        for missing_go_left in [false, true].into_iter().take(1 + usize::from(has_missing)) {
+            if missing_go_left {
+                left.copy_from_slice(slot(column.missing_code()))
             } else {
                 left.fill(0.0)
             }
-            // The last cut parts the gaps from everything else.
-            let cuts = (bins.len() - usize::from(gaps_go_left || !has_gaps))
+            // The last cut parts the missing values from everything else.
+            let cuts = (bins.len() - usize::from(missing_go_left || !has_missing))
                 .min(only_place.map_or(usize::MAX, |only| only + 1));
             // Which cut is best cannot be predicted, so all are scored before any is compared.
             let (mut top, first_place) = (f64::NEG_INFINITY, only_place.unwrap_or(0));
@@ -126,19 +126,19 @@ impl<C: Criterion> NodeScan<'_, C> {
                 let place = qualities
                     .iter()
                     .position(|quality| !beats(top - self.quality, quality - self.quality) && quality.is_finite())?;
-                (best, best_gain) = (Some((place, gaps_go_left)), top - self.quality);
+                (best, best_gain) = (Some((place, missing_go_left)), top - self.quality);
             }
         }
-        let (place, gaps_go_left) = best?;
+        let (place, missing_go_left) = best?;
         // What training never saw here follows the heavier side.
-        let gaps_go_left = if has_gaps {
-            gaps_go_left
+        let missing_go_left = if has_missing {
+            missing_go_left
         } else {
             2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= self.total[0]
         };
         let rule = if column.is_category {
             let (mut set, listed) =
-                if gaps_go_left { ([u64::MAX; 4], &bins[place + 1..]) } else { ([0; 4], &bins[..=place]) };
+                if missing_go_left { ([u64::MAX; 4], &bins[place + 1..]) } else { ([0; 4], &bins[..=place]) };
             listed.iter().for_each(|&bin| set[bin / 64] ^= 1 << (bin % 64));
             Rule::Among(set)
         } else {
@@ -147,6 +147,6 @@ impl<C: Criterion> NodeScan<'_, C> {
                 .map_or(f32::MAX, |&next| between(column.ranges[bins[place]][1], column.ranges[next][0]));
             Rule::AtMost { bin: bins[place], value }
         };
-        Some(Split { feature, rule, gaps_go_left, saw_gaps: has_gaps, gain: best_gain })
+        Some(Split { feature, rule, missing_go_left, saw_missing: has_missing, gain: best_gain })
     }
 }

@@ -8,7 +8,7 @@ use super::bins::{bin_for_depth, check_bins};
 use super::builder::{Grown, Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
-use crate::models::learner::{Axis, Learner, Memo, Params, Problem, Walk, require, two_digits};
+use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
 
 /// The settings of a decision tree.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -88,7 +88,7 @@ impl Learner for Tree {
         require(self.ccp_alpha >= 0.0, "ccp_alpha must not be negative").and(check_bins(self.max_bins))
     }
 
-    fn axes(&self, problem: &Problem, fixed: &Params) -> Vec<Axis> {
+    fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid> {
         // Someone who has said how large the tree may be expects no other limit.
         if ["max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split", "ccp_alpha"]
             .iter()
@@ -98,17 +98,17 @@ impl Learner for Tree {
         }
         let total: f64 = problem.weights.iter().sum();
         vec![
-            Axis::new("min_samples_leaf", [1, 2, 5, 10, 20, 50], Walk::From(2)),
-            Axis::new(
+            Grid::new("min_samples_leaf", [1, 2, 5, 10, 20, 50], Walk::From(2)),
+            Grid::new(
                 "ccp_alpha",
                 [0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0].map(|rows| two_digits(rows / total)),
                 Walk::From(3),
             ),
-            Axis::new("criterion", ["gini", "entropy"], Walk::From(0)),
+            Grid::new("criterion", ["gini", "entropy"], Walk::From(0)),
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut Memo, context: &Context) -> Result<TreeModel> {
+    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<TreeModel> {
         let criterion = Classes {
             impurity: self.criterion,
             labels: problem.labels,

@@ -4,7 +4,7 @@ use sortal_core::matrix::{Dense, Design};
 
 use super::{Batch, CovariateShift, Shares};
 use crate::data::scores::HeldOut;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::pipeline::{Head, Model};
 use crate::shift::shares;
 use crate::stats::{Estimate, Moments, Z_95, class_totals};
@@ -43,16 +43,16 @@ impl Model {
             heads.iter().enumerate().map(of_head).collect()
         };
         // The held-out rows stand in for the batch, so they are weighted to its class shares.
-        let (usual, truth) = (self.row_shares(0, &held_out[0]), &held_out[0].truth);
+        let (usual, targets) = (self.row_shares(0, &held_out[0]), &held_out[0].targets);
         let wanted = moved.filter(|_| !self.is_multi_label()).map_or(&usual, |moved| &moved[0].shares);
-        let sizes = class_totals(&truth.labels, &vec![1.0; truth.labels.len()], usual.len());
+        let sizes = class_totals(&targets.labels, &vec![1.0; targets.labels.len()], usual.len());
         let weights: Vec<f64> =
-            truth.labels.iter().map(|&label| wanted[label as usize] / sizes[label as usize]).collect();
+            targets.labels.iter().map(|&label| wanted[label as usize] / sizes[label as usize]).collect();
         let effective = weights.iter().sum::<f64>().powi(2) / weights.iter().map(|weight| weight * weight).sum::<f64>();
         let old: Vec<Dense<f64>> = held_out.iter().map(|head| head.values.clone()).collect();
         let decided = self.decisions(&old);
         let is_right = |row: usize| {
-            held_out.iter().zip(&decided).all(|(head, decided)| decided[row] == head.truth.labels[row] as usize)
+            held_out.iter().zip(&decided).all(|(head, decided)| decided[row] == head.targets.labels[row] as usize)
         };
         let overstated: Moments = chances(&current(&old), &decided)
             .iter()
@@ -87,13 +87,13 @@ impl Model {
         &self,
         batch: &Batch,
         places: &[usize],
-        truths: &[Truth],
+        head_targets: &[Targets],
         strangers: usize,
     ) -> Estimate {
         let rows = (places.len() + strangers) as f64;
         let decided = self.decisions(&batch.probabilities);
         let is_right = |&(index, &place): &(usize, &usize)| {
-            truths.iter().zip(&decided).all(|(truth, decided)| decided[place] == truth.labels[index] as usize)
+            head_targets.iter().zip(&decided).all(|(targets, decided)| decided[place] == targets.labels[index] as usize)
         };
         Estimate::wilson(places.iter().enumerate().filter(is_right).count() as f64 / rows, batch.worth.batch * rows)
     }

@@ -11,7 +11,7 @@ use super::{Model, examples};
 use crate::data::Data;
 use crate::data::frame::Frame;
 use crate::data::scores::HeldOut;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::notice::Notice;
 use crate::shift::profile::Aspect;
 use crate::shift::{CONCEPT_RISK, INPUTS_RISK, SHARES_RISK, Worth, concept, inputs, shares};
@@ -54,22 +54,28 @@ impl Model {
         let frame = self.extractor.extract(&data, context)?;
         let (examples, labelled) = examples::with_optional_labels(&data, frame, self, context, &mut notices)?;
         let held_out = self.held_out();
-        let worth = Worth { batch: examples.truth.worth(), reference: held_out[0].truth.worth() };
+        let worth = Worth { batch: examples.targets.worth(), reference: held_out[0].targets.worth() };
         let (frame, rows) = (&examples.frame, &examples.rows[..]);
-        let (probabilities, remoteness) = self.assess(frame, rows);
+        let (probabilities, distances) = self.assess(frame, rows);
         let batch = Batch {
             worth,
             data: &data,
             frame,
             rows,
             probabilities,
-            novelty: remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect(),
+            novelty: distances.iter().map(|&distance| self.ood_threshold.novelty(distance)).collect(),
         };
 
         let known = labelled.as_ref().filter(|(places, _)| places.len() == rows.len());
         let by_head: Vec<Shares> = (0..held_out.len())
             .map(|head| {
-                self.class_shares(head, &batch, &held_out[head], known.map(|(_, truths)| &truths[head]), context)
+                self.class_shares(
+                    head,
+                    &batch,
+                    &held_out[head],
+                    known.map(|(_, head_targets)| &head_targets[head]),
+                    context,
+                )
             })
             .collect();
         let has_label = |&&row: &&usize| data.labels.as_ref().is_some_and(|labels| !labels.name(row).is_empty());
@@ -86,11 +92,12 @@ impl Model {
         let covariate = self.covariate_shift(
             &batch,
             if self.is_multi_label() { &[1.0] } else { &by_head[0].shares },
-            &held_out[0].truth,
+            &held_out[0].targets,
         );
-        let concept = labelled.as_ref().map(|(places, truths)| concept_shift(&batch, places, truths, &held_out));
+        let concept =
+            labelled.as_ref().map(|(places, head_targets)| concept_shift(&batch, places, head_targets, &held_out));
 
-        let is_too_far = covariate.unfamiliar_share > 0.15f64.max(3.0 * self.frontier.rate) && covariate.detected;
+        let is_too_far = covariate.unfamiliar_share > 0.15f64.max(3.0 * self.ood_threshold.rate) && covariate.detected;
         if is_too_far {
             let message = format!(
                 "{} of the inputs are unfamiliar, too many for the probabilities to say how accurate the model is. Label some, and use sortal evaluate.",
@@ -110,7 +117,8 @@ impl Model {
         Ok(Shift {
             shifted: covariate.detected || label.detected || concept.as_ref().is_some_and(|concept| concept.detected),
             rows: rows.len(),
-            accuracy: labelled.map(|(places, truths)| self.measured_accuracy(&batch, &places, &truths, strangers)),
+            accuracy: labelled
+                .map(|(places, head_targets)| self.measured_accuracy(&batch, &places, &head_targets, strangers)),
             estimated_accuracy: estimate.map(|(accuracy, _)| accuracy),
             estimated_cost: estimate.map(|(_, cost)| cost),
             covariate,
@@ -125,11 +133,11 @@ impl Model {
         head: usize,
         batch: &Batch,
         held_out: &HeldOut,
-        truth: Option<&Truth>,
+        targets: Option<&Targets>,
         context: &Context,
     ) -> Shares {
         let (expected, probabilities) = (self.row_shares(head, held_out), &batch.probabilities[head]);
-        let sizes = class_totals(&held_out.truth.labels, &vec![1.0; held_out.rows()], expected.len());
+        let sizes = class_totals(&held_out.targets.labels, &vec![1.0; held_out.rows()], expected.len());
         let is_tested = expected.iter().zip(sizes).filter(|&(_, size)| size < 2.0).map(|(share, _)| share).sum::<f64>()
             < LEAST_SHARE_EFFECT;
         let test = |new: &Dense<f64>, old: &HeldOut| match self.is_multi_label() {
@@ -138,18 +146,21 @@ impl Model {
             false => shares::p_value(new, old, &expected, batch.worth, context),
         };
         let (mut shares, ratios) = shares::estimate(probabilities, held_out);
-        let p_value = match truth {
+        let p_value = match targets {
             None => test(probabilities, held_out),
-            Some(truth) => {
+            Some(targets) => {
                 // A label is a probability that is certain.
                 let certain = |labels: &[u32]| {
                     let one_hot =
                         |&label: &u32| (0..expected.len()).map(move |class| f64::from(class == label as usize));
                     Dense::new(labels.len(), expected.len(), labels.iter().flat_map(one_hot).collect())
                 };
-                shares =
-                    truth.class_totals(expected.len()).iter().map(|total| total / truth.labels.len() as f64).collect();
-                test(&certain(&truth.labels), &held_out.with_values(certain(&held_out.truth.labels)))
+                shares = targets
+                    .class_totals(expected.len())
+                    .iter()
+                    .map(|total| total / targets.labels.len() as f64)
+                    .collect();
+                test(&certain(&targets.labels), &held_out.with_values(certain(&held_out.targets.labels)))
             }
         };
         let effect = shares.iter().zip(&expected).map(|(now, before)| (now - before).abs()).sum::<f64>() / 2.0;
@@ -158,7 +169,7 @@ impl Model {
 
     /// The share of rows that each class is expected to have. A batch is counted, not weighed.
     fn row_shares(&self, head: usize, held_out: &HeldOut) -> Vec<f64> {
-        let (policy, Truth { labels, weights, .. }) = (&self.heads[head].policy, &held_out.truth);
+        let (policy, Targets { labels, weights, .. }) = (&self.heads[head].policy, &held_out.targets);
         if policy.priors.is_some() || weights.iter().all(|&weight| weight == weights[0]) {
             return policy.expected_shares().to_vec();
         }
@@ -183,7 +194,7 @@ impl Model {
         }
     }
 
-    fn covariate_shift(&self, batch: &Batch, shares: &[f64], held_out: &Truth) -> CovariateShift {
+    fn covariate_shift(&self, batch: &Batch, shares: &[f64], held_out: &Targets) -> CovariateShift {
         let (profile, names, rows) = (&self.profile, self.extractor.column_names(), batch.rows.len() as f64);
         let (reference, noun) = (inputs::mixture_size(shares, profile.sizes.iter().copied()), batch.data.inputs.noun());
         let mut changes = Vec::new();
@@ -210,9 +221,9 @@ impl Model {
             });
         }
         let usual: Vec<f64> =
-            self.held_out_remoteness.iter().map(|&distance| self.frontier.novelty(distance)).collect();
+            self.held_out_distances.iter().map(|&distance| self.ood_threshold.novelty(distance)).collect();
         let (inputs::Difference { p_value, effect }, [seen, expected]) =
-            inputs::remoteness(&batch.novelty, &usual, held_out, shares, batch.worth);
+            inputs::distances(&batch.novelty, &usual, held_out, shares, batch.worth);
         let how = format!("{} of the {noun}s are far out, where {} was expected", percent(seen), percent(expected));
         changes.push(Change {
             what: "distance from the training data".into(),
@@ -235,7 +246,7 @@ impl Model {
             .filter(|&(_, novelty)| novelty > 1.0)
             .collect();
         unfamiliar.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let showcase = Showcase::new(&self.judge(), batch.data);
+        let showcase = Showcase::new(&self.evaluator(), batch.data);
         CovariateShift {
             detected: !changes.is_empty(),
             p_value,
@@ -251,7 +262,7 @@ impl Model {
     }
 }
 
-fn concept_shift(batch: &Batch, places: &[usize], truths: &[Truth], held_out: &[HeldOut]) -> ConceptShift {
+fn concept_shift(batch: &Batch, places: &[usize], head_targets: &[Targets], held_out: &[HeldOut]) -> ConceptShift {
     let summed = |by_head: Vec<Vec<f64>>| {
         (0..by_head[0].len()).map(|row| by_head.iter().map(|head| head[row]).sum()).collect::<Vec<f64>>()
     };
@@ -259,11 +270,11 @@ fn concept_shift(batch: &Batch, places: &[usize], truths: &[Truth], held_out: &[
         batch
             .probabilities
             .iter()
-            .zip(truths)
-            .map(|(own, truth)| concept::surprises(&own.select(places), &truth.labels))
+            .zip(head_targets)
+            .map(|(own, targets)| concept::surprises(&own.select(places), &targets.labels))
             .collect(),
     );
-    let old = summed(held_out.iter().map(|head| concept::surprises(&head.values, &head.truth.labels)).collect());
+    let old = summed(held_out.iter().map(|head| concept::surprises(&head.values, &head.targets.labels)).collect());
     let (excess_log_loss, p_value) = concept::excess(&new, &old, batch.worth);
     ConceptShift { detected: p_value < CONCEPT_RISK && excess_log_loss >= LEAST_SURPRISE, p_value, excess_log_loss }
 }

@@ -4,10 +4,10 @@
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Device, Result};
-use sortal_nn::{Activation, Attack, Leeway, Network, Norm, Runner, Shape};
+use sortal_nn::{Activation, Attack, Bounds, Network, Norm, Runner, Shape};
 
-use crate::data::split::Truth;
-use crate::models::network::Targets;
+use crate::data::split::Targets;
+use crate::models::network::Criterion;
 use crate::models::{Fitted, Loss};
 use crate::pipeline::Model;
 use crate::select::member::Member;
@@ -36,15 +36,15 @@ pub struct Adversary<'a> {
     pub member: &'a Member,
     network: Network,
     runner: Runner,
-    targets: Targets,
-    truths: Vec<Truth>,
+    criterion: Criterion,
+    head_targets: Vec<Targets>,
     /// If the scores are linear in the inputs: a row of weights for each.
     weights: Option<Vec<f32>>,
 }
 
 impl<'a> Adversary<'a> {
-    /// Against rows with these `truths`. The error says why the model cannot be attacked.
-    pub fn new(model: &'a Model, truths: Vec<Truth>) -> std::result::Result<Self, String> {
+    /// Against rows with these `head_targets`. The error says why the model cannot be attacked.
+    pub fn new(model: &'a Model, head_targets: Vec<Targets>) -> std::result::Result<Self, String> {
         let [member] = &model.ensemble.members[..] else {
             return Err("the model is a blend, and only a linear model or a network gives a gradient".into());
         };
@@ -60,14 +60,14 @@ impl<'a> Adversary<'a> {
                 maps.sole_network().ok_or_else(|| format!("the features {} give no gradient", maps.names()[0]))?
             }
             Some(_) => return Err("the model combines several kinds of features of a picture or its row".into()),
-            None if encoder.leeway().iter().all(Option::is_none) => {
+            None if encoder.bounds().iter().all(Option::is_none) => {
                 return Err("the model has no column of numbers to move".into());
             }
             None => Network::identity(Shape::sequence(1, encoder.column_widths().sum())),
         };
         let is_linear = network.size() == 0 && member.hidden.is_none();
-        let targets = Targets::new(truths.clone(), model.heads[0].policy.shares.len(), Loss::Log);
-        let [weight, bias] = targets.layer(|head, class| {
+        let criterion = Criterion::new(head_targets.clone(), model.heads[0].policy.shares.len(), Loss::Log);
+        let [weight, bias] = criterion.layer(|head, class| {
             let Contrast { weights, intercept, .. } = member.contrast(head, class);
             let own = Contrast {
                 weights,
@@ -87,7 +87,7 @@ impl<'a> Adversary<'a> {
             (is_linear.then(|| weight.clone()), network.then_dense(weight, bias, Activation::Identity));
         let runner =
             network.check().and_then(|_| Runner::new(&network, Device::Cpu)).map_err(|error| error.to_string())?;
-        Ok(Self { model, member, network, runner, targets, truths, weights })
+        Ok(Self { model, member, network, runner, criterion, head_targets, weights })
     }
 
     pub fn input(&self) -> Shape {
@@ -108,13 +108,13 @@ impl<'a> Adversary<'a> {
         }
     }
 
-    /// Changes the inputs of the rows from `first` on, which lie end to end and have a `leeway` each.
+    /// Changes the inputs of the rows from `first` on, which lie end to end and have a `bounds` each.
     pub fn attack(
         &self,
         (method, norm, epsilon): (Method, Norm, f64),
         first: usize,
         inputs: &[f32],
-        leeway: &[Leeway],
+        bounds: &[Bounds],
         context: &Context,
     ) -> Result<Vec<f32>> {
         let steps = match method {
@@ -127,18 +127,18 @@ impl<'a> Adversary<'a> {
             return attack.run(
                 &self.runner,
                 inputs,
-                leeway,
-                |row, outputs| self.targets.weakness(first + row, outputs),
+                bounds,
+                |row, outputs| self.criterion.weakness(first + row, outputs),
                 context,
             );
         };
-        let rows = inputs.chunks_exact(width).zip(leeway.chunks_exact(width)).zip(first..);
-        Ok(rows.flat_map(|((clean, leeway), row)| self.worst_case(attack, weights, row, clean, leeway)).collect())
+        let rows = inputs.chunks_exact(width).zip(bounds.chunks_exact(width)).zip(first..);
+        Ok(rows.flat_map(|((clean, bounds), row)| self.worst_case(attack, weights, row, clean, bounds)).collect())
     }
 
     /// For each way to be wrong, the input that favours it most has a closed form. The model's own
     /// decision picks among those: a mistake if there is one, and then the least probability of the truth.
-    fn worst_case(&self, attack: Attack, weights: &[f32], row: usize, clean: &[f32], leeway: &[Leeway]) -> Vec<f32> {
+    fn worst_case(&self, attack: Attack, weights: &[f32], row: usize, clean: &[f32], bounds: &[Bounds]) -> Vec<f32> {
         let towards = |pair: [Option<usize>; 2]| {
             let mut direction = vec![0.0; clean.len()];
             for (output, sign) in pair.into_iter().zip([1.0, -1.0]) {
@@ -146,14 +146,14 @@ impl<'a> Adversary<'a> {
                     .into_iter()
                     .for_each(|output| add_scaled(&mut direction, sign, &weights[output * clean.len()..]));
             }
-            attack.maximise(&direction, clean, leeway)
+            attack.maximise(&direction, clean, bounds)
         };
-        let mut candidates: Vec<Vec<f32>> = self.targets.mistakes(row).map(towards).collect();
+        let mut candidates: Vec<Vec<f32>> = self.criterion.mistakes(row).map(towards).collect();
         let x = Matrix::Dense(Dense::new(candidates.len(), clean.len(), candidates.concat()));
         let heads = self.model.calibrated(self.member.scores(&self.member.encoder.project(x)));
         let mut danger = vec![0.0; candidates.len()];
-        for ((head, probabilities), truth) in self.model.heads.iter().zip(heads).zip(&self.truths) {
-            let (probabilities, label) = (head.policy.at_priors(probabilities), truth.labels[row] as usize);
+        for ((head, probabilities), targets) in self.model.heads.iter().zip(heads).zip(&self.head_targets) {
+            let (probabilities, label) = (head.policy.at_priors(probabilities), targets.labels[row] as usize);
             for (danger, own) in danger.iter_mut().zip(probabilities.iter_rows()) {
                 *danger += if head.policy.decide(own) == label { 0.0 } else { 1e6 } - own[label].ln();
             }

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use sortal_core::{Context, Error, Result, Task, Unit};
 use sortal_nn::Norm;
 
+use super::evaluator::Ruled;
 use super::exhibits::{LARGE, thumbnail};
-use super::judge::Ruled;
 use super::{Exhibit, Model, examples};
 use crate::data::Data;
 use crate::data::augmentation::row_rng;
@@ -20,7 +20,7 @@ use crate::data::frame::Frame;
 use crate::data::picture::Picture;
 use crate::data::raster::Raster;
 use crate::data::split::Rows;
-use crate::features::Gallery;
+use crate::features::Images;
 use crate::metrics::{Binned, weighted_mean};
 use crate::notice::Notice;
 use crate::words::{count, grouped, quoted};
@@ -40,7 +40,7 @@ struct Bench<'a, Role> {
     model: &'a Model,
     data: &'a Data,
     rows: &'a Rows<'a, Role>,
-    gallery: Option<Gallery<'a>>,
+    images: Option<Images<'a>>,
     clean: Ruled,
     task: Task,
     context: &'a Context,
@@ -96,8 +96,8 @@ impl Model {
         let mut tests = Vec::new();
         for (it, strength) in of_pictures.iter().flat_map(|it| it.strengths.map(|strength| (it, strength))) {
             let seed = context.rng(it.name).random();
-            let change = |gallery: &Gallery, index: usize| {
-                (it.apply)(gallery.raster(rows.rows()[index])?, strength as f32, &mut row_rng(seed, index))
+            let change = |images: &Images, index: usize| {
+                (it.apply)(images.raster(rows.rows()[index])?, strength as f32, &mut row_rng(seed, index))
             };
             tests.push(bench.on_pictures((it.name, it.unit, strength), change)?);
         }
@@ -179,8 +179,8 @@ impl Model {
     }
 
     fn ruled<Role>(&self, rows: &Rows<Role>, frame: &Frame, places: &[usize]) -> Ruled {
-        let (probabilities, remoteness) = self.assess(frame, places);
-        Ruled::new(&self.judge().policies, rows.scored(probabilities), self.are_familiar(&remoteness))
+        let (probabilities, distances) = self.assess(frame, places);
+        Ruled::new(&self.evaluator().policies, rows.scored(probabilities), self.are_familiar(&distances))
     }
 }
 
@@ -190,7 +190,7 @@ impl<'a, Role: Sync> Bench<'a, Role> {
             model.ruled(rows, rows.frame(), rows.rows()),
             context.task("Stressing", (tests * rows.count()) as u64, Unit::Items),
         );
-        Self { model, data, rows, gallery: model.extractor.gallery(data), clean, task, context }
+        Self { model, data, rows, images: model.extractor.images(data), clean, task, context }
     }
 
     /// The test, and what was decided of each row.
@@ -215,14 +215,14 @@ impl<'a, Role: Sync> Bench<'a, Role> {
     fn on_pictures(
         &self,
         heading: Heading,
-        change: impl Fn(&Gallery, usize) -> Result<Raster> + Sync,
+        change: impl Fn(&Images, usize) -> Result<Raster> + Sync,
     ) -> Result<StressTest> {
-        let gallery =
-            self.gallery.as_ref().ok_or_else(|| Error::input("there are no pictures here").at(&self.data.path))?;
-        let (rows, changed) = (self.rows.rows(), |index: usize| change(gallery, index).map(Raster::into_picture));
+        let images =
+            self.images.as_ref().ok_or_else(|| Error::input("there are no pictures here").at(&self.data.path))?;
+        let (rows, changed) = (self.rows.rows(), |index: usize| change(images, index).map(Raster::into_picture));
         self.task.remark(heading.0);
         let (test, ruled) =
-            self.score(heading, &gallery.replaced(self.rows.frame(), rows, changed, &self.task, self.context)?);
+            self.score(heading, &images.replaced(self.rows.frame(), rows, changed, &self.task, self.context)?);
         let mut shown: Vec<usize> =
             (0..rows.len()).filter(|&row| is_right(&self.clean, row) && !is_right(&ruled, row)).collect();
         shown = shown.iter().copied().step_by((shown.len() / EXHIBITS).max(1)).take(EXHIBITS).collect();
@@ -230,7 +230,7 @@ impl<'a, Role: Sync> Bench<'a, Role> {
         let pair = |&index: &usize| {
             let after = changed(index)?;
             let before = Raster::new(
-                &gallery.picture(rows[index])?,
+                &images.picture(rows[index])?,
                 sortal_nn::Shape { width: after.width, height: after.height, channels: 3 },
             );
             Ok([self.exhibit(&self.clean, index, &before.into_picture()), self.exhibit(&ruled, index, &after)])
@@ -239,16 +239,16 @@ impl<'a, Role: Sync> Bench<'a, Role> {
     }
 
     fn exhibit(&self, ruled: &Ruled, index: usize, picture: &Picture) -> Exhibit {
-        let judge = self.model.judge();
+        let evaluator = self.model.evaluator();
         let heads = ruled
             .probabilities
             .iter()
             .zip(&ruled.rulings)
             .map(|(own, rulings)| (own.row(index), rulings[index].clone()));
-        let said = judge.prediction(String::new(), heads, Some(if ruled.is_familiar[index] { 0.0 } else { 2.0 }));
+        let said = evaluator.prediction(String::new(), heads, Some(if ruled.is_familiar[index] { 0.0 } else { 2.0 }));
         Exhibit {
             place: self.data.inputs.locate(self.rows.rows()[index]),
-            truth: Some(judge.label(ruled.truths.iter().map(|truth| truth.labels[index] as usize))),
+            truth: Some(evaluator.label(ruled.head_targets.iter().map(|targets| targets.labels[index] as usize))),
             decision: said.label.zip(said.confidence),
             cells: vec![("status".into(), said.status.name().into())],
             thumbnail: thumbnail(picture, LARGE),
@@ -264,18 +264,18 @@ impl<'a, Role: Sync> Bench<'a, Role> {
         let (shape, rows) = (adversary.input(), self.rows.rows());
         let heading =
             (method.name(), if norm == Norm::L2 { "length of the change" } else { "largest change" }, epsilon);
-        if self.gallery.is_some() {
-            let leeway = vec![Some([0.0, 1.0]); shape.values()];
-            return self.on_pictures(heading, |gallery, index| {
-                let clean = Raster::new(&gallery.picture(rows[index])?, shape);
-                Ok(Raster { values: adversary.attack(attack, index, &clean.values, &leeway, self.context)?, shape })
+        if self.images.is_some() {
+            let bounds = vec![Some([0.0, 1.0]); shape.values()];
+            return self.on_pictures(heading, |images, index| {
+                let clean = Raster::new(&images.picture(rows[index])?, shape);
+                Ok(Raster { values: adversary.attack(attack, index, &clean.values, &bounds, self.context)?, shape })
             });
         }
         let (encoder, mut frame) = (&adversary.member.encoder, self.rows.frame().select(rows));
         let (places, block_rows) = (Vec::from_iter(0..rows.len()), (BLOCK_VALUES / shape.values()).clamp(1, 256));
         let of_block = |block: &[usize]| {
             let clean = encoder.unprojected(&frame, block).dense_rows(0..block.len()).into_values();
-            let moved = adversary.attack(attack, block[0], &clean, &encoder.leeway_of(&frame, block), self.context)?;
+            let moved = adversary.attack(attack, block[0], &clean, &encoder.bounds_of(&frame, block), self.context)?;
             self.task.advance(block.len() as u64);
             Ok(encoder.number_changes(&clean, &moved))
         };
@@ -294,19 +294,25 @@ fn drawn(mut rows: Vec<usize>, limit: usize, context: &Context) -> Vec<usize> {
 }
 
 fn is_right(ruled: &Ruled, row: usize) -> bool {
-    ruled.rulings.iter().zip(&ruled.truths).all(|(rulings, truth)| rulings[row].decision == truth.labels[row] as usize)
+    ruled
+        .rulings
+        .iter()
+        .zip(&ruled.head_targets)
+        .all(|(rulings, targets)| rulings[row].decision == targets.labels[row] as usize)
 }
 
 fn performance(ruled: &Ruled) -> Performance {
-    let weights = &ruled.truths[0].weights;
+    let weights = &ruled.head_targets[0].weights;
     let mean = |of_row: &dyn Fn(usize) -> f64| weighted_mean(&Vec::from_iter((0..weights.len()).map(of_row)), weights);
-    let heads = || ruled.probabilities.iter().zip(&ruled.truths);
-    let over_heads = |sum: f64| sum / ruled.truths.len() as f64;
+    let heads = || ruled.probabilities.iter().zip(&ruled.head_targets);
+    let over_heads = |sum: f64| sum / ruled.head_targets.len() as f64;
     Performance {
         accuracy: mean(&|row| is_right(ruled, row).into()),
-        ece: over_heads(heads().map(|(own, truth)| Binned::new(own).calibration_error(&truth.labels, weights)).sum()),
+        ece: over_heads(
+            heads().map(|(own, targets)| Binned::new(own).calibration_error(&targets.labels, weights)).sum(),
+        ),
         log_loss: over_heads(
-            heads().map(|(own, truth)| mean(&|row| -own.row(row)[truth.labels[row] as usize].ln())).sum(),
+            heads().map(|(own, targets)| mean(&|row| -own.row(row)[targets.labels[row] as usize].ln())).sum(),
         ),
         flagged: mean(&|row| (!ruled.is_familiar[row] || ruled.rulings[0][row].is_unsure).into()),
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use sortal_core::{Error, Result};
 
 use super::Expected;
-use crate::data::Habit;
+use crate::data::ColumnFormat;
 use crate::data::cell::DecimalMark::{Comma, Point};
 use crate::data::cell::{self, folded};
 use crate::data::date::DateOrder::{DayFirst, MonthFirst, YearFirst};
@@ -67,8 +67,8 @@ impl Votes {
         if self.only == [0, 0] { other() } else { self.winner(sides) }
     }
 
-    fn has_signs_of(&self, habit: &Habit) -> bool {
-        self.signs.chars().all(|sign| sign == '-' || habit.signs.contains(sign))
+    fn has_signs_of(&self, column_format: &ColumnFormat) -> bool {
+        self.signs.chars().all(|sign| sign == '-' || column_format.signs.contains(sign))
     }
 }
 
@@ -110,7 +110,7 @@ pub struct Conventions {
     given: Convention,
     favours_points: bool,
     /// By folded name, as is `needed`.
-    earlier: HashMap<String, Habit>,
+    earlier: HashMap<String, ColumnFormat>,
     needed: HashSet<String>,
     settled: HashMap<String, (Settled<cell::DecimalMark>, Settled<crate::DateOrder>)>,
 }
@@ -120,14 +120,19 @@ impl Conventions {
         Self {
             given: expected.spelling.convention,
             favours_points,
-            earlier: expected.earlier.habits.iter().map(|(name, habit)| (folded(name), habit.clone())).collect(),
+            earlier: expected
+                .earlier
+                .column_formats
+                .iter()
+                .map(|(name, column_format)| (folded(name), column_format.clone()))
+                .collect(),
             needed: expected.fields.iter().map(|name| folded(name)).collect(),
             settled: HashMap::default(),
         }
     }
 
     /// Sets the convention of every column, and returns what a model should remember of them.
-    pub fn settle(&mut self, table: &mut Table) -> Result<BTreeMap<String, Habit>> {
+    pub fn settle(&mut self, table: &mut Table) -> Result<BTreeMap<String, ColumnFormat>> {
         let (marks, orders) = ([Point, Comma], [DayFirst, MonthFirst]);
         let of_column = |values: &Values| match values {
             Values::Text(cells, convention) => votes(cells, *convention),
@@ -135,22 +140,29 @@ impl Conventions {
         };
         let all: Vec<[Votes; 2]> = table.columns.par_iter().map(|column| of_column(&column.values)).collect();
         let overall = [0, 1].map(|kind| all.iter().map(|votes| &votes[kind]).fold(Votes::default(), Votes::add));
-        let (mut habits, place) = (BTreeMap::new(), format!("{}, from {}", table.path, table.line(0)));
+        let (mut column_formats, place) = (BTreeMap::new(), format!("{}, from {}", table.path, table.line(0)));
         for (column, [numbers, dates]) in table.columns.iter_mut().zip(&all) {
             let Values::Text(cells, convention) = &mut column.values else { continue };
             let name = folded(&column.name);
-            let earlier = |votes: &Votes| self.earlier.get(&name).filter(|habit| votes.has_signs_of(habit));
+            let earlier =
+                |votes: &Votes| self.earlier.get(&name).filter(|column_format| votes.has_signs_of(column_format));
             let usual_mark = (self.favours_points && !numbers.signs.contains(',')).then_some(Point);
             let mark = numbers.or_else(marks, || {
-                overall[0].winner(marks).or(earlier(numbers).and_then(|habit| habit.convention.mark)).or(usual_mark)
+                overall[0]
+                    .winner(marks)
+                    .or(earlier(numbers).and_then(|column_format| column_format.convention.mark))
+                    .or(usual_mark)
             });
             // No country writes the month first between points.
             let usual_order = (dates.signs == ".").then_some(DayFirst);
             let order = dates.or_else(orders, || {
-                usual_order.or(overall[1].winner(orders)).or(earlier(dates).and_then(|habit| habit.convention.order))
+                usual_order
+                    .or(overall[1].winner(orders))
+                    .or(earlier(dates).and_then(|column_format| column_format.convention.order))
             });
 
-            let was_year_first = earlier(dates).is_some_and(|habit| habit.convention.order == Some(YearFirst));
+            let was_year_first =
+                earlier(dates).is_some_and(|column_format| column_format.convention.order == Some(YearFirst));
             let given_order = match (self.given.order, year_first_days(cells, dates)) {
                 (None, Some(_)) if was_year_first => Some(YearFirst),
                 (None, Some([years, days]))
@@ -184,8 +196,10 @@ impl Conventions {
                 mark: convention.mark.filter(|_| !numbers.signs.is_empty()),
                 order: convention.order.filter(|_| !dates.signs.is_empty()),
             };
-            habits.extend((!signs.is_empty()).then(|| (column.name.clone(), Habit { convention: learned, signs })));
+            column_formats.extend(
+                (!signs.is_empty()).then(|| (column.name.clone(), ColumnFormat { convention: learned, signs })),
+            );
         }
-        Ok(habits)
+        Ok(column_formats)
     }
 }

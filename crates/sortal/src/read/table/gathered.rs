@@ -32,7 +32,7 @@ impl Gathered {
         }
     }
 
-    /// NaN is a gap.
+    /// NaN is a missing value.
     pub fn push_number(&mut self, number: f64) {
         match self {
             Self::Numbers(numbers) => numbers.push(number),
@@ -101,7 +101,7 @@ impl NamedColumns {
         self.columns.len()
     }
 
-    /// The column, with gaps up to `row`; `None` if it has that row already. A name in another
+    /// The column, with missing values up to `row`; `None` if it has that row already. A name in another
     /// letter case is the same column, unless one row has both.
     pub fn at(&mut self, name: &str, row: usize) -> Result<Option<&mut Gathered>> {
         let index = self.columns.get_index_of(name).unwrap_or_else(|| {
@@ -118,7 +118,7 @@ impl NamedColumns {
 
     /// Takes the cells out. The names stay, so that every later batch has these columns too.
     pub fn take(&mut self, rows: usize, expected: &Expected) -> Vec<RawColumn> {
-        // Where `outer` is null or empty, `outer.inner` is a gap.
+        // Where `outer` is null or empty, `outer.inner` is a missing value.
         let is_inner = |field: &&String| {
             let field = cell::folded(field);
             !self.places.contains_key(&field)

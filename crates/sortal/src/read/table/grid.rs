@@ -70,9 +70,9 @@ impl Grid {
     fn is_row(&self, record: &Record) -> bool {
         let Header { names, first_line, units_line, width } = &self.header;
         let is_above_rows = record.line < first_line + u64::from(names.is_some());
-        // In a table of one column, `""` is how a gap is written.
-        let is_gap = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
-        !is_above_rows && Some(record.line) != *units_line && (record.filled() > 0 || is_gap)
+        // In a table of one column, `""` is how a missing value is written.
+        let is_missing = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
+        !is_above_rows && Some(record.line) != *units_line && (record.filled() > 0 || is_missing)
     }
 
     /// Files that were joined end to end repeat their header. Fails if its columns are in another order.

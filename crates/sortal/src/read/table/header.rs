@@ -102,7 +102,7 @@ fn units_line(rows: &[&Record]) -> Option<u64> {
     let below = |column: usize| rest.iter().filter_map(move |row| row.get(column));
     let is_numeric = |column: usize| below(column).filter(|text| is_number(text)).count() * 5 >= 4 * rest.len();
     let filled: Vec<(usize, String)> =
-        texts(first).enumerate().filter(|(_, text)| !cell::is_gap_among_numbers(text)).collect();
+        texts(first).enumerate().filter(|(_, text)| !cell::is_missing_among_numbers(text)).collect();
     let is_ordinary = |(column, text): &(usize, String)| {
         text.starts_with(|c: char| c.is_ascii_digit())
             || is_number(text)

@@ -89,7 +89,7 @@ fn parse(bytes: &[u8], what: &str) -> Result<Vec<Value>> {
     })
 }
 
-/// Python writes a gap as `NaN`, which is not JSON.
+/// Python writes a missing value as `NaN`, which is not JSON.
 fn with_null_for_nan(text: &str) -> String {
     let mut is_in_string = false;
     let mend = |piece: &str| {

@@ -147,7 +147,7 @@ impl TableFile {
         let mut data = self.rows.fill(empty, amount).map_err(|error| error.at(&self.name))?;
         self.rows_before += data.rows();
         if let Inputs::Table(table) = &mut data.inputs {
-            data.layout.habits = self.conventions.settle(table)?;
+            data.layout.column_formats = self.conventions.settle(table)?;
         }
         Ok(data)
     }

@@ -8,7 +8,7 @@ use sortal_core::{Device, Result};
 
 use super::optimiser::{Method, Optimiser, Update};
 use crate::layers::{self, Noise};
-use crate::{Attack, Leeway, Network, Runner};
+use crate::{Attack, Bounds, Network, Runner};
 
 const MAX_SHARDS: usize = 8;
 /// Multiplications that are worth handing to another thread.
@@ -19,22 +19,22 @@ const SHARD_REUSE: usize = 64;
 const SHARD_VALUES: usize = 50_000_000;
 
 /// Rows to learn from.
-pub trait Examples: Sync {
+pub trait Dataset: Sync {
     fn count(&self) -> usize;
 
     /// Writes a row's input. With a `seed` it may be a variant of it.
     fn fill(&self, row: usize, seed: Option<u64>, input: &mut [f32]) -> Result<()>;
 
-    /// Returns a row's weighted loss, and replaces its outputs by the slopes in them.
+    /// Returns a row's weighted loss, and replaces its outputs by the gradients of them.
     fn loss(&self, row: usize, outputs: &mut [f32]) -> f64;
 
-    /// The same for an attack, whose slopes must not vanish where the network is sure.
+    /// The same for an attack, whose gradients must not vanish where the network is sure.
     fn weakness(&self, row: usize, outputs: &mut [f32]) {
         self.loss(row, outputs);
     }
 
     /// For each input value.
-    fn leeway(&self) -> &[Leeway] {
+    fn bounds(&self) -> &[Bounds] {
         &[]
     }
 
@@ -57,7 +57,7 @@ pub struct Step {
     pub divisor: f64,
     /// The penalty `l2 · ‖weights‖² / 2` is added to the loss.
     pub l2: f32,
-    /// Weights shrink by this share of the rate, whatever their slopes.
+    /// Weights shrink by this share of the rate, whatever their gradients.
     pub decay: f32,
     /// A longer gradient is shortened to this length.
     pub max_norm: Option<f32>,
@@ -69,7 +69,7 @@ pub struct Step {
 
 /// A network that is being trained.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Descent {
+pub struct TrainingState {
     pub(super) network: Network,
     /// The layers before this one are frozen.
     first_layer: usize,
@@ -78,7 +78,7 @@ pub struct Descent {
     gradients: Vec<Vec<f32>>,
 }
 
-impl Descent {
+impl TrainingState {
     pub fn new(network: Network, first_layer: usize, method: Method) -> Self {
         let optimiser = Optimiser::new(method, layers::size(&network.layers[first_layer..]));
         Self { network, first_layer, optimiser, gradients: Vec::new() }
@@ -110,8 +110,8 @@ impl Descent {
     }
 
     /// Learns from one batch, and returns the sum of its losses before.
-    pub fn step(&mut self, examples: &dyn Examples, rows: &[usize], step: Step, device: Device) -> Result<f64> {
-        let loss = self.differentiate(examples, rows, step, device)?;
+    pub fn step(&mut self, dataset: &dyn Dataset, rows: &[usize], step: Step, device: Device) -> Result<f64> {
+        let loss = self.differentiate(dataset, rows, step, device)?;
         let (gradient, mut factor) = (&self.gradients[0], step.divisor.recip());
         if let Some(max_norm) = step.max_norm {
             factor *= (f64::from(max_norm) / (factor * par_dot(gradient, gradient).sqrt() + 1e-6)).min(1.0);
@@ -122,7 +122,7 @@ impl Descent {
     }
 
     /// Leaves the summed gradient in the first shard's place.
-    fn differentiate(&mut self, examples: &dyn Examples, rows: &[usize], step: Step, device: Device) -> Result<f64> {
+    fn differentiate(&mut self, dataset: &dyn Dataset, rows: &[usize], step: Step, device: Device) -> Result<f64> {
         let (runner, first_layer) = (Runner::new(&self.network, device)?, self.first_layer);
         let (size, work) = (layers::size(&self.network.layers[first_layer..]), rows.len() * self.network.work());
         let shards = (work / SHARD_WORK).min((work / (SHARD_REUSE * size)).min(SHARD_VALUES / size).max(2));
@@ -134,17 +134,17 @@ impl Descent {
             gradient.resize(size, 0.0);
             let mut total = 0.0;
             for (chunk, rows) in rows.chunks(chunk_rows).enumerate() {
-                let mut inputs = examples.inputs(rows, Some(step.seed), runner.inputs, !runner.is_parallel)?;
+                let mut inputs = dataset.inputs(rows, Some(step.seed), runner.inputs, !runner.is_parallel)?;
                 if let Some(attack) = step.attack {
                     let weakness = &mut |outputs: &mut [f32]| {
                         let by_row = rows.iter().zip(outputs.chunks_exact_mut(runner.outputs));
-                        by_row.for_each(|(&row, outputs)| examples.weakness(row, outputs))
+                        by_row.for_each(|(&row, outputs)| dataset.weakness(row, outputs))
                     };
-                    inputs = attack.on_chunk(&runner, &inputs, examples.leeway(), weakness, step.seed)?;
+                    inputs = attack.on_chunk(&runner, &inputs, dataset.bounds(), weakness, step.seed)?;
                 }
                 let loss = &mut |outputs: &mut [f32]| {
                     let by_row = rows.iter().zip(outputs.chunks_exact_mut(runner.outputs));
-                    by_row.for_each(|(&row, outputs)| total += examples.loss(row, outputs))
+                    by_row.for_each(|(&row, outputs)| total += dataset.loss(row, outputs))
                 };
                 let noise = Noise { seed: step.seed, first: shard * shard_rows + chunk * chunk_rows };
                 runner.engine.add_gradient(inputs, first_layer, noise, loss, gradient)?;

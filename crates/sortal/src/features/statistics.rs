@@ -20,9 +20,9 @@ enum Tally {
 
 /// One tally for each column.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Census(Vec<Tally>);
+pub struct ColumnStatistics(Vec<Tally>);
 
-impl Census {
+impl ColumnStatistics {
     pub fn merge(mut self, other: Self) -> Self {
         for (tally, more) in self.0.iter_mut().zip(other.0) {
             match (tally, more) {
@@ -38,7 +38,7 @@ impl Census {
 }
 
 impl Encoder {
-    pub fn census(&self, frame: &Frame, rows: &[usize], weights: &[f64]) -> Census {
+    pub fn statistics(&self, frame: &Frame, rows: &[usize], weights: &[f64]) -> ColumnStatistics {
         let tally = |pair: (&Part, &Column)| match pair {
             (Part::Scaled(scaler), Column::Numbers(numbers)) => {
                 Tally::Numbers(NumberSums::new(numbers, rows, weights, scaler.bounds))
@@ -49,11 +49,11 @@ impl Encoder {
             }
             _ => Tally::Nothing,
         };
-        Census(self.parts.iter().zip(&frame.columns).map(tally).collect())
+        ColumnStatistics(self.parts.iter().zip(&frame.columns).map(tally).collect())
     }
 
     /// The same encoder with the scales and categories of all the rows that were counted.
-    pub fn with_census(&self, census: &Census, plan: Plan) -> Self {
+    pub fn with_statistics(&self, statistics: &ColumnStatistics, plan: Plan) -> Self {
         let levels = |counts: &BTreeMap<String, usize>, limit: usize| {
             Levels::from_counts(counts.iter().map(|(name, &rows)| (rows, name.as_str())), limit)
         };
@@ -65,6 +65,6 @@ impl Encoder {
             (Part::Code(_), Tally::Categories(counts)) => Part::Code(levels(counts, MAX_CODES)),
             (part, _) => part.clone(),
         };
-        Self { parts: self.parts.iter().zip(&census.0).map(part).collect(), projection: None }
+        Self { parts: self.parts.iter().zip(&statistics.0).map(part).collect(), projection: None }
     }
 }

@@ -8,7 +8,7 @@ use sortal_core::archive::{self, Archive};
 use sortal_core::{Context, Error, Result, Unit};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Descent, Examples, Step};
+use super::{Dataset, Step, TrainingState};
 use crate::{Attack, Network, Runner};
 
 /// The share of the run over which the rate rises from 0.
@@ -85,7 +85,7 @@ pub struct History {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Course {
+pub struct TrainingLoop {
     pub epochs: usize,
     pub batch: usize,
     pub rate: f32,
@@ -112,7 +112,7 @@ struct State {
     /// Of the data and the settings.
     #[serde(rename = "checkpoint")]
     key: [u8; 16],
-    descent: Descent,
+    descent: TrainingState,
     best: Network,
     history: History,
     steps: usize,
@@ -122,31 +122,31 @@ struct State {
     tally: (f64, usize),
 }
 
-impl Course {
-    /// Trains on `examples`, and returns the network as it was when `judge` liked its outputs for the
+impl TrainingLoop {
+    /// Trains on `dataset`, and returns the network as it was when `validate` liked its outputs for the
     /// `stopping` rows best. Without such rows, that is at the end.
     pub fn run(
         &self,
-        descent: Descent,
-        [examples, stopping]: [&dyn Examples; 2],
-        judge: &dyn Fn(&[f32]) -> Verdict,
+        descent: TrainingState,
+        [dataset, stopping]: [&dyn Dataset; 2],
+        validate: &dyn Fn(&[f32]) -> Verdict,
         checkpoints: Option<&dyn Checkpoints>,
         context: &Context,
     ) -> Result<(Network, History)> {
         let verdict = |network: &Network| {
             (stopping.count() > 0)
-                .then(|| self.outputs(network, stopping, context).map(|outputs| judge(&outputs)))
+                .then(|| self.outputs(network, stopping, context).map(|outputs| validate(&outputs)))
                 .transpose()
         };
         let (per_epoch, mut state) =
-            (examples.count().div_ceil(self.batch), self.resume(descent, checkpoints, context)?);
+            (dataset.count().div_ceil(self.batch), self.resume(descent, checkpoints, context)?);
         let (task, total) = (context.task("Training", 0, Unit::Items), self.epochs * per_epoch);
-        let mut judging = Duration::ZERO;
+        let mut validating = Duration::ZERO;
         match state.steps {
             0 if self.starts_trained => {
                 let started = Instant::now();
                 state.history.start = verdict(&state.best)?;
-                judging = started.elapsed();
+                validating = started.elapsed();
             }
             0 => {}
             steps => state.history.resumed_at = Some(steps as f64 / per_epoch as f64),
@@ -158,16 +158,16 @@ impl Course {
             context.check()?;
             let (epoch, batch) = (state.steps / per_epoch, state.steps % per_epoch);
             if batch == 0 || order.is_empty() {
-                order = (0..examples.count()).collect();
+                order = (0..dataset.count()).collect();
                 order.shuffle(&mut context.rng(&format!("epoch {epoch}")));
             }
             let rows = &order[batch * self.batch..order.len().min((batch + 1) * self.batch)];
             let step = self.step(state.progress + 0.5 / total as f64, state.steps, context);
-            let loss = state.descent.step(examples, rows, step, context.device())?;
+            let loss = state.descent.step(dataset, rows, step, context.device())?;
             (state.steps, state.tally) = (state.steps + 1, (state.tally.0 + loss, state.tally.1 + rows.len()));
 
             let by_clock = self.deadline.map_or(0.0, |deadline| {
-                let budget = deadline.saturating_duration_since(started).saturating_sub(judging);
+                let budget = deadline.saturating_duration_since(started).saturating_sub(validating);
                 resumed + (1.0 - resumed) * started.elapsed().as_secs_f64() / budget.as_secs_f64().max(1e-9)
             });
             state.progress = (state.steps as f64 / total as f64).max(by_clock).max(state.progress).min(1.0);
@@ -185,7 +185,7 @@ impl Course {
                 if held_out.is_some_and(|verdict| !verdict.loss.is_finite()) {
                     return Err(self.diverged(epoch));
                 }
-                judging = started.elapsed();
+                validating = started.elapsed();
                 state.history.was_hurried = state.progress == 1.0 && state.steps < total;
                 state.end_epoch(
                     Epoch { epoch: state.steps as f64 / per_epoch as f64, training: mean, held_out },
@@ -230,22 +230,26 @@ impl Course {
     }
 
     /// In adversarial training, of the rows under attack.
-    fn outputs(&self, network: &Network, examples: &dyn Examples, context: &Context) -> Result<Vec<f32>> {
+    fn outputs(&self, network: &Network, dataset: &dyn Dataset, context: &Context) -> Result<Vec<f32>> {
         let runner = Runner::new(network, context.device())?;
-        runner.map_chunks(examples.count(), |rows| {
+        runner.map_chunks(dataset.count(), |rows| {
             context.check()?;
-            let mut inputs =
-                examples.inputs(&Vec::from_iter(rows.clone()), None, runner.inputs, !runner.is_parallel)?;
+            let mut inputs = dataset.inputs(&Vec::from_iter(rows.clone()), None, runner.inputs, !runner.is_parallel)?;
             if let Some(attack) = self.attack {
-                let weakness = |row: usize, outputs: &mut [f32]| examples.weakness(rows.start + row, outputs);
-                inputs = attack.run(&runner, &inputs, examples.leeway(), weakness, context)?;
+                let weakness = |row: usize, outputs: &mut [f32]| dataset.weakness(rows.start + row, outputs);
+                inputs = attack.run(&runner, &inputs, dataset.bounds(), weakness, context)?;
             }
             runner.engine.outputs(inputs)
         })
     }
 
     /// The state of the same run if a checkpoint holds it, and otherwise a fresh one.
-    fn resume(&self, descent: Descent, checkpoints: Option<&dyn Checkpoints>, context: &Context) -> Result<State> {
+    fn resume(
+        &self,
+        descent: TrainingState,
+        checkpoints: Option<&dyn Checkpoints>,
+        context: &Context,
+    ) -> Result<State> {
         let (key, best) =
             (archive::digest(&(self, &descent, context.seed(), env!("CARGO_PKG_VERSION")))?, descent.network.clone());
         let mut stored = None;

@@ -9,7 +9,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::pictures::PictureMaps;
 use super::tokens::Tokenizer;
-use super::{Extractor, Gallery, Typical};
+use super::{BaselineValue, Extractor, Images};
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::Picture;
 use crate::data::schema::Kind;
@@ -44,7 +44,7 @@ impl Content<'_> {
     }
 }
 
-pub struct Specimen<'a> {
+pub struct Instance<'a> {
     pub frame: &'a Frame,
     pub row: usize,
     pub pieces: Vec<Piece<'a>>,
@@ -69,18 +69,18 @@ fn picture<'a>(maps: &'a PictureMaps, picture: Picture) -> Content<'a> {
     Content::Picture(picture.at_most(MAX_SIDE), if maps.has_backbone() { 5 } else { 7 }, maps)
 }
 
-impl<'a> Specimen<'a> {
+impl<'a> Instance<'a> {
     /// `frame` holds the rows of `data`, at least up to `row`.
     pub fn new(
         extractor: &'a Extractor,
         data: &Data,
-        gallery: Option<&Gallery<'a>>,
+        images: Option<&Images<'a>>,
         frame: &'a Frame,
         row: usize,
     ) -> Result<Self> {
         let own_picture = || {
-            let gallery = gallery.expect("an extractor of pictures has a gallery");
-            gallery.picture(row).map(|own| picture(gallery.maps, own))
+            let images = images.expect("an extractor of pictures has a gallery");
+            images.picture(row).map(|own| picture(images.maps, own))
         };
         let mut pieces = Vec::new();
         match (extractor, &data.inputs) {
@@ -95,11 +95,11 @@ impl<'a> Specimen<'a> {
                     let content = match (field.kind, &frame.columns[start]) {
                         (Kind::Picture, _) => own_picture()?,
                         (Kind::Text, _) => {
-                            let text = Some(text()).filter(|text| !cell::is_gap(text)).unwrap_or_default();
+                            let text = Some(text()).filter(|text| !cell::is_missing(text)).unwrap_or_default();
                             Content::Text(text.clone(), words(&text), &maps.tokenizers)
                         }
                         (_, Column::Sparse(matrix)) => Content::Sparse(matrix.entries(row).collect()),
-                        // A gap looks the same however it was spelled.
+                        // A missing value looks the same however it was spelled.
                         (_, Column::Numbers(values) | Column::Dates(values)) if values[row].is_nan() => {
                             Content::Cell(String::new())
                         }
@@ -125,14 +125,14 @@ impl<'a> Specimen<'a> {
         &self,
         variants: usize,
         is_kept: impl Fn(usize, usize) -> bool + Sync,
-        typical: &[Typical],
+        baselines: &[BaselineValue],
     ) -> Result<Frame> {
         let (mut frame, mut first) = (Frame::without_columns(variants), 0);
         for Piece { columns, content, .. } in &self.pieces {
             let (is_kept, each) = (|variant: usize, part: usize| is_kept(variant, first + part), 0..variants);
-            let stand_in = &typical[columns.start];
+            let stand_in = &baselines[columns.start];
             let numbers = |own: f64| {
-                let other = if let Typical::Median(median) = stand_in { *median } else { f64::NAN };
+                let other = if let BaselineValue::Median(median) = stand_in { *median } else { f64::NAN };
                 (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect::<Vec<_>>().into()
             };
             match (content, &self.frame.columns[columns.start]) {
@@ -174,7 +174,7 @@ impl<'a> Specimen<'a> {
                 (_, Column::Numbers(own)) => frame.columns.push(Column::Numbers(numbers(own[self.row]))),
                 (_, Column::Dates(own)) => frame.columns.push(Column::Dates(numbers(own[self.row]))),
                 (_, Column::Categories(own)) => {
-                    let other = if let Typical::Commonest(name) = stand_in { name } else { "" };
+                    let other = if let BaselineValue::Commonest(name) = stand_in { name } else { "" };
                     let names = each.map(|variant| if is_kept(variant, 0) { own.name(self.row) } else { other });
                     frame.columns.push(Column::Categories(names.collect()));
                 }

@@ -4,13 +4,13 @@ use std::sync::OnceLock;
 
 use sortal_core::Result;
 use sortal_core::matrix::Matrix;
-use sortal_nn::training::Examples;
-use sortal_nn::{Leeway, Network, Shape};
+use sortal_nn::training::Dataset;
+use sortal_nn::{Bounds, Network, Shape};
 
-use super::Targets;
+use super::Criterion;
 use crate::data::augmentation::{Augmentation, row_rng, variant};
 use crate::data::raster::Raster;
-use crate::features::Gallery;
+use crate::features::Images;
 use crate::stats::Moments;
 
 /// Pictures beyond this many bytes are decoded again in each epoch.
@@ -19,13 +19,13 @@ const CACHE_BYTES: usize = 1 << 30;
 const SAMPLE_ROWS: usize = 256;
 
 /// Rows of features.
-pub struct RowLessons<'a> {
+pub struct RowDataset<'a> {
     pub x: &'a Matrix,
-    pub targets: Targets,
-    pub leeway: &'a [Leeway],
+    pub criterion: Criterion,
+    pub bounds: &'a [Bounds],
 }
 
-impl RowLessons<'_> {
+impl RowDataset<'_> {
     /// A network's beginning. Dense features get variance 1, all by the same factor.
     pub fn entrance(&self) -> Result<Network> {
         let shape = Shape::sequence(1, self.x.cols());
@@ -33,9 +33,9 @@ impl RowLessons<'_> {
     }
 }
 
-fn standardising(examples: &dyn Examples, shape: Shape, channels: usize) -> Result<Network> {
-    let rows = Vec::from_iter((0..examples.count()).step_by(examples.count().div_ceil(SAMPLE_ROWS)));
-    let sample = examples.inputs(&rows, None, shape.values(), true)?;
+fn standardising(dataset: &dyn Dataset, shape: Shape, channels: usize) -> Result<Network> {
+    let rows = Vec::from_iter((0..dataset.count()).step_by(dataset.count().div_ceil(SAMPLE_ROWS)));
+    let sample = dataset.inputs(&rows, None, shape.values(), true)?;
     let of_channel = |channel: usize| {
         let moments: Moments = sample[channel..].iter().step_by(channels).map(|&value| (value.into(), 1.0)).collect();
         (moments.mean() as f32, moments.variance().sqrt().max(1e-3) as f32)
@@ -44,7 +44,7 @@ fn standardising(examples: &dyn Examples, shape: Shape, channels: usize) -> Resu
     Ok(Network::standardising(shape, means, deviations))
 }
 
-impl Examples for RowLessons<'_> {
+impl Dataset for RowDataset<'_> {
     fn count(&self) -> usize {
         self.x.rows()
     }
@@ -55,40 +55,40 @@ impl Examples for RowLessons<'_> {
     }
 
     fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
-        self.targets.loss(row, outputs)
+        self.criterion.loss(row, outputs)
     }
 
     fn weakness(&self, row: usize, outputs: &mut [f32]) {
-        self.targets.weakness(row, outputs);
+        self.criterion.weakness(row, outputs);
     }
 
-    fn leeway(&self) -> &[Leeway] {
-        self.leeway
+    fn bounds(&self) -> &[Bounds] {
+        self.bounds
     }
 }
 
 /// Pictures, with a fresh variant in each epoch if there are `changes`.
-pub struct PictureLessons<'a> {
-    gallery: &'a Gallery<'a>,
+pub struct ImageDataset<'a> {
+    images: &'a Images<'a>,
     rows: &'a [usize],
     shape: Shape,
     changes: &'a [Augmentation],
-    pub targets: Targets,
-    leeway: Vec<Leeway>,
+    pub criterion: Criterion,
+    bounds: Vec<Bounds>,
     /// Sixteen bits hold what any file does.
     cache: Vec<OnceLock<Vec<u16>>>,
 }
 
-impl<'a> PictureLessons<'a> {
+impl<'a> ImageDataset<'a> {
     pub fn new(
-        gallery: &'a Gallery,
+        images: &'a Images,
         rows: &'a [usize],
         shape: Shape,
         changes: &'a [Augmentation],
-        targets: Targets,
+        criterion: Criterion,
     ) -> Self {
         let cache = vec![OnceLock::new(); rows.len().min(CACHE_BYTES / (2 * shape.values()))];
-        Self { gallery, rows, shape, changes, targets, leeway: vec![Some([0.0, 1.0]); shape.values()], cache }
+        Self { images, rows, shape, changes, criterion, bounds: vec![Some([0.0, 1.0]); shape.values()], cache }
     }
 
     /// A network's beginning, which gives each colour mean 0 and variance 1.
@@ -98,12 +98,12 @@ impl<'a> PictureLessons<'a> {
 
     fn decode(&self, index: usize) -> Result<Vec<u16>> {
         let row = self.rows[index];
-        let picture = self.gallery.picture(row).map_err(|error| error.at(self.gallery.source().place(row)))?;
+        let picture = self.images.picture(row).map_err(|error| error.at(self.images.source().place(row)))?;
         Ok(Raster::new(&picture, self.shape).values.iter().map(|value| (value * 65535.0 + 0.5) as u16).collect())
     }
 }
 
-impl Examples for PictureLessons<'_> {
+impl Dataset for ImageDataset<'_> {
     fn count(&self) -> usize {
         self.rows.len()
     }
@@ -124,14 +124,14 @@ impl Examples for PictureLessons<'_> {
     }
 
     fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
-        self.targets.loss(row, outputs)
+        self.criterion.loss(row, outputs)
     }
 
     fn weakness(&self, row: usize, outputs: &mut [f32]) {
-        self.targets.weakness(row, outputs);
+        self.criterion.weakness(row, outputs);
     }
 
-    fn leeway(&self) -> &[Leeway] {
-        &self.leeway
+    fn bounds(&self) -> &[Bounds] {
+        &self.bounds
     }
 }

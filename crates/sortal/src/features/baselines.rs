@@ -6,13 +6,13 @@ use crate::data::split::{Rows, Training};
 /// What stands in for a cell when an explanation asks what the model would say without it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Typical {
+pub enum BaselineValue {
     Median(f64),
     Commonest(String),
     Nothing,
 }
 
-impl Typical {
+impl BaselineValue {
     /// One for each column of the frame.
     pub fn of(training: &Rows<Training>) -> Vec<Self> {
         let of_column = |column: &Column| match column {

@@ -3,22 +3,22 @@
 use sortal_core::Tensor;
 use sortal_nn::training::Verdict;
 
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::models::classifier::Classifier;
 use crate::models::{LinearModel, Loss};
 use crate::stats::{Contrast, argmax, softmax};
 
-pub struct Targets {
-    heads: Vec<Truth>,
+pub struct Criterion {
+    heads: Vec<Targets>,
     /// The outputs of each head.
     width: usize,
     loss: Loss,
 }
 
-impl Targets {
+impl Criterion {
     /// The weights are scaled to a mean of 1, so that the learning rate keeps its meaning.
-    pub fn new(mut heads: Vec<Truth>, classes: usize, loss: Loss) -> Self {
-        for Truth { weights, .. } in &mut heads {
+    pub fn new(mut heads: Vec<Targets>, classes: usize, loss: Loss) -> Self {
+        for Targets { weights, .. } in &mut heads {
             let mean = weights.iter().sum::<f64>() / weights.len() as f64;
             weights.iter_mut().for_each(|weight| *weight /= mean);
         }
@@ -34,34 +34,34 @@ impl Targets {
         (self.width.max(2) as f64).ln()
     }
 
-    /// The mean over the heads. Replaces the outputs by the slopes in them.
+    /// The mean over the heads. Replaces the outputs by the gradients of them.
     pub fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
         let mut scores: Vec<f64> = outputs.iter().copied().map(f64::from).collect();
         let mut total = 0.0;
-        for (truth, scores) in self.heads.iter().zip(scores.chunks_exact_mut(self.width)) {
-            let weight = truth.weights[row] / self.heads.len() as f64;
-            total += weight * self.loss.slopes(scores, truth.labels[row] as usize);
-            scores.iter_mut().for_each(|slope| *slope *= weight);
+        for (targets, scores) in self.heads.iter().zip(scores.chunks_exact_mut(self.width)) {
+            let weight = targets.weights[row] / self.heads.len() as f64;
+            total += weight * self.loss.gradients(scores, targets.labels[row] as usize);
+            scores.iter_mut().for_each(|derivative| *derivative *= weight);
         }
-        // Slopes too small to matter would make the backward pass slow.
+        // Gradients too small to matter would make the backward pass slow.
         outputs
             .iter_mut()
             .zip(scores)
-            .for_each(|(out, slope)| *out = if slope.abs() < 1e-12 { 0.0 } else { slope as f32 });
-        if outputs.iter().all(|slope| slope.is_finite()) { total } else { f64::NAN }
+            .for_each(|(out, derivative)| *out = if derivative.abs() < 1e-12 { 0.0 } else { derivative as f32 });
+        if outputs.iter().all(|derivative| derivative.is_finite()) { total } else { f64::NAN }
     }
 
     /// Each way to be wrong about a row: the output that must rise, and the one that must fall.
     pub fn mistakes(&self, row: usize) -> impl Iterator<Item = [Option<usize>; 2]> {
-        self.heads.iter().enumerate().flat_map(move |(head, truth)| {
-            let label = truth.labels[row] as usize;
+        self.heads.iter().enumerate().flat_map(move |(head, targets)| {
+            let label = targets.labels[row] as usize;
             // Of two classes, the first always scores 0.
             let output = move |class: usize| if self.width > 1 { Some(class) } else { (class == 1).then_some(head) };
             (0..self.width.max(2)).filter(move |&class| class != label).map(move |class| [output(class), output(label)])
         })
     }
 
-    /// Replaces the outputs by the slopes of the log odds of a mistake. They point as those of the
+    /// Replaces the outputs by the gradients of the log odds of a mistake. They point as those of the
     /// log loss do, but do not vanish where the network is sure.
     pub fn weakness(&self, row: usize, outputs: &mut [f32]) {
         let score = |output: Option<usize>| output.map_or(0.0, |output| f64::from(outputs[output]));
@@ -80,10 +80,10 @@ impl Targets {
         let mean = |measure: &dyn Fn(&mut Vec<f64>, usize) -> f64| {
             let (mut scores, mut total) = (Vec::new(), 0.0);
             for (place, own) in outputs.chunks_exact(self.width).enumerate() {
-                let (truth, row) = (&self.heads[place % self.heads.len()], place / self.heads.len());
+                let (targets, row) = (&self.heads[place % self.heads.len()], place / self.heads.len());
                 scores.clear();
                 scores.extend((self.width == 1).then_some(0.0).into_iter().chain(own.iter().copied().map(f64::from)));
-                total += truth.weights[row] * measure(&mut scores, truth.labels[row] as usize);
+                total += targets.weights[row] * measure(&mut scores, targets.labels[row] as usize);
             }
             total * self.width as f64 / outputs.len() as f64
         };
@@ -133,13 +133,16 @@ mod tests {
 
     #[test]
     fn weakness_points_as_the_log_loss_does_even_where_that_is_flat() {
-        let targets = Targets::new(vec![Truth { labels: vec![1], weights: vec![3.0], units: vec![0] }], 3, Loss::Log);
-        let [mut slopes, mut weakness] = [[0.3, 1.0, -0.5]; 2];
-        targets.loss(0, &mut slopes);
-        targets.weakness(0, &mut weakness);
-        assert!(slopes.iter().zip(weakness).all(|(slope, own)| (slope / -slopes[1] - own).abs() < 1e-6));
+        let criterion =
+            Criterion::new(vec![Targets { labels: vec![1], weights: vec![3.0], groups: vec![0] }], 3, Loss::Log);
+        let [mut gradients, mut weakness] = [[0.3, 1.0, -0.5]; 2];
+        criterion.loss(0, &mut gradients);
+        criterion.weakness(0, &mut weakness);
+        assert!(
+            gradients.iter().zip(weakness).all(|(derivative, own)| (derivative / -gradients[1] - own).abs() < 1e-6)
+        );
         let mut sure = [0.0, 900.0, -900.0];
-        targets.weakness(0, &mut sure);
+        criterion.weakness(0, &mut sure);
         assert_eq!(sure, [1.0, -1.0, 0.0]);
     }
 }

@@ -27,9 +27,11 @@ pub fn backbone_wins(
         Ok(select::select(rows, None, &request, context, &mut Vec::new())?.held_out.iter().map(rescaled).collect())
     };
     let (designed, learned) = (held_out(&sample)?, held_out(&embedded.all_for_training())?);
-    let (truth, [designed, learned]) = (&designed[0].truth, [&designed, &learned].map(|heads| summed_losses(heads)));
+    let (targets, [designed, learned]) =
+        (&designed[0].targets, [&designed, &learned].map(|heads| summed_losses(heads)));
     // Designed features gain more from further rows, so the more there are, the clearer the win must be.
-    let gain = 1.0 - weighted_mean(&learned, &truth.weights) / weighted_mean(&designed, &truth.weights);
+    let gain = 1.0 - weighted_mean(&learned, &targets.weights) / weighted_mean(&designed, &targets.weights);
     let needed_gain = 0.15 * (training.count() as f64 / sample.count() as f64).log10();
-    Ok((gain > needed_gain && lead(&learned, &designed, truth) > 1.0).then(|| (embedded.frame, sample.rows().to_vec())))
+    Ok((gain > needed_gain && lead(&learned, &designed, targets) > 1.0)
+        .then(|| (embedded.frame, sample.rows().to_vec())))
 }

@@ -7,7 +7,7 @@ use super::evaluation::{Baseline, Basis, Confusion, Evaluation, RowCounts};
 use super::{Delivery, Exhibits, checks};
 use crate::data::Data;
 use crate::data::scores::Scores;
-use crate::data::split::Truth;
+use crate::data::split::Targets;
 use crate::decide::{Evidence, Goal, Policy, Ruling};
 use crate::metrics::{Outcomes, answered, multi_label, weighted_mean};
 use crate::notice::Notice;
@@ -16,7 +16,7 @@ use crate::stats::argmax;
 /// Labelled rows with what was decided of them. Each list but the last has one entry per head.
 #[derive(Default)]
 pub struct Ruled {
-    pub truths: Vec<Truth>,
+    pub head_targets: Vec<Targets>,
     /// At the priors.
     pub probabilities: Vec<Dense<f64>>,
     /// What to rank by, if probabilities would lose the order; otherwise empty.
@@ -28,11 +28,11 @@ pub struct Ruled {
 impl Ruled {
     pub fn new<Role>(policies: &[&Policy], heads: Vec<Scores<Role>>, is_familiar: Vec<bool>) -> Self {
         let mut ruled = Self { is_familiar, ..Self::default() };
-        for (policy, Scores { values, truth, .. }) in policies.iter().zip(heads) {
+        for (policy, Scores { values, targets, .. }) in policies.iter().zip(heads) {
             let probabilities = policy.at_priors(values);
             ruled.rulings.push(probabilities.iter_rows().map(|row| policy.rule(row)).collect());
             ruled.probabilities.push(probabilities);
-            ruled.truths.push(truth);
+            ruled.head_targets.push(targets);
         }
         ruled
     }
@@ -47,7 +47,7 @@ impl Ruled {
                 held.iter().map(|&row| policy.rule(probabilities.row(row))).collect()
             }));
             ruled.probabilities.push(probabilities);
-            ruled.truths.push(evidence.probabilities.truth.clone());
+            ruled.head_targets.push(evidence.probabilities.targets.clone());
         }
         ruled
     }
@@ -73,7 +73,7 @@ impl Rules {
 }
 
 /// The classes and how they are decided, which is all that judging needs of a model.
-pub struct Judge<'a> {
+pub struct Evaluator<'a> {
     pub classes: &'a [String],
     pub policies: Vec<&'a Policy>,
     pub is_multi_label: bool,
@@ -89,7 +89,7 @@ pub struct Source<'a> {
     pub counts: RowCounts,
 }
 
-impl Judge<'_> {
+impl Evaluator<'_> {
     /// The label that stands for one choice of each head.
     pub fn label(&self, choices: impl Iterator<Item = usize>) -> String {
         let chosen = choices.enumerate().filter_map(|(head, choice)| {
@@ -111,10 +111,10 @@ impl Judge<'_> {
         let cheapest: Vec<usize> =
             self.policies.iter().map(|policy| policy.cheapest(policy.expected_shares())).collect();
         let (mut outcomes, mut guesses, mut cheapest_cost) = (Vec::new(), Vec::new(), 0.0);
-        for (head, (policy, truth)) in self.policies.iter().zip(&ruled.truths).enumerate() {
+        for (head, (policy, targets)) in self.policies.iter().zip(&ruled.head_targets).enumerate() {
             let decisions = ruled.rulings[head].iter().map(|ruling| ruling.decision).collect();
             let own = Outcomes {
-                truth,
+                targets,
                 probabilities: &ruled.probabilities[head],
                 ranks: ruled.ranks.get(head),
                 decisions,
@@ -129,8 +129,8 @@ impl Judge<'_> {
             });
             outcomes.push(own);
             let paid: Vec<f64> =
-                truth.labels.iter().map(|&label| policy.cost(label as usize, cheapest[head])).collect();
-            cheapest_cost += weighted_mean(&paid, &truth.weights) / self.policies.len() as f64;
+                targets.labels.iter().map(|&label| policy.cost(label as usize, cheapest[head])).collect();
+            cheapest_cost += weighted_mean(&paid, &targets.weights) / self.policies.len() as f64;
         }
         let metrics = |heads: &[Outcomes]| {
             if is_multi_label { multi_label::metrics(heads, context) } else { heads[0].metrics(context) }

@@ -1,6 +1,6 @@
 //! Which features an attack may move, and what such a move means for a table's cells.
 
-use sortal_nn::Leeway;
+use sortal_nn::Bounds;
 
 use super::Encoder;
 use super::numbers::Scaler;
@@ -18,27 +18,28 @@ impl Encoder {
     }
 
     /// For each feature before any projection. A picture's features are taken to be pixels.
-    pub fn leeway(&self) -> Vec<Leeway> {
+    pub fn bounds(&self) -> Vec<Bounds> {
         let of_part = |part: &Part| vec![matches!(part, Part::Vectors { .. }).then_some([0.0, 1.0]); part.width()];
-        let mut leeway: Vec<Leeway> = self.parts.iter().flat_map(of_part).collect();
-        for (_, feature, Scaler { mean, scale, bounds, .. }) in self.numbers().filter(|(.., scaler)| scaler.scale > 0.0)
+        let mut bounds: Vec<Bounds> = self.parts.iter().flat_map(of_part).collect();
+        for (_, feature, Scaler { mean, scale, bounds: range, .. }) in
+            self.numbers().filter(|(.., scaler)| scaler.scale > 0.0)
         {
-            leeway[feature] =
-                Some(bounds.map_or([f32::MIN, f32::MAX], |bounds| bounds.map(|bound| ((bound - mean) * scale) as f32)));
+            bounds[feature] =
+                Some(range.map_or([f32::MIN, f32::MAX], |range| range.map(|bound| ((bound - mean) * scale) as f32)));
         }
-        leeway
+        bounds
     }
 
-    /// The same for each of some rows, in which a gap stays a gap.
-    pub fn leeway_of(&self, frame: &Frame, rows: &[usize]) -> Vec<Leeway> {
-        let usual = self.leeway();
-        let mut leeway = usual.repeat(rows.len());
+    /// The same for each of some rows, in which a missing value stays a missing value.
+    pub fn bounds_of(&self, frame: &Frame, rows: &[usize]) -> Vec<Bounds> {
+        let usual = self.bounds();
+        let mut bounds = usual.repeat(rows.len());
         for (column, feature, _) in self.numbers() {
             let Column::Numbers(values) = &frame.columns[column] else { continue };
-            let gaps = rows.iter().enumerate().filter(|&(_, &row)| values[row].is_nan());
-            gaps.for_each(|(index, _)| leeway[index * usual.len() + feature] = None);
+            let missing = rows.iter().enumerate().filter(|&(_, &row)| values[row].is_nan());
+            missing.for_each(|(index, _)| bounds[index * usual.len() + feature] = None);
         }
-        leeway
+        bounds
     }
 
     /// Row by row, what each column of numbers must gain for its feature to go from `clean` to `moved`.

@@ -19,7 +19,7 @@ enum Source<'a> {
     Listed(Files),
 }
 
-pub struct Gallery<'a> {
+pub struct Images<'a> {
     source: Source<'a>,
     pub maps: &'a PictureMaps,
     /// The columns of the frame that the pictures give.
@@ -27,7 +27,7 @@ pub struct Gallery<'a> {
 }
 
 impl Extractor {
-    pub fn gallery<'a>(&'a self, data: &'a Data) -> Option<Gallery<'a>> {
+    pub fn images<'a>(&'a self, data: &'a Data) -> Option<Images<'a>> {
         let maps = self.picture_maps()?;
         let (source, first) = match (self, &data.inputs) {
             (Self::Pictures(_), Inputs::Pictures(source)) => (Source::Given(&**source), 0),
@@ -38,11 +38,11 @@ impl Extractor {
             }
             _ => return None,
         };
-        Some(Gallery { source, maps, columns: first..first + maps.names().len() })
+        Some(Images { source, maps, columns: first..first + maps.names().len() })
     }
 }
 
-impl Gallery<'_> {
+impl Images<'_> {
     pub fn source(&self) -> &dyn PictureSource {
         match &self.source {
             Source::Given(source) => *source,
