@@ -48,6 +48,7 @@ macro_rules! elements {
 elements! {
     f32 => F32, f32::is_finite;
     f64 => F64, f64::is_finite;
+    i8 => I8, |_| true;
     u8 => U8, |_| true;
     u32 => U32, |_| true;
     u64 => U64, |_| true;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use sortal_core::kernels::{add_scaled, dot, unit_length};
 use sortal_core::{Context, Result, Rng};
 
-use crate::Runner;
-use crate::runner::Loss;
+use crate::Session;
+use crate::session::{Backend, Loss};
 
 /// How the size of a change is measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub enum Norm {
     L2,
 }
 
-/// The least and the most that a value may become; `None` for one that must stay.
+/// Perturbation bounds: the least and the most that a value may become; `None` for one that must stay.
 pub type Bounds = Option<[f32; 2]>;
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -36,33 +36,36 @@ impl Attack {
     /// gets an input's number and turns its outputs into gradients.
     pub fn run(
         &self,
-        runner: &Runner,
+        session: &Session,
         inputs: &[f32],
         bounds: &[Bounds],
         loss: impl Fn(usize, &mut [f32]) + Sync,
         context: &Context,
     ) -> Result<Vec<f32>> {
-        let width = runner.inputs;
-        runner.map_chunks(inputs.len() / width, |rows| {
+        let width = session.backend.input_len();
+        session.map_chunks(inputs.len() / width, |rows| {
             context.check()?;
             let values = rows.start * width..rows.end * width;
             let own = if bounds.len() == width { bounds } else { &bounds[values.clone()] };
             let loss = &mut |outputs: &mut [f32]| {
-                rows.clone().zip(outputs.chunks_exact_mut(runner.outputs)).for_each(|(row, outputs)| loss(row, outputs))
+                for (outputs, row) in outputs.chunks_exact_mut(outputs.len() / rows.len()).zip(rows.clone()) {
+                    loss(row, outputs);
+                }
             };
-            self.on_chunk(runner, &inputs[values], own, loss, context.seed())
+            self.on_chunk(&*session.backend, &inputs[values], own, loss, context.seed())
         })
     }
 
     pub(crate) fn on_chunk(
         &self,
-        runner: &Runner,
+        backend: &dyn Backend,
         clean: &[f32],
         bounds: &[Bounds],
         loss: Loss,
         seed: u64,
     ) -> Result<Vec<f32>> {
-        let (width, mut moved) = (runner.inputs, clean.to_vec());
+        let width = backend.input_len();
+        let mut moved = clean.to_vec();
         let originals = || clean.chunks_exact(width).zip(bounds.chunks_exact(width).cycle());
         if self.steps > 1 {
             for (moved, (clean, bounds)) in moved.chunks_exact_mut(width).zip(originals()) {
@@ -77,7 +80,7 @@ impl Attack {
         // Far enough in all to cross from one side of the budget to the other.
         let stride = self.epsilon * if self.steps > 1 { 2.5 / self.steps as f32 } else { 1.0 };
         for _ in 0..self.steps {
-            let mut gradients = runner.engine.input_gradients(moved.clone(), loss)?;
+            let mut gradients = backend.input_gradients(moved.clone(), loss)?;
             let rows = moved.chunks_exact_mut(width).zip(gradients.chunks_exact_mut(width));
             for ((moved, gradients), (clean, bounds)) in rows.zip(originals()) {
                 self.steepest(gradients, moved, bounds);

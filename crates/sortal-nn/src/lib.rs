@@ -4,12 +4,13 @@
 pub mod architectures;
 mod attack;
 mod backbone;
+mod cpu;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod layers;
 mod network;
 mod pretrained;
-mod runner;
+mod session;
 #[cfg(test)]
 mod tests;
 pub mod training;
@@ -19,4 +20,4 @@ pub use backbone::Backbone;
 pub use layers::{Activation, Shape};
 pub use network::Network;
 pub use pretrained::Source;
-pub use runner::{Runner, check_device};
+pub use session::{Session, check_device};

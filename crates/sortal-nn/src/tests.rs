@@ -1,14 +1,19 @@
 //! Every layer's backward pass against finite differences, and the GPU against the CPU.
 
+use std::ops::Range;
+
+use sortal_core::archive::{self, Archive};
 use sortal_core::kernels::{dot, squared_distance};
-use sortal_core::{Context, Device, Rng, normal};
+use sortal_core::{Context, Device, Result, Rng, Tensor, normal};
 
 use crate::architectures::{Cnn, Mlp, Vit};
 use crate::layers::Activation::*;
 use crate::layers::*;
-use crate::{Attack, Network, Norm, Runner};
+use crate::training::{Dataset, Method, Step, TrainingState};
+use crate::{Attack, Network, Norm, Session};
 
 const COUNT: usize = 3;
+const ROWS: [usize; COUNT] = [0, 1, 2];
 const NOISE: Noise = Noise { seed: 5, first: 0 };
 
 fn draws(len: usize, rng: &mut Rng) -> Vec<f32> {
@@ -56,12 +61,62 @@ fn networks() -> Vec<(&'static str, Network)> {
     all
 }
 
-/// The outputs, and the gradients of their product with `weights` in the inputs and in the parameters.
+/// Inputs whose loss is the product of their outputs with `weights`.
+struct Products<'a> {
+    inputs: &'a [f32],
+    weights: &'a [f32],
+}
+
+impl Dataset for Products<'_> {
+    fn count(&self) -> usize {
+        COUNT
+    }
+
+    fn fill(&self, row: usize, _: Option<u64>, input: &mut [f32]) -> Result<()> {
+        input.copy_from_slice(&self.inputs[row * input.len()..][..input.len()]);
+        Ok(())
+    }
+
+    fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
+        let weights = &self.weights[row * outputs.len()..][..outputs.len()];
+        let loss = dot(outputs, weights);
+        outputs.copy_from_slice(weights);
+        loss
+    }
+}
+
+/// Plain SGD's running mean is the last gradient.
+fn parameter_gradient(network: &Network, device: Device, dataset: &Products) -> Vec<f32> {
+    let state = TrainingState::new(network.clone(), 0, Method::Sgd { momentum: 0.0, nesterov: false });
+    let mut session = Session::training(state, device).unwrap();
+    session.step(dataset, &ROWS, Step { divisor: 1.0, seed: NOISE.seed, ..Step::default() }).unwrap();
+    session.state().unwrap().optimiser.moments[0].to_vec()
+}
+
+/// The outputs, and the gradients of their product with `weights` for the inputs and for the parameters.
 fn differentiate(network: &Network, device: Device, inputs: &[f32], weights: &[f32]) -> [Vec<f32>; 3] {
-    let (engine, mut gradient) = (Runner::new(network, device).unwrap().engine, vec![0.0; network.size()]);
+    let backend = Session::new(network, device).unwrap().backend;
     let loss = &mut |outputs: &mut [f32]| outputs.copy_from_slice(weights);
-    engine.add_gradient(inputs.into(), 0, NOISE, loss, &mut gradient).unwrap();
-    [engine.outputs(inputs.into()).unwrap(), engine.input_gradients(inputs.into(), loss).unwrap(), gradient]
+    [
+        backend.outputs(inputs.into()).unwrap(),
+        backend.input_gradients(inputs.into(), loss).unwrap(),
+        parameter_gradient(network, device, &Products { inputs, weights }),
+    ]
+}
+
+fn relative_error(found: &[f32], expected: &[f32]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    let errors: Vec<f32> = found.iter().zip(expected).map(|(a, b)| a - b).collect();
+    (dot(&errors, &errors) / dot(expected, expected)).sqrt()
+}
+
+/// Eleven words in up to five places, and three sequences for it.
+fn token_network() -> (Network, [f32; 15]) {
+    let rng = &mut Context::default().rng("tokens");
+    let [words, positions] = [11, 5].map(|rows| Tensor::new(&[rows, 4], draws(rows * 4, rng)));
+    let network =
+        Network::of_tokens(words, positions).then_dense(draws(12, rng), draws(3, rng), Tanh).then(MeanPool {});
+    (network, [3u8, 3, 0, 10, 7, 1, 2, 3, 4, 5, 9, 8, 3, 6, 0].map(f32::from))
 }
 
 /// Compares the derivative along the gradient itself and along random directions. ReLU and pooling have
@@ -92,16 +147,99 @@ fn gradients_equal_finite_differences() {
             |change: &[f32]| dot(&network.apply(inputs.iter().zip(change).map(|(a, b)| a + b).collect()), &weights);
         assert_gradients(name, &in_inputs, moved, rng);
 
-        let (mut rest, batch) = (&gradient[..], Activations::new(network.input, inputs.clone()));
-        for (index, tensor) in network.parameters().iter().enumerate() {
-            let changed = |change: &[f32]| {
-                let mut layers = network.layers.clone();
-                sortal_core::kernels::add_scaled(parameters_mut(&mut layers)[index].values_mut(), 1.0, change);
-                dot(&Tape::record(&layers, &batch, Some(NOISE)).output(&batch).values, &weights)
-            };
-            assert_gradients(&format!("{name}, tensor {index}"), rest.split_off(..tensor.len()).unwrap(), changed, rng);
-        }
+        assert_parameter_gradient(name, &network, &Products { inputs: &inputs, weights: &weights }, &gradient, rng);
     }
+}
+
+fn assert_parameter_gradient(name: &str, network: &Network, dataset: &Products, mut gradient: &[f32], rng: &mut Rng) {
+    let batch = Activations::new(network.input, dataset.inputs.into());
+    for (index, tensor) in network.parameters().iter().enumerate() {
+        let changed = |change: &[f32]| {
+            let mut layers = network.layers.clone();
+            sortal_core::kernels::add_scaled(parameters_mut(&mut layers)[index].values_mut(), 1.0, change);
+            dot(&Tape::record(&layers, &batch, Some(NOISE)).output(&batch).values, dataset.weights)
+        };
+        assert_gradients(&format!("{name}, tensor {index}"), gradient.split_off(..tensor.len()).unwrap(), changed, rng);
+    }
+}
+
+#[test]
+fn tokens_of_any_length_are_embedded_and_learned() {
+    let rng = &mut Context::default().rng("inputs");
+    let (network, inputs) = token_network();
+    let [words, positions, weight, bias] = network.parameters()[..] else { panic!("four tensors") };
+    let expected = [0, 1, 2].map(|unit| {
+        let at = |place: usize, id: usize| {
+            let row = &weight[4 * unit..][..4];
+            (dot(row, &words[4 * id..][..4]) + dot(row, &positions[4 * place..][..4]) + f64::from(bias[unit])).tanh()
+        };
+        at(0, 10).midpoint(at(1, 2)) as f32
+    });
+    assert!(relative_error(&network.apply_to_tokens(&[10, 2]).unwrap(), &expected) < 1e-5);
+    for ids in [&[][..], &[11], &[1; 6]] {
+        assert!(network.apply_to_tokens(ids).is_err(), "{ids:?}");
+    }
+    let dataset = Products { inputs: &inputs, weights: &draws(COUNT * 3, rng) };
+    assert_parameter_gradient("tokens", &network, &dataset, &parameter_gradient(&network, Device::Cpu, &dataset), rng);
+}
+
+#[test]
+fn int8_weights_are_smaller_and_give_nearly_the_same() {
+    let rng = &mut Context::default().rng("int8");
+    let picture = Network::identity(Shape { height: 8, width: 8, channels: 3 });
+    let network = Vit { patch: 2, width: 64, depth: 2, heads: 2, dropout: 0.0 }.after(picture, rng).unwrap();
+    let stored = archive::write(&network.quantised()).unwrap();
+    assert!(3 * stored.len() < archive::write(&network).unwrap().len());
+    let quantised: Network = Archive::open(stored).unwrap().read().unwrap();
+
+    let inputs = draws(COUNT * network.input.values(), rng);
+    let weights = draws(COUNT * network.outputs(), rng);
+    let [outputs, of_inputs, _] = differentiate(&network, Device::Cpu, &inputs, &weights);
+    let [rounded, of_rounded_inputs, _] = differentiate(&quantised, Device::Cpu, &inputs, &weights);
+    assert!((1e-5..0.05).contains(&relative_error(&rounded, &outputs)));
+    assert!(relative_error(&of_rounded_inputs, &of_inputs) < 0.1);
+    let alone: Vec<f32> =
+        inputs.chunks(network.input.values()).flat_map(|input| quantised.apply(input.into())).collect();
+    assert_eq!(rounded, alone);
+}
+
+/// Each of these steps uses every part of an update.
+fn after_steps(state: TrainingState, device: Device, dataset: &Products, steps: Range<u64>) -> TrainingState {
+    let mut session = Session::training(state, device).unwrap();
+    for seed in steps {
+        let step = Step { rate: 0.02, divisor: 3.0, l2: 0.01, decay: 0.1, max_norm: Some(0.5), seed, attack: None };
+        session.step(dataset, &ROWS, step).unwrap();
+    }
+    session.state().unwrap()
+}
+
+fn flattened(network: &Network) -> Vec<f32> {
+    network.parameters().into_iter().flat_map(|tensor| tensor.to_vec()).collect()
+}
+
+/// Four steps in two sessions on `device` must equal them in one on the CPU.
+fn assert_steps_as_on_the_cpu(device: Device, tolerance: f64) {
+    let rng = &mut Context::default().rng("inputs");
+    let (_, network) = networks().swap_remove(0);
+    let dataset = Products { inputs: &draws(COUNT * 7, rng), weights: &draws(COUNT * network.outputs(), rng) };
+    let adam = Method::Adam { betas: [0.9, 0.999], epsilon: 1e-8, adds_epsilon_first: false };
+    for start in [
+        TrainingState::new(network.clone(), 0, adam),
+        TrainingState::new(network.clone(), 1, adam).with_relative_steps(),
+        TrainingState::new(network.clone(), 0, Method::Sgd { momentum: 0.9, nesterov: true }),
+    ] {
+        let change = |end: TrainingState| -> Vec<f32> {
+            flattened(&end.network).iter().zip(flattened(&network)).map(|(after, before)| after - before).collect()
+        };
+        let expected = change(after_steps(start.clone(), Device::Cpu, &dataset, 0..4));
+        let found = change(after_steps(after_steps(start, device, &dataset, 0..2), device, &dataset, 2..4));
+        assert!(relative_error(&found, &expected) <= tolerance, "off by {}", relative_error(&found, &expected));
+    }
+}
+
+#[test]
+fn a_session_goes_on_from_the_state_of_another() {
+    assert_steps_as_on_the_cpu(Device::Cpu, 0.0);
 }
 
 #[test]
@@ -111,7 +249,7 @@ fn a_batch_equals_its_inputs_one_by_one() {
         let inputs = draws(37 * network.input.values(), rng);
         let alone: Vec<f32> =
             inputs.chunks(network.input.values()).flat_map(|input| network.apply(input.into())).collect();
-        assert_eq!(Runner::new(&network, Device::Cpu).unwrap().outputs(&inputs).unwrap(), alone, "{name}");
+        assert_eq!(Session::new(&network, Device::Cpu).unwrap().outputs(&inputs).unwrap(), alone, "{name}");
     }
 }
 
@@ -155,7 +293,7 @@ fn attacks_on_a_linear_score_reach_the_closed_form() {
     let (weights, clean) = (vec![3.0, -4.0, 1.0, 9.0], [0.5, 0.5, 0.98, 0.5]);
     let bounds = [Some([0.0, 1.0]), Some([0.0, 1.0]), Some([0.0, 1.0]), None];
     let network = Network::identity(Shape::sequence(1, 4)).then_dense(weights.clone(), vec![0.0], Identity);
-    let runner = Runner::new(&network, Device::Cpu).unwrap();
+    let session = Session::new(&network, Device::Cpu).unwrap();
     let rest = (0.2f32.powi(2) - 0.02f32.powi(2)).sqrt();
     for (norm, best) in [(Norm::Linf, [0.7, 0.3, 1.0, 0.5]), (Norm::L2, [0.5 + 0.6 * rest, 0.5 - 0.8 * rest, 1.0, 0.5])]
     {
@@ -163,7 +301,7 @@ fn attacks_on_a_linear_score_reach_the_closed_form() {
         assert!(squared_distance(&attack.maximise(&weights, &clean, &bounds), &best) < 1e-8, "{norm:?}");
         // PGD starts at random, and only nears the best point.
         let found =
-            attack.run(&runner, &clean, &bounds, |_, gradients| gradients.fill(1.0), &Context::default()).unwrap();
+            attack.run(&session, &clean, &bounds, |_, gradients| gradients.fill(1.0), &Context::default()).unwrap();
         let gain = |point: &[f32]| dot(point, &weights) - dot(&clean, &weights);
         assert!((0.98..1.0001).contains(&(gain(&found) / gain(&best))), "{norm:?}: {found:?}");
     }
@@ -177,9 +315,18 @@ fn the_gpu_equals_the_cpu() {
         let (inputs, weights) = (draws(COUNT * network.input.values(), rng), draws(COUNT * network.outputs(), rng));
         let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| differentiate(&network, device, &inputs, &weights));
         for (part, (cpu, gpu)) in cpu.iter().zip(&gpu).enumerate() {
-            let gap: Vec<f32> = cpu.iter().zip(gpu).map(|(a, b)| a - b).collect();
-            let error = (dot(&gap, &gap) / dot(cpu, cpu)).sqrt();
-            assert!(cpu.len() == gpu.len() && error < 1e-4, "{name}, part {part}: off by {error}");
+            let error = relative_error(gpu, cpu);
+            assert!(error < 1e-4, "{name}, part {part}: off by {error}");
         }
     }
+    let (network, inputs) = token_network();
+    let dataset = Products { inputs: &inputs, weights: &draws(COUNT * 3, rng) };
+    let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| parameter_gradient(&network, device, &dataset));
+    assert!(relative_error(&gpu, &cpu) < 1e-4);
+}
+
+#[cfg(feature = "gpu")]
+#[test]
+fn the_gpu_updates_its_weights_as_the_cpu_does() {
+    assert_steps_as_on_the_cpu(Device::Gpu, 1e-3);
 }

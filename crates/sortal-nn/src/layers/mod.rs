@@ -5,7 +5,9 @@ mod activation;
 mod attention;
 mod convolution;
 mod dropout;
+mod embedding;
 mod group_norm;
+mod int8;
 mod layer_norm;
 mod linear;
 mod pooling;
@@ -23,7 +25,9 @@ pub use activation::Activation;
 pub use attention::Attention;
 pub use convolution::{Convolution, Window};
 pub use dropout::{Dropout, Noise};
+pub use embedding::Embedding;
 pub use group_norm::GroupNorm;
+pub use int8::Int8Linear;
 pub use layer_norm::LayerNorm;
 pub use linear::Linear;
 pub use pooling::{ClassAndMean, ClassToken, Flatten, MaxPool, MeanPool};
@@ -171,7 +175,7 @@ macro_rules! layers {
 
 layers! {
     Linear, Convolution, LayerNorm, GroupNorm, Attention, Tokens, MaxPool, MeanPool, ClassAndMean, ClassToken, Flatten,
-    Residual, Dropout, Standardise, UnitLength
+    Residual, Dropout, Standardise, UnitLength, Embedding, Int8Linear
 }
 
 const CHECKED: &str = "shapes are checked when a network is made or loaded";

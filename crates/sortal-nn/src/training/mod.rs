@@ -1,10 +1,15 @@
-//! Training by stochastic gradient descent: an [`Optimiser`] makes one update, a [`TrainingState`] one
+//! Training by stochastic gradient descent: an optimiser makes one update, a [`crate::Session`] one
 //! step from a batch, and a [`TrainingLoop`] a whole run.
 
-mod optimiser;
+mod batch;
+mod checkpoint;
+pub(crate) mod optimiser;
 mod state;
 mod training_loop;
 
-pub use optimiser::{Method, Optimiser};
-pub use state::{Dataset, Step, TrainingState};
-pub use training_loop::{Checkpoints, Epoch, Found, History, Schedule, TrainingLoop, Verdict, is_checkpoint};
+pub(crate) use batch::Batch;
+pub use batch::{Dataset, Step};
+pub use checkpoint::{Checkpoints, Found, is_checkpoint};
+pub use optimiser::Method;
+pub use state::TrainingState;
+pub use training_loop::{Epoch, History, Schedule, TrainingLoop, Verdict};

@@ -27,17 +27,17 @@ pub enum Method {
 /// A method, and what it remembers of each parameter.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Optimiser {
-    method: Method,
-    updates: u64,
+    pub method: Method,
+    pub updates: u64,
     /// The running means of the gradients and, for Adam, of their squares.
-    moments: [Tensor<f32>; 2],
+    pub moments: [Tensor<f32>; 2],
     /// What the rate is multiplied by for each row of each tensor, if anything.
-    row_rates: Vec<Tensor<f32>>,
+    pub row_rates: Vec<Tensor<f32>>,
 }
 
-/// The strengths of one update. Penalties spare biases, scales and shifts.
+/// The strengths of one update.
 #[derive(Clone, Copy)]
-pub(super) struct Update {
+pub struct Update {
     pub rate: f32,
     /// What the gradient is multiplied by.
     pub factor: f32,
@@ -45,6 +45,20 @@ pub(super) struct Update {
     pub l2: f32,
     /// The share of each weight, times the rate, that is taken off it.
     pub decay: f32,
+}
+
+impl Update {
+    /// Penalties spare biases, scales and shifts.
+    pub fn for_shape(self, shape: &[usize]) -> Self {
+        if shape.len() > 1 { self } else { Self { l2: 0.0, decay: 0.0, ..self } }
+    }
+}
+
+/// Adam's correction of its two running means, which start at 0: what the first is divided by,
+/// and what the root of the second is multiplied by.
+#[inline(always)]
+pub fn bias_corrections([first, second]: [f32; 2], updates: f32) -> [f32; 2] {
+    [1.0 - first.powf(updates), (1.0 - second.powf(updates)).sqrt().recip()]
 }
 
 impl Optimiser {
@@ -68,12 +82,12 @@ impl Optimiser {
         lens(self) == lens(other)
     }
 
-    pub(super) fn update(&mut self, parameters: Vec<&mut Tensor<f32>>, mut gradient: &[f32], update: Update) {
+    pub(crate) fn update(&mut self, parameters: Vec<&mut Tensor<f32>>, mut gradient: &[f32], update: Update) {
         self.updates += 1;
         let [mut means, mut squares] = self.moments.each_mut().map(Tensor::values_mut);
         let mut blocks = Vec::new();
         for (index, tensor) in parameters.into_iter().enumerate() {
-            let own = if tensor.shape().len() > 1 { update } else { Update { l2: 0.0, decay: 0.0, ..update } };
+            let own = update.for_shape(tensor.shape());
             let (rates, row_len) = (self.row_rates.get(index), row_len(tensor));
             for (row, weights) in
                 tensor.values_mut().chunks_mut(if rates.is_some() { row_len } else { BLOCK }).enumerate()
@@ -122,8 +136,8 @@ impl Method {
         let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(gradients).zip(means));
         match self {
             Self::Adam { betas: [first, second], epsilon, adds_epsilon_first } => {
-                let (stride, unbias) =
-                    (rate / (1.0 - first.powf(updates)), (1.0 - second.powf(updates)).sqrt().recip());
+                let [bias, unbias] = bias_corrections([first, second], updates);
+                let stride = rate / bias;
                 let epsilon = if adds_epsilon_first { epsilon * unbias } else { epsilon };
                 for (((weight, derivative), mean), square) in all.zip(squares) {
                     let derivative = factor * derivative + l2 * *weight;

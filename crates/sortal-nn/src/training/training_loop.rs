@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
-use sortal_core::archive::{self, Archive};
-use sortal_core::{Context, Error, Result, Unit};
+use sortal_core::archive;
+use sortal_core::{Context, Error, Result, Task, Unit};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Dataset, Step, TrainingState};
-use crate::{Attack, Network, Runner};
+use super::checkpoint::Checkpoint;
+use super::{Checkpoints, Dataset, Step, TrainingState};
+use crate::{Attack, Network, Session};
 
 /// The share of the run over which the rate rises from 0.
 const WARM_UP: f64 = 0.05;
@@ -24,32 +25,6 @@ pub enum Schedule {
     Constant,
     /// A short rise, then half a cosine wave down to 0.
     Cosine,
-}
-
-/// What a stored state turns out to be.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Found {
-    ThisRun,
-    AnotherRun,
-    /// It is missing or damaged.
-    Nothing,
-}
-
-/// Where a run keeps its state.
-pub trait Checkpoints: Send + Sync {
-    /// Shows `take` the stored states until it accepts one. Later saves spare those that it refused.
-    fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found);
-    fn save(&self, bytes: &[u8]) -> Result<()>;
-    /// Whether this run has a state to go on from.
-    fn is_stored(&self) -> bool;
-    fn discard(&self);
-    /// The name of another run's state, if one was spared.
-    fn spared(&self) -> Option<String>;
-}
-
-/// Whether a file that begins with `head` is the state of a run.
-pub fn is_checkpoint(head: &[u8]) -> bool {
-    archive::is_archive(head) && String::from_utf8_lossy(head).contains(r#":"{\"checkpoint\":"#)
 }
 
 /// How a network does on the rows that it stops on.
@@ -100,114 +75,108 @@ pub struct TrainingLoop {
     pub starts_trained: bool,
     /// The loss of guessing, against which divergence is judged.
     pub chance_loss: f64,
-    /// Tells these examples, and the method, from those of another run's checkpoint.
+    /// Tells this data set, and the method, from those of another run's checkpoint.
     pub fingerprint: u64,
     /// The schedule is shortened to end by then.
     #[serde(skip)]
     pub deadline: Option<Instant>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct State {
-    /// Of the data and the settings.
-    #[serde(rename = "checkpoint")]
-    key: [u8; 16],
-    descent: TrainingState,
-    best: Network,
+/// How far a run has come.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub best: Network,
     history: History,
     steps: usize,
     /// How much of the schedule is done.
-    progress: f64,
-    /// The summed loss and the rows of the epoch so far.
-    tally: (f64, usize),
+    share: f64,
+    /// Of the epoch so far.
+    summed_loss: f64,
+    rows: usize,
 }
 
 impl TrainingLoop {
-    /// Trains on `dataset`, and returns the network as it was when `validate` liked its outputs for the
-    /// `stopping` rows best. Without such rows, that is at the end.
+    /// Trains on `training`, and returns the network as it was when `validate` liked its outputs for the
+    /// `validation` rows best. Without such rows, that is at the end.
     pub fn run(
         &self,
-        descent: TrainingState,
-        [dataset, stopping]: [&dyn Dataset; 2],
+        state: TrainingState,
+        [training, validation]: [&dyn Dataset; 2],
         validate: &dyn Fn(&[f32]) -> Verdict,
         checkpoints: Option<&dyn Checkpoints>,
         context: &Context,
     ) -> Result<(Network, History)> {
-        let verdict = |network: &Network| {
-            (stopping.count() > 0)
-                .then(|| self.outputs(network, stopping, context).map(|outputs| validate(&outputs)))
-                .transpose()
-        };
-        let (per_epoch, mut state) =
-            (dataset.count().div_ceil(self.batch), self.resume(descent, checkpoints, context)?);
-        let (task, total) = (context.task("Training", 0, Unit::Items), self.epochs * per_epoch);
-        let mut validating = Duration::ZERO;
-        match state.steps {
-            0 if self.starts_trained => {
-                let started = Instant::now();
-                state.history.start = verdict(&state.best)?;
-                validating = started.elapsed();
+        let Checkpoint { key, state, mut progress } = self.start(state, checkpoints, context)?;
+        let mut session = Session::training(state, context.device())?;
+        let mut validation_time = Duration::ZERO;
+        let verdict = |session: &Session, time: &mut Duration| -> Result<Option<Verdict>> {
+            if validation.count() == 0 {
+                return Ok(None);
             }
-            0 => {}
-            steps => state.history.resumed_at = Some(steps as f64 / per_epoch as f64),
+            let started = Instant::now();
+            let verdict = validate(&self.outputs(session, validation, context)?);
+            *time = started.elapsed();
+            Ok(Some(verdict))
+        };
+        let per_epoch = training.count().div_ceil(self.batch);
+        let total = self.epochs * per_epoch;
+        let mut display = Display::new(context);
+        if progress.steps > 0 {
+            progress.history.resumed_at = Some(progress.steps as f64 / per_epoch as f64);
+        } else if self.starts_trained {
+            progress.history.start = verdict(&session, &mut validation_time)?;
         }
-        let (started, resumed, mut shown) = (Instant::now(), state.progress, 0);
-        let (mut order, mut next_save, mut remarked) = (Vec::new(), started + SAVE_EVERY, started);
-        task.set_total(100);
-        while state.progress < 1.0 {
+        let started = Instant::now();
+        let resumed = progress.share;
+        let mut next_save = started + SAVE_EVERY;
+        let mut order = Vec::new();
+        while progress.share < 1.0 {
             context.check()?;
-            let (epoch, batch) = (state.steps / per_epoch, state.steps % per_epoch);
+            let (epoch, batch) = (progress.steps / per_epoch, progress.steps % per_epoch);
             if batch == 0 || order.is_empty() {
-                order = (0..dataset.count()).collect();
+                order = (0..training.count()).collect();
                 order.shuffle(&mut context.rng(&format!("epoch {epoch}")));
             }
             let rows = &order[batch * self.batch..order.len().min((batch + 1) * self.batch)];
-            let step = self.step(state.progress + 0.5 / total as f64, state.steps, context);
-            let loss = state.descent.step(dataset, rows, step, context.device())?;
-            (state.steps, state.tally) = (state.steps + 1, (state.tally.0 + loss, state.tally.1 + rows.len()));
+            let step = self.step(progress.share + 0.5 / total as f64, progress.steps, context);
+            progress.summed_loss += session.step(training, rows, step)?;
+            progress.rows += rows.len();
+            progress.steps += 1;
 
             let by_clock = self.deadline.map_or(0.0, |deadline| {
-                let budget = deadline.saturating_duration_since(started).saturating_sub(validating);
+                let budget = deadline.saturating_duration_since(started).saturating_sub(validation_time);
                 resumed + (1.0 - resumed) * started.elapsed().as_secs_f64() / budget.as_secs_f64().max(1e-9)
             });
-            state.progress = (state.steps as f64 / total as f64).max(by_clock).max(state.progress).min(1.0);
-            let (mean, ends_epoch) =
-                (state.tally.0 / state.tally.1 as f64, batch + 1 == per_epoch || state.progress == 1.0);
+            progress.share = (progress.steps as f64 / total as f64).max(by_clock).max(progress.share).min(1.0);
+            let loss = progress.summed_loss / progress.rows as f64;
+            let ends_epoch = batch + 1 == per_epoch || progress.share == 1.0;
             // A trained network can be very sure of a mistake, and a few batches can be unlucky.
-            if !mean.is_finite()
-                || mean > self.chance_loss * if ends_epoch && !self.starts_trained { 10.0 } else { 1000.0 }
-            {
+            let tolerated = self.chance_loss * if ends_epoch && !self.starts_trained { 10.0 } else { 1000.0 };
+            if !loss.is_finite() || loss > tolerated {
                 return Err(self.diverged(epoch));
             }
             if ends_epoch {
-                let started = Instant::now();
-                let held_out = verdict(state.descent.network())?;
+                let held_out = verdict(&session, &mut validation_time)?;
                 if held_out.is_some_and(|verdict| !verdict.loss.is_finite()) {
                     return Err(self.diverged(epoch));
                 }
-                validating = started.elapsed();
-                state.history.was_hurried = state.progress == 1.0 && state.steps < total;
-                state.end_epoch(
-                    Epoch { epoch: state.steps as f64 / per_epoch as f64, training: mean, held_out },
-                    self.patience,
-                );
+                progress.history.was_hurried = progress.share == 1.0 && progress.steps < total;
+                let ended = Epoch { epoch: progress.steps as f64 / per_epoch as f64, training: loss, held_out };
+                progress.end_epoch(ended, self.patience, &session)?;
             }
-            let done = (100.0 * state.progress) as u64;
-            if done > shown || remarked.elapsed() > Duration::from_secs(1) {
-                remarked = Instant::now();
-                let last = state.history.epochs.last().and_then(|epoch| epoch.held_out);
-                let held_out = last.map(|verdict| format!(", held out {:.3}", verdict.loss)).unwrap_or_default();
-                task.remark(&format!("epoch {}, loss {mean:.3}{held_out}", epoch + 1));
-                task.advance(done - std::mem::replace(&mut shown, done));
-            }
+            display.show(&progress, epoch, loss);
             if let Some(checkpoints) = checkpoints.filter(|_| Instant::now() >= next_save) {
                 let started = Instant::now();
-                checkpoints.save(&archive::write(&state)?)?;
+                let checkpoint = Checkpoint { key, state: session.state()?, progress: progress.clone() };
+                checkpoints.save(&archive::write(&checkpoint)?)?;
                 next_save = Instant::now() + SAVE_EVERY.max(40 * started.elapsed());
             }
         }
-        let is_finite = state.best.parameters().iter().all(|tensor| tensor.iter().all(|weight| weight.abs() < 1e15));
-        if is_finite { Ok((state.best, state.history)) } else { Err(self.diverged(state.history.epochs.len() - 1)) }
+        let Progress { best, history, .. } = progress;
+        if !best.parameters().iter().all(|tensor| tensor.iter().all(|weight| weight.abs() < 1e15)) {
+            return Err(self.diverged(history.epochs.len() - 1));
+        }
+        Ok((best, history))
     }
 
     fn step(&self, progress: f64, steps: usize, context: &Context) -> Step {
@@ -230,48 +199,35 @@ impl TrainingLoop {
     }
 
     /// In adversarial training, of the rows under attack.
-    fn outputs(&self, network: &Network, dataset: &dyn Dataset, context: &Context) -> Result<Vec<f32>> {
-        let runner = Runner::new(network, context.device())?;
-        runner.map_chunks(dataset.count(), |rows| {
+    fn outputs(&self, session: &Session, dataset: &dyn Dataset, context: &Context) -> Result<Vec<f32>> {
+        let backend = &session.backend;
+        session.map_chunks(dataset.count(), |rows| {
             context.check()?;
-            let mut inputs = dataset.inputs(&Vec::from_iter(rows.clone()), None, runner.inputs, !runner.is_parallel)?;
+            let mut inputs =
+                dataset.inputs(&Vec::from_iter(rows.clone()), None, backend.input_len(), !backend.is_parallel())?;
             if let Some(attack) = self.attack {
-                let weakness = |row: usize, outputs: &mut [f32]| dataset.weakness(rows.start + row, outputs);
-                inputs = attack.run(&runner, &inputs, dataset.bounds(), weakness, context)?;
+                let loss = |row: usize, outputs: &mut [f32]| dataset.attack_loss(rows.start + row, outputs);
+                inputs = attack.run(session, &inputs, dataset.bounds(), loss, context)?;
             }
-            runner.engine.outputs(inputs)
+            backend.outputs(inputs)
         })
     }
 
-    /// The state of the same run if a checkpoint holds it, and otherwise a fresh one.
-    fn resume(
+    /// A checkpoint of the same run if there is one, and otherwise the beginning.
+    fn start(
         &self,
-        descent: TrainingState,
+        state: TrainingState,
         checkpoints: Option<&dyn Checkpoints>,
         context: &Context,
-    ) -> Result<State> {
-        let (key, best) =
-            (archive::digest(&(self, &descent, context.seed(), env!("CARGO_PKG_VERSION")))?, descent.network.clone());
-        let mut stored = None;
-        let fits = |state: &State| state.key == key && state.descent.is_like(&descent) && state.best.is_like(&best);
-        let mut take = |bytes: Vec<u8>| match Archive::open(bytes).and_then(Archive::read::<State>) {
-            Ok(state) if fits(&state) => {
-                stored = Some(state);
-                Found::ThisRun
-            }
-            Ok(_) => Found::AnotherRun,
-            Err(_) => Found::Nothing,
-        };
-        checkpoints.iter().for_each(|checkpoints| checkpoints.load(&mut take));
-        Ok(stored.unwrap_or(State {
-            key,
-            descent,
-            best,
-            history: History::default(),
-            steps: 0,
-            progress: 0.0,
-            tally: (0.0, 0),
-        }))
+    ) -> Result<Checkpoint> {
+        let key = archive::digest(&(self, &state, context.seed(), env!("CARGO_PKG_VERSION")))?;
+        let best = state.network.clone();
+        let progress = Progress { best, history: History::default(), steps: 0, share: 0.0, summed_loss: 0.0, rows: 0 };
+        let fresh = Checkpoint { key, state, progress };
+        Ok(match checkpoints {
+            Some(checkpoints) => fresh.or_later(checkpoints),
+            None => fresh,
+        })
     }
 
     fn diverged(&self, epoch: usize) -> Error {
@@ -282,17 +238,46 @@ impl TrainingLoop {
     }
 }
 
-impl State {
-    fn end_epoch(&mut self, epoch: Epoch, patience: usize) {
+impl Progress {
+    fn end_epoch(&mut self, epoch: Epoch, patience: usize, session: &Session) -> Result<()> {
         let History { start, epochs, kept, .. } = &mut self.history;
         let lowest = kept.map_or(*start, |kept| epochs[kept].held_out);
         if epoch.held_out.zip(lowest).is_none_or(|(own, lowest)| own.loss < lowest.loss) {
-            (*kept, self.best) = (Some(epochs.len()), self.descent.network.clone());
+            *kept = Some(epochs.len());
+            self.best = session.network()?;
         }
         epochs.push(epoch);
         if epochs.len() - kept.map_or(0, |kept| kept + 1) >= patience {
-            self.progress = 1.0;
+            self.share = 1.0;
         }
-        self.tally = (0.0, 0);
+        self.summed_loss = 0.0;
+        self.rows = 0;
+        Ok(())
+    }
+}
+
+/// Reports a run's progress at each percent, and at least once a second.
+struct Display {
+    task: Task,
+    percent: u64,
+    shown_at: Instant,
+}
+
+impl Display {
+    fn new(context: &Context) -> Self {
+        Self { task: context.task("Training", 100, Unit::Items), percent: 0, shown_at: Instant::now() }
+    }
+
+    fn show(&mut self, progress: &Progress, epoch: usize, loss: f64) {
+        let percent = (100.0 * progress.share) as u64;
+        if percent == self.percent && self.shown_at.elapsed() < Duration::from_secs(1) {
+            return;
+        }
+        let last = progress.history.epochs.last().and_then(|epoch| epoch.held_out);
+        let held_out = last.map(|verdict| format!(", held out {:.3}", verdict.loss)).unwrap_or_default();
+        self.task.remark(&format!("epoch {}, loss {loss:.3}{held_out}", epoch + 1));
+        self.task.advance(percent - self.percent);
+        self.percent = percent;
+        self.shown_at = Instant::now();
     }
 }

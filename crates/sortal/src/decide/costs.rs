@@ -17,7 +17,7 @@ struct Named {
 #[derive(Clone, Debug)]
 pub struct Costs {
     source: String,
-    head_targets: Vec<Named>,
+    truths: Vec<Named>,
     decisions: Vec<Named>,
     values: Vec<Vec<f64>>,
 }
@@ -31,7 +31,7 @@ impl Costs {
         }
         let named: Vec<Named> =
             classes.iter().map(|name| Named { name: name.as_ref().into(), place: "costs".into() }).collect();
-        Ok(Self { source: "costs".into(), head_targets: named.clone(), decisions: named, values })
+        Ok(Self { source: "costs".into(), truths: named.clone(), decisions: named, values })
     }
 
     /// Reads a CSV whose header names the decisions and whose first column names the true classes.
@@ -41,7 +41,7 @@ impl Costs {
         let holds_words =
             |column: &RawColumn| table.numbers(column).is_ok_and(|(_, strays)| strays.len() == table.rows());
         let mut columns: Vec<&RawColumn> = table.columns.iter().collect();
-        let head_targets = columns.remove(table.columns.iter().position(holds_words).unwrap_or(0));
+        let truths = columns.remove(table.columns.iter().position(holds_words).unwrap_or(0));
         let mut values = vec![Vec::new(); table.rows()];
         for column in &columns {
             for (row, cost) in table.numbers(column)?.0.iter().copied().enumerate() {
@@ -56,8 +56,8 @@ impl Costs {
             }
         }
         Ok(Self {
-            head_targets: (0..table.rows())
-                .map(|row| Named { name: head_targets.text(row).into(), place: table.place(row) })
+            truths: (0..table.rows())
+                .map(|row| Named { name: truths.text(row).into(), place: table.place(row) })
                 .collect(),
             decisions: columns
                 .iter()
@@ -84,7 +84,7 @@ impl Costs {
             };
             places.iter().zip(classes).map(|(place, class)| place.ok_or_else(|| missing(class))).collect()
         };
-        let (columns, rows) = (places(&self.decisions, "column")?, places(&self.head_targets, "row")?);
+        let (columns, rows) = (places(&self.decisions, "column")?, places(&self.truths, "row")?);
         Ok(rows.iter().map(|&row| columns.iter().map(|&column| self.values[row][column]).collect()).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! One map at work on many pictures, with the cache and the GPU where those help.
 
 use sortal_core::{Context, Device, Result};
-use sortal_nn::Runner;
+use sortal_nn::Session;
 
 use super::cache::Cache;
 use super::map::Map;
@@ -12,7 +12,7 @@ pub struct Describer<'a> {
     map: &'a Map,
     /// With the length of a vector.
     cache: Option<(Cache, usize)>,
-    gpu: Option<Runner>,
+    gpu: Option<Session>,
 }
 
 /// What one thread makes of one picture.
@@ -29,7 +29,7 @@ impl<'a> Describer<'a> {
             Map::Backbone { network, .. } => Cache::open(network, context).zip(Some(network.outputs()?)),
             _ => None,
         };
-        Ok(Self { map, cache, gpu: network.map(|network| Runner::new(&network, Device::Gpu)).transpose()? })
+        Ok(Self { map, cache, gpu: network.map(|network| Session::new(&network, Device::Gpu)).transpose()? })
     }
 
     pub fn draft(&self, picture: &Picture, shares: usize) -> Draft {

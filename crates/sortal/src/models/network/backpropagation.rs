@@ -10,7 +10,7 @@ use sortal_core::kernels::dot;
 use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Result};
 use sortal_nn::training::{Method, Step, TrainingState};
-use sortal_nn::{Activation, Network, Shape};
+use sortal_nn::{Activation, Network, Session, Shape};
 
 use super::{Criterion, RowDataset};
 use crate::data::split::Targets;
@@ -65,23 +65,25 @@ impl Backpropagation {
         let (dataset, unit) =
             (RowDataset { x, criterion, bounds: &[] }, weights.iter().sum::<f64>() * heads as f64 / x.rows() as f64);
         self.0.set_parameters(parameters);
+        let mut session = Session::training(self.0.clone(), context.device())?;
         let mut total = 0.0;
         for rows in order.chunks(pass.batch) {
             context.check()?;
             let weight: f64 = rows.iter().map(|&row| weights[row]).sum();
             if weight > 0.0 {
                 let squares: f64 =
-                    self.0.network().parameters().iter().step_by(2).map(|weights| dot(weights, weights)).sum();
+                    session.network()?.parameters().iter().step_by(2).map(|weights| dot(weights, weights)).sum();
                 let step = Step {
                     rate: pass.rate,
                     divisor: weight / unit,
                     l2: (pass.alpha / weight) as f32,
                     ..Step::default()
                 };
-                let loss = self.0.step(&dataset, rows, step, context.device())?;
+                let loss = session.step(&dataset, rows, step)?;
                 total += (loss * unit + pass.alpha * squares / 2.0) / weight * rows.len() as f64;
             }
         }
+        self.0 = session.state()?;
         let trained = self.0.network().parameters().into_iter().flat_map(|tensor| tensor.iter());
         parameters.iter_mut().zip(trained).for_each(|(out, &value)| *out = value);
         Ok(total / order.len() as f64)

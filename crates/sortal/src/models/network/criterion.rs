@@ -63,7 +63,7 @@ impl Criterion {
 
     /// Replaces the outputs by the gradients of the log odds of a mistake. They point as those of the
     /// log loss do, but do not vanish where the network is sure.
-    pub fn weakness(&self, row: usize, outputs: &mut [f32]) {
+    pub fn attack_loss(&self, row: usize, outputs: &mut [f32]) {
         let score = |output: Option<usize>| output.map_or(0.0, |output| f64::from(outputs[output]));
         let mut shares: Vec<f64> = self.mistakes(row).map(|[wrong, right]| score(wrong) - score(right)).collect();
         softmax(&mut shares);
@@ -132,17 +132,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn weakness_points_as_the_log_loss_does_even_where_that_is_flat() {
+    fn the_attack_loss_points_as_the_log_loss_does_even_where_that_is_flat() {
         let criterion =
             Criterion::new(vec![Targets { labels: vec![1], weights: vec![3.0], groups: vec![0] }], 3, Loss::Log);
-        let [mut gradients, mut weakness] = [[0.3, 1.0, -0.5]; 2];
+        let [mut gradients, mut attack_loss] = [[0.3, 1.0, -0.5]; 2];
         criterion.loss(0, &mut gradients);
-        criterion.weakness(0, &mut weakness);
+        criterion.attack_loss(0, &mut attack_loss);
         assert!(
-            gradients.iter().zip(weakness).all(|(derivative, own)| (derivative / -gradients[1] - own).abs() < 1e-6)
+            gradients.iter().zip(attack_loss).all(|(derivative, own)| (derivative / -gradients[1] - own).abs() < 1e-6)
         );
         let mut sure = [0.0, 900.0, -900.0];
-        criterion.weakness(0, &mut sure);
+        criterion.attack_loss(0, &mut sure);
         assert_eq!(sure, [1.0, -1.0, 0.0]);
     }
 }

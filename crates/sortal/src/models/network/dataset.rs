@@ -58,8 +58,8 @@ impl Dataset for RowDataset<'_> {
         self.criterion.loss(row, outputs)
     }
 
-    fn weakness(&self, row: usize, outputs: &mut [f32]) {
-        self.criterion.weakness(row, outputs);
+    fn attack_loss(&self, row: usize, outputs: &mut [f32]) {
+        self.criterion.attack_loss(row, outputs);
     }
 
     fn bounds(&self) -> &[Bounds] {
@@ -127,8 +127,8 @@ impl Dataset for ImageDataset<'_> {
         self.criterion.loss(row, outputs)
     }
 
-    fn weakness(&self, row: usize, outputs: &mut [f32]) {
-        self.criterion.weakness(row, outputs);
+    fn attack_loss(&self, row: usize, outputs: &mut [f32]) {
+        self.criterion.attack_loss(row, outputs);
     }
 
     fn bounds(&self) -> &[Bounds] {

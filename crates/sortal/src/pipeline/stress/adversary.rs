@@ -4,7 +4,7 @@
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Device, Result};
-use sortal_nn::{Activation, Attack, Bounds, Network, Norm, Runner, Shape};
+use sortal_nn::{Activation, Attack, Bounds, Network, Norm, Session, Shape};
 
 use crate::data::split::Targets;
 use crate::models::network::Criterion;
@@ -35,7 +35,7 @@ pub struct Adversary<'a> {
     model: &'a Model,
     pub member: &'a Member,
     network: Network,
-    runner: Runner,
+    session: Session,
     criterion: Criterion,
     head_targets: Vec<Targets>,
     /// If the scores are linear in the inputs: a row of weights for each.
@@ -85,9 +85,9 @@ impl<'a> Adversary<'a> {
         }
         let (weights, network) =
             (is_linear.then(|| weight.clone()), network.then_dense(weight, bias, Activation::Identity));
-        let runner =
-            network.check().and_then(|_| Runner::new(&network, Device::Cpu)).map_err(|error| error.to_string())?;
-        Ok(Self { model, member, network, runner, criterion, head_targets, weights })
+        let session =
+            network.check().and_then(|_| Session::new(&network, Device::Cpu)).map_err(|error| error.to_string())?;
+        Ok(Self { model, member, network, session, criterion, head_targets, weights })
     }
 
     pub fn input(&self) -> Shape {
@@ -125,10 +125,10 @@ impl<'a> Adversary<'a> {
         let (attack, width) = (Attack { norm, epsilon: epsilon as f32, steps }, self.input().values());
         let Some(weights) = self.weights.as_ref().filter(|_| method == Method::WorstCase) else {
             return attack.run(
-                &self.runner,
+                &self.session,
                 inputs,
                 bounds,
-                |row, outputs| self.criterion.weakness(first + row, outputs),
+                |row, outputs| self.criterion.attack_loss(first + row, outputs),
                 context,
             );
         };
