@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from .._inputs import sparse_parts
+from . import parameters
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
@@ -47,7 +48,7 @@ def fit_input(
     estimator: Any, X: Matrix, y: Any, sample_weight: Any = None, sparse: bool = True, **checks: Any
 ) -> tuple[Matrix, Array, Array]:
     """Checks the parameters and the data and sets `classes_`. Returns X, each row's class number, and its weight."""
-    estimator._validate_params()
+    parameters.check(estimator)
     X, y = validate_data(estimator, X, y, accept_sparse=sparse and "csr", dtype=FLOATS, **checks)
     check_classification_targets(y)
     estimator.classes_, labels = np.unique(y, return_inverse=True)
@@ -73,7 +74,7 @@ def batch_input(
     known = np.unique(classes) if is_first else estimator.classes_
     if classes is not None and not np.array_equal(np.unique(classes), known):
         raise ValueError(f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}")
-    estimator._validate_params()
+    parameters.check(estimator)
     X, y = validate_data(estimator, X, y, reset=is_first, accept_sparse=sparse and "csr", dtype=FLOATS)
     check_classification_targets(y)
     if not np.isin(y, known).all():
@@ -92,15 +93,6 @@ def class_weights(estimator: Any, labels: Array, weights: Array | None = None) -
     return np.asarray(
         compute_class_weight(estimator.class_weight, classes=classes, y=classes[labels], sample_weight=weights)
     )
-
-
-def refuse_unless(estimator: Any, **allowed: Sequence[Any]) -> None:
-    """Raises if a parameter has none of the values that Sortal can honour."""
-    for name, values in allowed.items():
-        value = getattr(estimator, name)
-        if not any(np.ndim(value) == 0 and value == choice for choice in values):
-            offered = " or ".join(map(repr, values))
-            raise ValueError(f"sortal.{type(estimator).__name__} cannot honour {name}={value!r}; it takes {offered}.")
 
 
 def seed(estimator: Any) -> int:

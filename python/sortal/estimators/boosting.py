@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import _native
 from .._inputs import is_instance
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Array, Examples, Matrix
 
 _SETTINGS = "learning_rate max_iter max_leaf_nodes max_depth min_samples_leaf l2_regularization max_features max_bins"
@@ -114,8 +114,8 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         sample_weight_val: Any = None,
     ) -> Self:
         """Adds trees until `max_iter`, or until the loss of the validation rows stops falling."""
-        self._validate_params()
-        base.refuse_unless(self, loss=["log_loss"], monotonic_cst=[None], interaction_cst=[None], warm_start=[False])
+        parameters.check(self)
+        parameters.refuse_unless(self, loss=["log_loss"], monotonic_cst=[None], interaction_cst=[None], warm_start=[False])
         self._find_categories(X)
         X, labels, weights = base.fit_input(
             self, self._numbered(X), y, sample_weight, sparse=False, ensure_all_finite=False
@@ -146,7 +146,7 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
                 raise ValueError("X_val and y_val are passed to fit while at the same time early_stopping is False.")
             self._model = _native.fit("boosting", training, settings, seed)
         else:
-            base.refuse_unless(self, scoring=["loss"])
+            parameters.refuse_unless(self, scoring=["loss"])
             watched = training
             if X_val is not None:
                 if not np.isin(y_val, self.classes_).all():

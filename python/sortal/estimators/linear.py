@@ -9,7 +9,7 @@ from sklearn import linear_model, svm
 
 from .. import _native
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Array, Examples, Matrix
 
 # Below this many values a sparse matrix is written out, which keeps all its digits.
@@ -91,7 +91,7 @@ class LinearSVC(svm.LinearSVC):
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Minimises liblinear's objective."""
         X, labels, weights = base.fit_input(self, X, y, sample_weight)
-        base.refuse_unless(self, multi_class=["ovr"])
+        parameters.refuse_unless(self, multi_class=["ovr"])
         base.require_two_classes(labels, weights)
         has_constant = self.fit_intercept and self.intercept_scaling != 1
         x = base.native(_with_constant(X, self.intercept_scaling) if has_constant else X)
@@ -119,7 +119,7 @@ class Perceptron(linear_model.Perceptron):
     """scikit-learn's perceptron. Its rows are shuffled in another order."""
 
     def _run(self, X: Matrix, labels: Array, weights: Array, start: Array | None, passes: int) -> None:
-        base.refuse_unless(self, penalty=[None], early_stopping=[False])
+        parameters.refuse_unless(self, penalty=[None], early_stopping=[False])
         settings = {
             name: getattr(self, name) for name in ["tol", "n_iter_no_change", "eta0", "shuffle", "fit_intercept"]
         }

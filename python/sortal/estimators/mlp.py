@@ -13,7 +13,7 @@ from sklearn.utils import shuffle
 
 from .. import _native
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Array, Matrix
 
 _FEW_VALUES = 10_000
@@ -64,6 +64,7 @@ class MLPClassifier(neural_network.MLPClassifier):
 
     def _fit_stochastic(self, X: Matrix, y: Array, sample_weight: Array | None, *others: Any) -> None:
         *_, sizes, incremental = others
+        parameters.refuse_unknown(self)
         if self.early_stopping and incremental:
             raise ValueError("partial_fit does not support early_stopping=True")
         if not incremental or not hasattr(self, "_solver"):

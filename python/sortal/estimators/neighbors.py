@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .. import _native
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Array, Examples, Matrix
 
 _METRICS = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
@@ -20,11 +20,11 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
 
     def fit(self, X: Matrix, y: Any) -> Self:
         """Keeps the rows."""
-        self._validate_params()
-        base.refuse_unless(
+        parameters.check(self)
+        parameters.refuse_unless(
             self, metric=["minkowski", "euclidean", "manhattan", "cosine", *_METRICS], metric_params=[None]
         )
-        base.refuse_unless(self, **({"p": [1, 2]} if self.metric == "minkowski" else {}))
+        parameters.refuse_unless(self, **({"p": [1, 2]} if self.metric == "minkowski" else {}))
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=base.FLOATS, multi_output=True)
         self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
         columns = y.T if self.outputs_2d_ else [column_or_1d(y, warn=True)]

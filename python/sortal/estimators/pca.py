@@ -7,7 +7,7 @@ from sklearn import decomposition
 from sklearn.utils.validation import assert_all_finite, validate_data
 
 from .. import _native
-from . import base
+from . import base, parameters
 from .base import Matrix
 
 
@@ -16,7 +16,7 @@ class PCA(decomposition.PCA):
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Finds the directions of most variance."""
-        self._validate_params()
+        parameters.check(self)
         if self.n_components == "mle":
             raise ValueError("sortal.PCA cannot honour n_components='mle'; it takes a number, a share or None.")
         checks = {"accept_sparse": ("csr", "csc"), "dtype": base.FLOATS, "ensure_min_samples": 2}

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .. import _native
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Array, Examples, Matrix
 from .decision import fit_decider
 
@@ -37,8 +37,8 @@ class SVC(svm.SVC):
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Solves libsvm's problem for each pair of classes."""
-        self._validate_params()
-        base.refuse_unless(self, kernel=["linear", "poly", "rbf"])
+        parameters.check(self)
+        parameters.refuse_unless(self, kernel=["linear", "poly", "rbf"])
         X, labels, weights = base.fit_input(self, X, y, sample_weight)
         base.require_two_classes(labels, weights)
         self.class_weight_ = base.class_weights(self, labels)

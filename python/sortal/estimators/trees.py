@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from .. import _native
 from .._options import to_json
-from . import base
+from . import base, parameters
 from .base import Examples, Matrix
 
 # Splits are exact up to this many different values in a column.
@@ -68,7 +68,7 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
 
     def _fit(self, X: Matrix, y: Any, sample_weight: Any = None, check_input: bool = True, **_: Any) -> Self:
         # scikit-learn's forest grows its trees through this method.
-        base.refuse_unless(self, monotonic_cst=[None])
+        parameters.refuse_unless(self, monotonic_cst=[None])
         if check_input:
             _refuse_several_outputs(self, y)
             X, labels, weights = base.fit_input(self, X, y, sample_weight, ensure_all_finite=issparse(X) or "allow-nan")
@@ -123,6 +123,7 @@ class RandomForestClassifier(ensemble.RandomForestClassifier):
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees."""
+        parameters.check(self)
         _refuse_several_outputs(self, y)
         self._columns = _Columns()
         try:
