@@ -1,7 +1,8 @@
 """Linear classifiers. Once they have `coef_` and `intercept_`, scikit-learn's own methods predict."""
 
+import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import scipy.sparse
@@ -14,6 +15,10 @@ from .base import Array, Examples, Matrix
 
 # Below this many values a sparse matrix is written out, which keeps all its digits.
 _FEW_VALUES = 10_000
+# scikit-learn's default for a parameter that is on its way out.
+_UNSET = "deprecated"
+# True from scikit-learn 1.10.
+_HAS_ALPHA = "alpha" in linear_model.LogisticRegression().get_params()
 
 
 def _with_constant(X: Matrix, value: float) -> Matrix:
@@ -49,23 +54,56 @@ class LogisticRegression(linear_model.LogisticRegression):
     """scikit-learn's logistic and softmax regression. Every `solver` is the same preconditioned L-BFGS."""
 
     def _penalty(self) -> tuple[float, float]:
-        penalty = getattr(self, "penalty", "deprecated")
-        if penalty is None or np.isinf(self.C):
+        """C and the share of L1. scikit-learn 1.10 drops `penalty`, and replaces `C` with its inverse, `alpha`."""
+        penalty, alpha, C = getattr(self, "penalty", _UNSET), getattr(self, "alpha", 1.0), getattr(self, "C", _UNSET)
+        if C == _UNSET:
+            C = 1 / float(alpha) if alpha else np.inf
+        elif alpha != 1:
+            raise ValueError("You must set either 'alpha' or the deprecated 'C', but not both.")
+        if penalty is None or np.isinf(C):
             return np.inf, 0.0
-        return self.C, {"l1": 1.0, "l2": 0.0}.get(penalty, self.l1_ratio or 0.0)
+        return C, {"l1": 1.0, "l2": 0.0}.get(penalty, self.l1_ratio or 0.0)
+
+    def _warn_of_deprecations(self) -> None:
+        """These go from the inherited constructor when they go from scikit-learn's."""
+        notices = {"C": "1.14. Use alpha=1/C instead", "dual": "1.12", "intercept_scaling": "1.12"}
+        used = {f"'{name}'": end for name, end in notices.items() if getattr(self, name, _UNSET) != _UNSET}
+        if self.solver == "liblinear":
+            used["The solver 'liblinear'"] = "1.12"
+        for what, end in used.items():
+            message = f"{what} was deprecated in version 1.10 of scikit-learn and will be removed in {end}."
+            warnings.warn(message, FutureWarning, stacklevel=3)
+
+    def _solver_name(self, X: Matrix, l1_ratio: float) -> str:
+        """What scikit-learn makes of `solver` for this problem."""
+        if self.solver != "auto":
+            return str(self.solver)
+        if l1_ratio == 0:
+            return "lbfgs"
+        return "newton-cd-gram" if X.shape[0] >= X.shape[1] else "newton-cd"
+
+    @property
+    def set_callbacks(self) -> NoReturn:
+        """Absent, which is how a search or a pipeline learns that it cannot pass its callbacks on."""
+        raise AttributeError(f"sortal.{type(self).__name__} cannot honour callbacks; its solver does not call back.")
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Minimises scikit-learn's objective."""
         X, labels, weights = base.fit_input(self, X, y, sample_weight)
         base.require_two_classes(labels, weights)
         weights, (C, l1_ratio) = weights * base.class_weights(self, labels, weights)[labels], self._penalty()
+        if _HAS_ALPHA:
+            self._warn_of_deprecations()
+            self.solver_ = self._solver_name(X, l1_ratio)
         if scipy.sparse.issparse(X) and X.shape[0] * X.shape[1] <= _FEW_VALUES:
             X = X.toarray()
         start = _earlier_coefficients(self) if self.warm_start else None
         # liblinear's objective penalises the intercept, as the weight of a constant feature.
         has_constant = self.fit_intercept and self.solver == "liblinear"
+        scaling = getattr(self, "intercept_scaling", _UNSET)
+        constant = 1.0 if scaling == _UNSET else float(scaling)
         if has_constant:
-            X, start = _with_constant(X, self.intercept_scaling), None
+            X, start = _with_constant(X, constant), None
         # tol bounds a gradient, and Sortal's a gain, which is about its square.
         settings = {"C": C, "l1_ratio": l1_ratio, "tol": np.clip(self.tol**2, 1e-14, 1e-3), "max_iter": self.max_iter}
         settings["fit_intercept"] = self.fit_intercept and not has_constant
@@ -78,11 +116,16 @@ class LogisticRegression(linear_model.LogisticRegression):
         )
         rows = values.reshape(X.shape[1] + 1, -1).T
         if has_constant:
-            rows = np.column_stack([rows[:, :-2], rows[:, -2] * self.intercept_scaling])
+            rows = np.column_stack([rows[:, :-2], rows[:, -2] * constant])
         _set_coefficients(self, rows.astype(X.dtype))
         self.n_iter_ = np.array([np.clip(iterations, 1, self.max_iter)], np.int32)
         base.warn_unless(converged, self)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
 
 
 class LinearSVC(svm.LinearSVC):
