@@ -19,6 +19,8 @@ from .base import Examples, Matrix
 
 # Splits are exact up to this many different values in a column.
 _BINS = 65_535
+# From scikit-learn 1.10, its trees can split by categories.
+_HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
 
 
 class _Columns:
@@ -45,6 +47,12 @@ def _refuse_several_outputs(estimator: Any, y: Any) -> None:
         raise ValueError(f"sortal.{type(estimator).__name__} takes one column of y; wrap it in MultiOutputClassifier.")
 
 
+def _refuse_constraints_and_categories(estimator: Any) -> None:
+    parameters.refuse_unless(estimator, monotonic_cst=[None])
+    if _HAS_CATEGORIES:
+        parameters.refuse_unless(estimator, categorical_features=[None])
+
+
 class DecisionTreeClassifier(tree.DecisionTreeClassifier):
     """scikit-learn's decision tree. Of equally good splits it takes the first, not a random one."""
 
@@ -68,7 +76,7 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
 
     def _fit(self, X: Matrix, y: Any, sample_weight: Any = None, check_input: bool = True, **_: Any) -> Self:
         # scikit-learn's forest grows its trees through this method.
-        parameters.refuse_unless(self, monotonic_cst=[None])
+        _refuse_constraints_and_categories(self)
         if check_input:
             _refuse_several_outputs(self, y)
             X, labels, weights = base.fit_input(self, X, y, sample_weight, ensure_all_finite=issparse(X) or "allow-nan")
@@ -87,6 +95,8 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
             base.seed(self),
         )
         self.tree_ = self._structure(*grown)
+        if _HAS_CATEGORIES:
+            self.is_categorical_ = None
         return self
 
     def _structure(self, splits: Any, thresholds: Any, sums: Any, depth: int) -> Tree:
@@ -101,7 +111,13 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
             nodes[name] = of_leaf
             nodes[name][place] = of_split
         nodes["impurity"], nodes["n_node_samples"], nodes["weighted_n_node_samples"] = sums[:, :3].T
-        structure = Tree(self.n_features_in_, np.array([len(self.classes_)], np.intp), 1)
+        shape = [self.n_features_in_, np.array([len(self.classes_)], np.intp), 1]
+        if _HAS_CATEGORIES:
+            # A leaf is of kind -1 and a split by a threshold of kind 0. A column of numbers has -1 categories.
+            nodes["split_kind"] = -1
+            nodes["split_kind"][place] = 0
+            shape.append(np.full(self.n_features_in_, -1, np.intp))
+        structure = Tree(*shape)
         shares = (sums[:, 3:] / sums[:, 2:3]).reshape(len(sums), 1, -1)
         structure.__setstate__({"max_depth": depth, "node_count": len(sums), "nodes": nodes, "values": shares})
         return structure
@@ -124,6 +140,7 @@ class RandomForestClassifier(ensemble.RandomForestClassifier):
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees."""
         parameters.check(self)
+        _refuse_constraints_and_categories(self)
         _refuse_several_outputs(self, y)
         self._columns = _Columns()
         try:
