@@ -116,6 +116,8 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         """Adds trees until `max_iter`, or until the loss of the validation rows stops falling."""
         parameters.check(self)
         parameters.refuse_unless(self, loss=["log_loss"], monotonic_cst=[None], interaction_cst=[None], warm_start=[False])
+        if X_val is None and y_val is not None:
+            raise ValueError("y_val is provided, but X_val was not provided.")
         self._find_categories(X)
         X, labels, weights = base.fit_input(
             self, self._numbered(X), y, sample_weight, sparse=False, ensure_all_finite=False
@@ -128,7 +130,8 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         # f32 would lose the differences within a column that lies far from 0.
         is_far = (np.abs(middle) > 1000 * spread) & (spread > 0) & (np.array(levels) == 0)
         self._origin = np.where(is_far, middle, 0) if is_far.any() else None
-        self.do_early_stopping_ = len(X) > 10_000 if self.early_stopping == "auto" else self.early_stopping
+        stops_by_default = len(X) > 10_000 or X_val is not None
+        self.do_early_stopping_ = stops_by_default if self.early_stopping == "auto" else self.early_stopping
         by_class = compute_sample_weight(self.class_weight, self.classes_[labels])[
             np.unique(labels, return_index=True)[1]
         ]
@@ -207,6 +210,13 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
     def staged_predict(self, X: Matrix) -> Iterator[Array]:
         """`predict` after each round."""
         return (self.classes_[scores.argmax(axis=1)] for scores in self._staged_scores(X))
+
+    def get_metadata_routing(self) -> Any:
+        """From scikit-learn 1.10, the validation rows are routed here without being requested."""
+        requests = super().get_metadata_routing()
+        if hasattr(requests.fit, "add_auto_request"):
+            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return requests
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
