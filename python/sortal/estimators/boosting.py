@@ -115,7 +115,9 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Adds trees until `max_iter`, or until the loss of the validation rows stops falling."""
         parameters.check(self)
-        parameters.refuse_unless(self, loss=["log_loss"], monotonic_cst=[None], interaction_cst=[None], warm_start=[False])
+        parameters.refuse_unless(
+            self, loss=["log_loss"], monotonic_cst=[None], interaction_cst=[None], warm_start=[False]
+        )
         if X_val is None and y_val is not None:
             raise ValueError("y_val is provided, but X_val was not provided.")
         self._find_categories(X)
@@ -212,10 +214,11 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         return (self.classes_[scores.argmax(axis=1)] for scores in self._staged_scores(X))
 
     def get_metadata_routing(self) -> Any:
-        """From scikit-learn 1.10, the validation rows are routed here without being requested."""
+        """From scikit-learn 1.10, weights and validation rows are routed here without being requested."""
         requests = super().get_metadata_routing()
         if hasattr(requests.fit, "add_auto_request"):
-            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+            requests.fit.add_auto_request("sample_weight", "X_val", "y_val", "sample_weight_val")
+            requests.score.add_auto_request("sample_weight")
         return requests
 
     def __sklearn_tags__(self) -> Any:

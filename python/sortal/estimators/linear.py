@@ -62,7 +62,7 @@ class LogisticRegression(linear_model.LogisticRegression):
             raise ValueError("You must set either 'alpha' or the deprecated 'C', but not both.")
         if penalty is None or np.isinf(C):
             return np.inf, 0.0
-        return C, {"l1": 1.0, "l2": 0.0}.get(penalty, self.l1_ratio or 0.0)
+        return float(C), {"l1": 1.0, "l2": 0.0}.get(penalty, self.l1_ratio or 0.0)
 
     def _warn_of_deprecations(self) -> None:
         """These go from the inherited constructor when they go from scikit-learn's."""
