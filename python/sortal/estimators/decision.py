@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils import get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -34,6 +34,13 @@ def _scores(estimator: Any, X: Matrix) -> Array:
         return np.maximum(np.asarray(estimator.predict_log_proba(X), float), -1e6)
     # Shares of votes are often exactly 0, which does not mean never.
     return np.log(np.asarray(estimator.predict_proba(X), float) + 1e-3 / len(estimator.classes_))
+
+
+def _take(X: Matrix, places: Array) -> Matrix:
+    """Some rows, in the kind of container that they came in."""
+    if hasattr(X, "iloc") or type(X).__module__.startswith("pyarrow"):
+        return X.take(places)
+    return X[places] if hasattr(X, "shape") else [X[at] for at in places]
 
 
 def _fitted(estimator: Any, X: Matrix, y: Array, weights: Any) -> Any:
@@ -64,8 +71,8 @@ def fit_decider(
         splits = list(splitter.split(X, y, groups))
     parts = []
     for kept, held in splits:
-        fit = _fitted(estimator, _safe_indexing(X, kept), y[kept], None if sample_weight is None else weights[kept])
-        known = scores(fit, _safe_indexing(X, held))
+        fit = _fitted(estimator, _take(X, kept), y[kept], None if sample_weight is None else weights[kept])
+        known = scores(fit, _take(X, held))
         parts.append(np.repeat(known.min(axis=1, keepdims=True) - 5, len(classes), axis=1))
         parts[-1][:, np.searchsorted(classes, fit.classes_)] = known
     held, names = np.concatenate([held for _, held in splits]), _names(classes)

@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import multivariate_normal
 from sklearn import discriminant_analysis
-from sklearn.covariance import shrunk_covariance
+from sklearn.covariance import ledoit_wolf, shrunk_covariance
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _native
 from .._options import to_json
@@ -22,6 +24,20 @@ class _Moments:
     rounding: float
 
 
+def _covariance(X: Array, shrinkage: Any, other: Any) -> Array:
+    """By the estimator `other`, or else by Ledoit and Wolf's rule on standardised columns, as in scikit-learn."""
+    if other is None:
+        scaler = StandardScaler()
+        shrunk, _ = ledoit_wolf(scaler.fit_transform(X))
+        return np.asarray(scaler.scale_[:, None] * shrunk * scaler.scale_)
+    if shrinkage:
+        raise ValueError("covariance_estimator and shrinkage parameters are not None. Only one of the two can be set.")
+    other.fit(X)
+    if not hasattr(other, "covariance_"):
+        raise ValueError(f"{type(other).__name__} does not have a covariance_ attribute")
+    return np.asarray(other.covariance_)
+
+
 def _moments(estimator: Any, X: Matrix, labels: Array, is_pooled: bool) -> _Moments:
     """Sets `priors_` and `means_`. The covariances are shrunk as the estimator asks."""
     classes, shrinkage, other = len(estimator.classes_), estimator.shrinkage, estimator.covariance_estimator
@@ -34,10 +50,7 @@ def _moments(estimator: Any, X: Matrix, labels: Array, is_pooled: bool) -> _Mome
     means, covariances, rounding = _native.class_moments(examples, is_pooled)
     covariances = covariances.reshape(-1, X.shape[1], X.shape[1])
     if shrinkage == "auto" or other is not None:
-        # These are scikit-learn's own estimators of covariance.
-        covariances = np.stack(
-            [discriminant_analysis._cov(X[labels == label], shrinkage, other) for label in range(classes)]
-        )
+        covariances = np.stack([_covariance(X[labels == label], shrinkage, other) for label in range(classes)])
     elif shrinkage is not None:
         covariances = shrunk_covariance(covariances, shrinkage)
     estimator.priors_, estimator.means_ = priors / priors.sum(), means.reshape(classes, -1)
@@ -54,7 +67,7 @@ class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysi
         most = min(len(self.classes_) - 1, X.shape[1])
         if (self.n_components or 0) > most:
             raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1).")
-        self._max_components = self._n_features_out = self.n_components or most
+        self._n_features_out = self.n_components or most
         moments = _moments(self, X, labels, is_pooled=self.priors is None)
         by_priors = (
             moments.covariances[0]
@@ -81,8 +94,16 @@ class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysi
             self.covariance_ = by_priors
         if self.solver != "lsqr":
             self.xbar_, self.scalings_ = centre.astype(X.dtype), directions.reshape(-1, X.shape[1]).T.astype(X.dtype)
-            self.explained_variance_ratio_ = (spreads / max(spreads.sum(), 1e-300))[: self._max_components]
+            self.explained_variance_ratio_ = (spreads / max(spreads.sum(), 1e-300))[: self._n_features_out]
         return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        """The rows along the directions that part the classes best."""
+        if self.solver == "lsqr":
+            raise NotImplementedError("transform not implemented for 'lsqr' solver (use 'svd' or 'eigen').")
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False)
+        return ((X - self.xbar_ if self.solver == "svd" else X) @ self.scalings_)[:, : self._n_features_out]
 
 
 class QuadraticDiscriminantAnalysis(discriminant_analysis.QuadraticDiscriminantAnalysis):
@@ -114,7 +135,7 @@ class QuadraticDiscriminantAnalysis(discriminant_analysis.QuadraticDiscriminantA
 
     def decision_function(self, X: Matrix) -> Array:
         """Each class's log density and log prior, as in scikit-learn; of two classes, their difference."""
-        scores = self._decision_function(X)
+        scores = self._scores(X)
         if len(self.classes_) == 2:
             return np.asarray(scores[:, 1] - scores[:, 0])
         # The fitted model gives log probabilities, which lack what all classes share.
@@ -123,6 +144,17 @@ class QuadraticDiscriminantAnalysis(discriminant_analysis.QuadraticDiscriminantA
         shared = density + np.log(self.priors_[anchor]) + rows.shape[1] * np.log(2 * np.pi) / 2 - scores[:, anchor]
         return np.asarray(scores + np.where(np.isfinite(shared), shared, 0)[:, None])
 
-    def _decision_function(self, X: Matrix) -> Array:
+    def predict_log_proba(self, X: Matrix) -> Array:
+        """The logarithm of each class's probability."""
+        scores = self._scores(X)
+        scores = scores - scores.max(axis=1, keepdims=True)
+        return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))
+
+    def predict(self, X: Matrix) -> Array:
+        """The likeliest class."""
+        likeliest = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _scores(self, X: Matrix) -> Array:
         rows = base.from_origin(base.new_input(self, X, sparse=False), self._origin)
         return self._model.scores(rows)

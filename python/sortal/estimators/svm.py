@@ -45,11 +45,11 @@ class SVC(svm.SVC):
         examples_weights = weights * self.class_weight_[labels]
         if not np.bincount(labels, examples_weights).all():
             raise ValueError("Invalid input: all samples of one class have zero weight; every class needs some.")
-        self._gamma, self._origin = self._resolve_gamma(X), base.far_origin(X) if self.kernel != "poly" else None
+        gamma, self._origin = self._resolve_gamma(X), base.far_origin(X) if self.kernel != "poly" else None
         settings = {
             "C": min(self.C, 1e300),
             "kernel": self.kernel,
-            "gamma": self._gamma,
+            "gamma": gamma,
             "coef0": self.coef0,
             "tol": self.tol,
         }
@@ -59,7 +59,7 @@ class SVC(svm.SVC):
         self._model = _native.fit("svm", examples, to_json(settings), 0)
         self._set_attributes(X)
         if getattr(self, "probability", False) not in (False, "deprecated"):
-            plain = clone(self).set_params(probability=False, decision_function_shape="ovo", gamma=self._gamma)
+            plain = clone(self).set_params(probability=False, decision_function_shape="ovo", gamma=gamma)
             plain.set_params(class_weight=dict(enumerate(self.class_weight_)))
             self._decider = fit_decider(plain, X, labels, sample_weight, 5, {}, lambda fit, rows: fit._scores(rows))
         return self
@@ -68,10 +68,10 @@ class SVC(svm.SVC):
         arrays, (iterations, converged) = self._model.arrays(), self._model.convergence() or (1, True)
         self.support_, self._n_support = arrays["support"].astype(np.int32), arrays["per_class"].astype(np.int32)
         self.support_vectors_, self.shape_fit_ = X[self.support_].astype(float), X.shape
-        self._dual_coef_ = arrays["multipliers"].reshape(len(self.support_), -1).T.astype(float)
+        multipliers = arrays["multipliers"].reshape(len(self.support_), -1).T.astype(float)
         # Of two classes, scikit-learn's signs speak for the second.
         sign = -1 if len(self.classes_) == 2 else 1
-        self.dual_coef_, self.intercept_ = sign * self._dual_coef_, sign * arrays["intercepts"]
+        self.dual_coef_, self.intercept_ = sign * multipliers, sign * arrays["intercepts"]
         if self.kernel == "linear" and self._origin is not None:
             self.intercept_ -= self.coef_ @ self._origin
         self.n_iter_: Array = np.full(len(self.intercept_), max(1, iterations // len(self.intercept_)), np.int32)

@@ -56,6 +56,8 @@ def _refuse_constraints_and_categories(estimator: Any) -> None:
 class DecisionTreeClassifier(tree.DecisionTreeClassifier):
     """scikit-learn's decision tree. Of equally good splits it takes the first, not a random one."""
 
+    _columns: _Columns
+
     def _growth(self, rows: int, columns: int) -> dict[str, Any]:
         def among(total: int, wanted: Any) -> int:
             return ceil(wanted * total) if isinstance(wanted, float) else int(wanted)
@@ -122,6 +124,12 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         structure.__setstate__({"max_depth": depth, "node_count": len(sums), "nodes": nodes, "values": shares})
         return structure
 
+    def __sklearn_clone__(self) -> Any:
+        twin = super().__sklearn_clone__()
+        if hasattr(self, "_columns"):
+            twin._columns = self._columns
+        return twin
+
     def __sklearn_tags__(self) -> Any:
         return _one_output(super().__sklearn_tags__())
 
@@ -129,27 +137,25 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
 class RandomForestClassifier(ensemble.RandomForestClassifier):
     """scikit-learn's random forest, of Sortal's trees. With `n_jobs=None` it is fitted on all cores."""
 
-    def _validate_estimator(self, *_: Any, **__: Any) -> None:
-        self.estimator_ = DecisionTreeClassifier()
-
-    def _make_estimator(self, *arguments: Any, **options: Any) -> Any:
-        member = super()._make_estimator(*arguments, **options)
-        member._columns = self._columns
-        return member
+    estimator: Any
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
         """Grows the trees."""
         parameters.check(self)
         _refuse_constraints_and_categories(self)
         _refuse_several_outputs(self, y)
-        self._columns = _Columns()
+        # scikit-learn's forest clones `estimator` for each member.
+        original, template = self.estimator, DecisionTreeClassifier()
+        template._columns = _Columns()
+        self.estimator = template
         try:
             with parallel_config(
                 backend="threading", n_jobs=int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0) or -1
             ):
                 super().fit(X, y, sample_weight)
         finally:
-            del self._columns
+            self.estimator = original
+            del template._columns
         return self
 
     def __sklearn_tags__(self) -> Any:
