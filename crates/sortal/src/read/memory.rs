@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use arrow_array::RecordBatch;
 use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, Result};
 
 use super::pictures::{Files, PictureFile};
-use super::table::{LIST_SEPARATOR, TableFile, libsvm};
+use super::table::{LIST_SEPARATOR, libsvm};
 use super::{Reader, array, documents};
 use crate::data::table::{Places, Table};
 use crate::data::{Data, Inputs, Tagging};
@@ -23,7 +22,8 @@ pub struct ArrayBytes {
 
 #[non_exhaustive]
 pub enum Memory {
-    Table(Vec<RecordBatch>),
+    #[cfg(feature = "arrow")]
+    Table(Vec<arrow_array::RecordBatch>),
     /// A matrix, whose columns are called 1, 2, ..., or pictures.
     Array(ArrayBytes),
     /// Its columns are the indices 1, 2, ... of LIBSVM.
@@ -68,7 +68,8 @@ impl Reader {
 
     pub(super) fn open_memory(&self, name: &str, rows: Memory) -> Result<Data> {
         match rows {
-            Memory::Table(batches) => TableFile::read_batches(name, batches, &self.expected()),
+            #[cfg(feature = "arrow")]
+            Memory::Table(batches) => super::table::TableFile::read_batches(name, batches, &self.expected()),
             Memory::Array(values) => array::from_memory(name, values),
             Memory::Texts(texts) => {
                 Ok(documents::table(name, Places::Array, texts.into_iter().map(Ok), &self.expected()))

@@ -11,7 +11,7 @@ use arrow_schema::{ArrowError, DataType, Field};
 use sortal_core::{Error, Result};
 
 use super::gathered::{Gathered, LARGEST_EXACT, NamedColumns};
-use super::{Amount, Expected, LIST_SEPARATOR, Rows};
+use super::{Amount, Expected, LIST_SEPARATOR, Rows, TableFile};
 use crate::data::table::{Places, Table};
 use crate::data::{Data, Inputs, Tagging};
 use crate::notice::Notice;
@@ -40,6 +40,14 @@ fn check_size(bytes: u64) -> Result<()> {
     }
     Err(Error::input(format!("the table would unpack to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30))
         .help("use fewer rows or columns"))
+}
+
+impl TableFile {
+    /// Every row of a table in memory, which may have none.
+    pub fn read_batches(name: &str, batches: Vec<RecordBatch>, expected: &Expected) -> Result<Data> {
+        Self::new(Box::new(ArrowRows::new(batches.into_iter().map(Ok), 0, expected)), name.into(), expected)
+            .take_rows(Amount::All)
+    }
 }
 
 impl ArrowRows {

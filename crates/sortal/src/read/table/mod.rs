@@ -1,5 +1,6 @@
 //! Tables in any format, whole or in batches.
 
+#[cfg(feature = "arrow")]
 mod arrow;
 mod conventions;
 mod delimited;
@@ -8,10 +9,10 @@ mod grid;
 mod header;
 pub mod json;
 pub mod libsvm;
+#[cfg(feature = "arrow")]
 mod parquet;
 mod workbook;
 
-use arrow_array::RecordBatch;
 use encoding_rs::Encoding;
 use sortal_core::{Error, Result};
 
@@ -100,7 +101,11 @@ impl TableFile {
                 _ if expected.spelling.sheet.is_some() => {
                     Err(Error::input("this is not a workbook, so it has no sheets").help("leave out --sheet"))
                 }
+                #[cfg(feature = "arrow")]
                 Form::Parquet => Ok(Box::new(parquet::open(source.into_file()?, expected)?)),
+                #[cfg(not(feature = "arrow"))]
+                Form::Parquet => Err(Error::input("this build cannot read Parquet files")
+                    .help("turn on the cargo feature `arrow` of sortal, or save the table as CSV")),
                 _ => text_rows(source.into_text(expected.spelling.encoding)?, expected),
             }
         };
@@ -111,12 +116,6 @@ impl TableFile {
     pub fn open_text(text: Source, expected: &Expected) -> Result<Self> {
         let name = text.name.clone();
         Ok(Self::new(text_rows(text, expected).map_err(|error| error.at(&name))?, name, expected))
-    }
-
-    /// Every row of a table in memory, which may have none.
-    pub fn read_batches(name: &str, batches: Vec<RecordBatch>, expected: &Expected) -> Result<Data> {
-        Self::new(Box::new(arrow::ArrowRows::new(batches.into_iter().map(Ok), 0, expected)), name.into(), expected)
-            .take_rows(Amount::All)
     }
 
     fn new(rows: Box<dyn Rows>, name: String, expected: &Expected) -> Self {
