@@ -1,38 +1,29 @@
-"""The keyword options. Each is the command's option of that name, which `docs/commands.md` describes."""
+"""Which keyword options each function takes. `docs/commands.md` describes them under the command's names."""
 
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict, is_typeddict
 
 import numpy as np
 import pandas as pd
 
+from . import _keywords as group
 from ._inputs import is_path, text
+from ._values import names
 
 
-class General(TypedDict, total=False):
-    seed: int
-    threads: int | None
-    quiet: bool
-    no_cache: bool
+class Reading(group.General, group.Format):
+    pass
 
 
-class Reading(General, total=False):
-    no_header: bool
-    decimal: Literal["point", "comma"]
-    dates: Literal["day-first", "month-first", "year-first"]
-    encoding: str
-    sheet: str
+class Predicting(Reading, group.Naming):
+    pass
 
 
-class Predicting(Reading, total=False):
-    id: str | None
-
-
-class Explaining(Predicting, total=False):
-    limit: int
+class Explaining(Predicting, group.Explaining):
+    pass
 
 
 class Listening(TypedDict, total=False):
@@ -46,80 +37,46 @@ class Serving(Listening, total=False):
     max_queue: int
 
 
-class Labelled(Reading, total=False):
-    target: str | Sequence[str]
-    label_separator: str
-    weight: Any
-    """A column's name, or one weight for each row."""
-    group: Any
-    """A column's name, or one group for each row."""
+class Labelled(Reading, group.Target, group.Roles):
+    """`weight` and `group` name a column, or have a value for each row."""
 
 
-class Scoring(Labelled, total=False):
-    unseen: bool
+class Scoring(Labelled, group.Scoring):
+    pass
 
 
-class Stressing(Scoring, total=False):
-    only: str | Sequence[str]
-    epsilon: float | Sequence[float]
-    norm: Literal["linf", "l2"]
-    limit: int
+class Stressing(Scoring, group.Ordeal):
+    pass
 
 
-class Featured(TypedDict, total=False):
-    features: str | Sequence[str]
-    ignore: str | Sequence[str]
-    keep: str | Sequence[str]
-    categories: str | Sequence[str]
-    device: Literal["cpu", "gpu"]
-
-
-class Deciding(TypedDict, total=False):
+class Deciding(group.Decisions, total=False):
     costs: Any
     """A CSV file, a frame with the true class in rows, `{truth: {decision: cost}}` or `{(truth, decision): cost}`."""
-    abstain_cost: float
-    max_error: float
-    positive: Any
-    threshold: float
-    min_recall: float
-    min_precision: float
-    coverage: float
-    priors: Mapping[Any, float]
 
 
-class Policy(Deciding, total=False):
-    unfamiliar_rate: float
-    reset: bool
+class Policy(Deciding, group.Revising):
+    pass
 
 
-class Embedding(Reading, Featured, total=False):
-    target: str
+class Embedding(Reading, group.Target, group.Features, group.Columns, group.Hardware):
+    pass
 
 
-class Auditing(Labelled, Deciding, total=False):
-    id: str
-    calibration: str
+class Auditing(Labelled, Deciding, group.Naming, group.Calibrating):
+    pass
 
 
-class Training(Labelled, Featured, Deciding, total=False):
-    test_size: float
+class Training(Labelled, Deciding, group.Order, group.Columns, group.Hardware, group.Training, total=False):
     test_sheet: str
-    no_examples: bool
-    model: str
-    set: Mapping[str, Any]
-    multiclass: Literal["native", "ovr", "ovo"]
-    class_weight: Literal["balanced"]
-    loss: Literal["focal"]
-    pca: int
-    whiten: bool
-    lda: int
-    time_limit: float
-    augment: str | Sequence[str]
-    epochs: int
-    adversarial: float
     checkpoint: str | os.PathLike[str]
-    calibration: str
-    unfamiliar_rate: float
+
+
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    name: annotation.__metadata__[0]
+    for kind in filter(is_typeddict, vars(group).values())
+    for name, annotation in kind.__annotations__.items()
+    if hasattr(annotation, "__metadata__")
+}
 
 
 def checked(options: Mapping[str, Any], kind: Any) -> dict[str, Any]:
@@ -169,23 +126,8 @@ def to_json(value: Any) -> str:
 
 
 def encoded(options: Mapping[str, Any], classes: Sequence[str] | None = None) -> str:
-    def names(value: Any) -> list[str]:
-        return value.split(",") if isinstance(value, str) else [text(name) for name in np.atleast_1d(value)]
-
-    converters: dict[str, Callable[[Any], Any]] = {
-        "features": names,
-        "augment": names,
-        "only": names,
-        "epsilon": np.atleast_1d,
-        "ignore": names,
-        "keep": names,
+    converters = _CONVERTERS | {
         "target": lambda value: ",".join(names(value)),
-        "categories": names,
-        "positive": text,
-        "weight": text,
-        "group": text,
-        "id": text,
         "costs": lambda value: costs(value, classes),
-        "priors": lambda shares: [(text(name), share) for name, share in dict(shares).items()],
     }
     return to_json({name: converters[name](value) if name in converters else value for name, value in options.items()})

@@ -4,6 +4,8 @@
 
 mod arguments;
 mod commands;
+#[cfg(test)]
+mod keywords;
 mod progress;
 mod rows;
 mod screen;
@@ -59,11 +61,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
-    common.threads.map_or(Ok(()), |threads| sortal::set_threads(threads.into()))?;
+    if let Some(threads) = common.general.threads {
+        sortal::set_threads(threads.get())?;
+    }
     // Inputs that are only to be labelled are seldom seen twice, and leave no trace.
-    let caches = !common.no_cache && matches!(command, Command::Train(_) | Command::Embed(_) | Command::Evaluate(_));
-    let context = Context::default().with_seed(common.seed).with_cache(caches.then(sortal::usual_cache).flatten());
-    let context = if common.quiet { context } else { context.with_progress(Bars::default()) };
+    let caches = matches!(command, Command::Train(_) | Command::Embed(_) | Command::Evaluate(_));
+    let context = common.general.context(caches);
+    let context = if common.general.quiet { context } else { context.with_progress(Bars::default()) };
     // A server first finishes its requests, unless it is asked twice.
     let mut server = matches!(command, Command::Serve(_) | Command::Playground(_)).then(|| context.clone());
     // Without a handler Ctrl-C still ends the program; it only leaves temporary files behind.

@@ -40,7 +40,7 @@ pub trait Meter: Send + Sync {
 }
 
 /// Where networks run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Device {
     #[default]
@@ -81,6 +81,10 @@ impl Context {
     /// The same job, which now ends with [`ErrorKind::OutOfTime`] after `deadline`.
     pub fn until(&self, deadline: Option<Instant>) -> Self {
         Self { deadline, ..self.clone() }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
     }
 
     pub fn seed(&self) -> u64 {

@@ -2,6 +2,8 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use crate::flags::{Mentions, Spell};
+
 /// The result of anything in Sortal that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -12,10 +14,13 @@ pub struct Error(Box<Details>);
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
-    place: Option<String>,
-    message: String,
-    remedy: Option<String>,
+    place: Option<Text>,
+    message: Text,
+    remedy: Option<Text>,
 }
+
+/// Words, and where they name options.
+type Text = (String, Mentions);
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +42,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details { kind, place: None, message: message.to_string(), remedy: None }))
+        Self(Box::new(Details { kind, place: None, message: Mentions::find(message), remedy: None }))
     }
 
     pub fn input(message: impl Display) -> Self {
@@ -60,7 +65,7 @@ impl Error {
 
     /// Names the file, and the line if there is one. An earlier, more exact place is kept.
     pub fn at(mut self, place: impl Display) -> Self {
-        self.0.place.get_or_insert_with(|| place.to_string());
+        self.0.place.get_or_insert_with(|| Mentions::find(place));
         self
     }
 
@@ -72,7 +77,7 @@ impl Error {
 
     /// Says what the user can do. An earlier, more exact remedy is kept.
     pub fn help(mut self, remedy: impl Display) -> Self {
-        self.0.remedy.get_or_insert_with(|| remedy.to_string());
+        self.0.remedy.get_or_insert_with(|| Mentions::find(remedy));
         self
     }
 
@@ -81,15 +86,27 @@ impl Error {
     }
 
     pub fn remedy(&self) -> Option<&str> {
-        self.0.remedy.as_deref()
+        self.0.remedy.as_ref().map(|(remedy, _)| remedy.as_str())
+    }
+
+    /// The same error with another spelling of the options that it names.
+    pub fn respelled(&self, spell: Spell) -> Self {
+        let respell = |(text, mentions): &Text| (mentions.respell(text, spell), Mentions::default());
+        let Details { kind, place, message, remedy } = &*self.0;
+        Self(Box::new(Details {
+            kind: *kind,
+            place: place.as_ref().map(respell),
+            message: respell(message),
+            remedy: remedy.as_ref().map(respell),
+        }))
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.place {
-            Some(place) => write!(f, "{place}: {}", self.0.message),
-            None => f.write_str(&self.0.message),
+            Some((place, _)) => write!(f, "{place}: {}", self.0.message.0),
+            None => f.write_str(&self.0.message.0),
         }
     }
 }

@@ -4,6 +4,7 @@
 pub mod archive;
 mod context;
 mod error;
+pub mod flags;
 pub mod kernels;
 pub mod matrix;
 

@@ -1,6 +1,7 @@
 //! Networks to train from scratch. Each ends in features, to which [`Network::then_scores`] adds a head.
 
 use rand::RngExt;
+use sortal_core::flags::SET;
 use sortal_core::{Error, Result, Rng, Tensor};
 
 use crate::Network;
@@ -52,7 +53,7 @@ fn check_size(parameters: usize) -> Result<()> {
 }
 
 fn too_large(what: &str) -> Error {
-    Error::input(format!("the network would have {what}")).help("choose fewer or narrower layers with --set")
+    Error::input(format!("the network would have {what}")).help(format!("choose fewer or narrower layers with {SET}"))
 }
 
 fn ones_and_zeros(len: usize) -> [Tensor<f32>; 2] {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use sortal_core::flags::DEVICE;
 use sortal_core::{Device, Error, Result};
 
 use crate::cpu::Cpu;
@@ -108,5 +109,5 @@ impl Session {
 }
 
 pub(crate) fn no_gpu(cause: &str, remedy: &str) -> Error {
-    Error::input(cause).at("--device gpu").help(format!("{remedy}, or leave out --device"))
+    Error::input(cause).at(format!("{DEVICE} gpu")).help(format!("{remedy}, or leave out {DEVICE}"))
 }

@@ -8,7 +8,7 @@ use pyo3::types::PyBytes;
 use sortal::{Cluster, Error, Result};
 
 use crate::inputs::Source;
-use crate::job::{Job, exception, from_json};
+use crate::job::{Job, exception};
 use crate::model::{Model, Parts, Sources};
 use crate::options::Options;
 use crate::results::Outcome;
@@ -43,8 +43,7 @@ impl Cluster for Remote {
 
 #[pyfunction]
 pub fn train_on(py: Python, cluster: Py<PyAny>, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
-    let (parts, options, remote) =
-        (Parts::new(sources)?, from_json::<Options>(options)?, Remote(cluster, OnceLock::new()));
+    let (parts, options, remote) = (Parts::new(sources)?, Options::parse(options)?, Remote(cluster, OnceLock::new()));
     let trained = options.job().run(py, |context| options.trainer(context)?.train_on(&remote, parts.read(&options)?));
     trained.map(Model::with_outcome).map_err(|error| remote.1.into_inner().unwrap_or(error))
 }
@@ -61,7 +60,7 @@ impl Worker {
 
     /// Surveys or encodes a block.
     fn process(&self, py: Python, step: &str, source: Source, options: &str) -> PyResult<Vec<u8>> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         options.job().run(py, |context| {
             let block = rows.read(&options.reader(self.0.reader())?)?;
             if step == "survey" { self.0.survey(&block, context) } else { self.0.encode(&block, context) }

@@ -12,7 +12,7 @@ use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::de::DeserializeOwned;
-use sortal::{Context, Error, ErrorKind};
+use sortal::{Context, Error, ErrorKind, Flag};
 
 /// By process and size. A forked child has its parent's pools without their threads, and leaves
 /// them alone. The lock is taken only with the GIL, which a fork holds too.
@@ -64,27 +64,14 @@ impl Job {
     }
 }
 
-/// The library names options as the command spells them: `--test-size` becomes `test_size`.
-pub fn in_python_terms(text: &str) -> String {
-    let word =
-        |word: &str| match word.strip_prefix("--").filter(|name| name.starts_with(|c: char| c.is_ascii_lowercase())) {
-            Some(name) => {
-                let (name, rest) =
-                    name.split_at(name.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(name.len()));
-                format!("`{}`{rest}", name.replace('-', "_"))
-            }
-            None => word.into(),
-        };
-    // What stands in quotes is the user's own text.
-    let part = |(part, place): (&str, usize)| match place % 2 {
-        0 => part.split(' ').map(word).collect::<Vec<_>>().join(" "),
-        _ => part.into(),
-    };
-    text.split('"').zip(0..).map(part).collect::<Vec<_>>().join("\"")
+/// An option as Python spells it.
+pub fn keyword(flag: Flag) -> String {
+    format!("`{}`", flag.name().replace('-', "_"))
 }
 
 pub fn message(error: &Error) -> String {
-    in_python_terms(&error.remedy().map_or(error.to_string(), |remedy| format!("{error}; {remedy}")))
+    let error = error.respelled(keyword);
+    error.remedy().map_or(error.to_string(), |remedy| format!("{error}; {remedy}"))
 }
 
 pub fn exception(error: Error) -> PyErr {
@@ -105,9 +92,12 @@ pub fn make_panics_ordinary(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
-    let value: serde_json::Value =
-        serde_json::from_str(text).map_err(|cause| PyValueError::new_err(cause.to_string()))?;
-    T::deserialize(&value).map_err(|cause| {
+    from_value(&serde_json::from_str(text).map_err(|cause| PyValueError::new_err(cause.to_string()))?)
+}
+
+/// An error names the key at fault.
+pub fn from_value<T: DeserializeOwned>(value: &serde_json::Value) -> PyResult<T> {
+    T::deserialize(value).map_err(|cause| {
         let fails_alone = |(key, own): &(&String, &serde_json::Value)| {
             T::deserialize(serde_json::json!({*key: own})).is_err_and(|alone| alone.to_string() == cause.to_string())
         };

@@ -7,10 +7,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
 use sortal::matrix::Dense;
+use sortal::options::Explaining;
 use sortal::{Context, Data, Embedder, Fact, Reader, Result, Trained};
 
 use crate::inputs::{Rows, Source};
-use crate::job::{Job, exception, from_json, in_python_terms, message};
+use crate::job::{Job, exception, from_json, keyword, message};
 use crate::matrix::to_numpy;
 use crate::options::Options;
 use crate::results::{Outcome, Page, messages, predictions};
@@ -29,7 +30,7 @@ impl Model {
 
     fn to_score(&self, rows: Rows, options: &Options, context: &Context) -> Result<Data> {
         let data = rows.read(&options.reader(self.0.reader())?)?;
-        if options.unseen { self.0.unseen(data, context) } else { Ok(data) }
+        if options.scoring.unseen { self.0.unseen(data, context) } else { Ok(data) }
     }
 }
 
@@ -46,21 +47,28 @@ impl Parts {
 
     pub fn read(self, options: &Options) -> Result<Data> {
         let reader = options.reader(Reader::default())?;
-        let data = self.0.read(&reader)?;
-        let reader = reader.for_test_of(&data);
-        let validation = self.1.map(|rows| rows.read(&reader)).transpose()?;
-        let test = self.2.map(|rows| rows.read(&options.test_sheet.iter().fold(reader, Reader::sheet))).transpose()?;
-        Ok(test.into_iter().fold(validation.into_iter().fold(data, Data::with_validation), Data::with_test))
+        let mut data = self.0.read(&reader)?;
+        let mut reader = reader.for_test_of(&data);
+        if let Some(rows) = self.1 {
+            data = data.with_validation(rows.read(&reader)?);
+        }
+        if let Some(sheet) = &options.files.test_sheet {
+            reader = reader.sheet(sheet);
+        }
+        if let Some(rows) = self.2 {
+            data = data.with_test(rows.read(&reader)?);
+        }
+        Ok(data)
     }
 }
 
 fn facts(facts: Vec<Fact>) -> Facts {
-    facts.into_iter().map(|fact| (fact.topic, in_python_terms(&fact.text))).collect()
+    facts.into_iter().map(|fact| (fact.topic, fact.respelled(keyword))).collect()
 }
 
 #[pyfunction]
 pub fn train(py: Python, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
-    let (parts, options) = (Parts::new(sources)?, from_json::<Options>(options)?);
+    let (parts, options) = (Parts::new(sources)?, Options::parse(options)?);
     options
         .caching_job()
         .run(py, |context| {
@@ -75,10 +83,10 @@ type Embedded<'py> = (Bound<'py, PyArray2<f32>>, Vec<String>, Vec<String>, Notic
 
 #[pyfunction]
 pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Embedded<'py>> {
-    let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+    let (rows, options) = (source.rows()?, Options::parse(options)?);
     let (vectors, ids, names, notices) = options.caching_job().run(py, |context| {
         let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
-        let embedder = Embedder::new(&data, &options.features()?, context)?;
+        let embedder = Embedder::new(&data, &options.training.features.choices(), context)?;
         let (rows, width) = (embedder.rows(), embedder.names().len());
         let (mut values, mut ids) = (vec![0.0; rows * width], Vec::new());
         let mut notices = messages(embedder.notices());
@@ -97,10 +105,11 @@ pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Em
 
 #[pyfunction]
 pub fn audit(py: Python, source: Source, options: &str) -> PyResult<Outcome> {
-    let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+    let (rows, options) = (source.rows()?, Options::parse(options)?);
     options.job().run(py, |context| {
         let data = rows.read(&options.reader(Reader::default().columns_only())?)?;
-        sortal::audit(data, options.calibration, &options.decisions()?, context).map(Outcome::of_audit)
+        sortal::audit(data, options.training.calibrating.calibration, &options.decisions()?, context)
+            .map(Outcome::of_audit)
     })
 }
 
@@ -123,7 +132,7 @@ impl Model {
     /// On all rows, and without figures.
     #[staticmethod]
     fn fit(py: Python, source: Source, options: &str) -> PyResult<(Self, Notices)> {
-        let (parts, options) = (Parts::new((source, None, None))?, from_json::<Options>(options)?);
+        let (parts, options) = (Parts::new((source, None, None))?, Options::parse(options)?);
         let (model, notices) = options.job().run(py, |context| options.trainer(context)?.fit(parts.read(&options)?))?;
         Ok((Self(model), messages(&notices)))
     }
@@ -157,7 +166,7 @@ impl Model {
     }
 
     fn predict<'py>(&self, py: Python<'py>, source: Source, options: &str) -> PyResult<(Bound<'py, PyDict>, Notices)> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         let (mut predicted, mut notices) = (Vec::new(), Vec::new());
         options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?;
@@ -171,7 +180,7 @@ impl Model {
     }
 
     fn evaluate(&self, py: Python, source: Source, options: &str) -> PyResult<Outcome> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         let evaluation = options
             .caching_job()
             .run(py, |context| self.0.evaluate(self.to_score(rows, &options, context)?, context))?;
@@ -186,10 +195,11 @@ impl Model {
         training: Option<Source>,
         options: &str,
     ) -> PyResult<(String, Facts, Page, Notices)> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let limit = from_json::<Explaining>(options)?.limit.map_or(usize::MAX, Into::into);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         let training = training.map(|source| source.rows()).transpose()?;
         options.job().run(py, |context| {
-            let (reader, limit) = (options.reader(self.0.reader())?, options.limit.unwrap_or(usize::MAX));
+            let reader = options.reader(self.0.reader())?;
             let (mut all, mut notices) = (Vec::new(), Vec::new());
             for data in rows.batches(&reader)? {
                 let data = data?;
@@ -214,7 +224,7 @@ impl Model {
 
     /// The same for a shift.
     fn shift(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         let shift = options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?.optional_labels();
             self.0.shift(rows.read_with(&reader, |reader, path| reader.read_with_optional_labels(path))?, context)
@@ -229,9 +239,9 @@ impl Model {
 
     /// The same for a stress test.
     fn stress(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
-        let (rows, options) = (source.rows()?, from_json::<Options>(options)?);
+        let (rows, options) = (source.rows()?, Options::parse(options)?);
         options.job().run(py, |context| {
-            let stress = self.0.stress(self.to_score(rows, &options, context)?, &options.ordeal(), context)?;
+            let stress = self.0.stress(self.to_score(rows, &options, context)?, &options.ordeal, context)?;
             Ok((
                 json!(stress).to_string(),
                 facts(stress.facts()),
@@ -243,9 +253,9 @@ impl Model {
 
     /// The new model, the effect as the command's JSON, and the notices.
     fn with_policy(&self, py: Python, options: &str) -> PyResult<(Self, String, Notices)> {
-        let options = from_json::<Options>(options)?;
+        let options = Options::parse(options)?;
         options.job().run(py, |_| {
-            let model = if options.reset { self.0.without_policy() } else { self.0.clone() }
+            let model = if options.revising.reset { self.0.without_policy() } else { self.0.clone() }
                 .with_policy(&options.decisions()?)?;
             let change = model.change_from(&self.0);
             Ok((Self(model), json!(change).to_string(), messages(&change.notices)))

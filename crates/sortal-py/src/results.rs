@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use sortal::matrix::Dense;
 use sortal::{Audit, Destination, Evaluation, Notice, Prediction};
 
-use crate::job::{Job, exception, in_python_terms, message};
+use crate::job::{Job, exception, keyword, message};
 use crate::matrix::to_numpy;
 
 pub fn messages(notices: &[Notice]) -> Vec<(String, String)> {
-    notices.iter().map(|notice| (notice.kind.clone(), in_python_terms(&notice.message))).collect()
+    notices.iter().map(|notice| (notice.kind.to_string(), notice.respelled(keyword))).collect()
 }
 
 /// The columns of `sortal predict`, and under `problems` why rows were unreadable.
@@ -98,11 +98,7 @@ impl Outcome {
             Kind::Audit(audit) => (json!(audit), json!(audit.evaluation.figures_for(&audit.recalibrated))),
         };
         let evaluation = self.evaluation();
-        let sentences: Vec<String> = [evaluation.verdict(), evaluation.decisions.sentences()]
-            .concat()
-            .iter()
-            .map(|text| in_python_terms(text))
-            .collect();
+        let sentences = [evaluation.verdict(), evaluation.decisions.sentences()].concat();
         json!({"document": document, "sentences": sentences, "figures": evaluation.figures(), "recalibrated": recalibrated}).to_string()
     }
 

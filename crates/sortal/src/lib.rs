@@ -24,20 +24,29 @@
 mod calibrate;
 mod data;
 mod decide;
+mod evaluate;
+mod exhibit;
 mod explain;
 mod features;
 mod file;
 mod metrics;
+mod model;
 pub mod models;
+mod monitor;
 mod notice;
+mod novelty;
 mod optim;
-mod pipeline;
+pub mod options;
+mod parsers;
 pub mod playground;
+mod predict;
 mod read;
 mod report;
+mod robustness;
 mod select;
-mod shift;
+mod split;
 mod stats;
+mod train;
 mod words;
 
 pub use calibrate::Calibration;
@@ -46,23 +55,30 @@ pub use data::augmentation::Augmentation;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
+pub use evaluate::{
+    Audit, Baseline, Basis, Confusion, Delivered, Delivery, Evaluation, Exhibits, Robustness, Sets, audit,
+};
+pub use exhibit::Exhibit;
 pub use explain::neighbours::Neighbour;
+pub use explain::{Contribution, Explanation, HeatMap, MarkedText, Method, Reason};
 pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation, usual_cache};
+pub use features::{Embedder, Embedding};
 pub use file::{Destination, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
-pub use notice::Notice;
-pub use pipeline::{
-    Audit, Baseline, Basis, Change, Cluster, ConceptShift, Confusion, Contribution, CovariateShift, Decider, Delivered,
-    Delivery, Embedder, Embedding, Evaluation, Exhibit, Exhibits, Explanation, FORMAT_VERSION, HeatMap, Insight,
-    LabelShift, Map, MarkedText, Method, Model, NetworkRun, NotRun, Ordeal, Performance, PolicyChange, Prediction,
-    Reason, Robustness, RowCounts, Sets, Shift, Status, Stress, StressTest, Summary, Suspect, Trained, Trainer, Worker,
-    audit,
-};
+pub use model::{FORMAT_VERSION, Insight, Map, Model, PolicyChange, Summary, Suspect};
+pub use models::network::NetworkRun;
+pub use monitor::{Change, ConceptShift, CovariateShift, LabelShift, Shift};
+pub use notice::{Notice, NoticeKind};
+pub use predict::{Decider, Prediction, Status};
 pub use read::{Annotations, ArrayBytes, Body, Labels, Memory, PictureFile, Reader, read};
 pub use report::{Fact, Figure, MAX_REPORTED};
+pub use robustness::{NotRun, Ordeal, Performance, Stress, StressTest};
 pub use select::{Learning, LossCurves, Losses, Regularisation, Standing, Tried};
+pub use sortal_core::flags::{self, Flag};
 pub use sortal_core::{Context, Device, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
 pub use sortal_nn::Norm;
 pub use sortal_nn::training::{Epoch, History, Verdict};
+pub use split::{RowCounts, SplitKind, SplitSummary};
 pub use stats::Estimate;
+pub use train::{Cluster, Trained, Trainer, Worker};
 pub use words::shell_path;

@@ -2,9 +2,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
-use sortal::{Audit, Calibration, Destination, Error, Reader, Result};
+use sortal::options::{Calibrating, Reading};
+use sortal::{Audit, Destination, Error, Reader, Result};
 
-use crate::arguments::{DecisionOptions, Labels, RowOptions, Spelling, by_name};
+use crate::arguments::{DecisionOptions, Labelled, RowOptions};
 use crate::rows::{Columns, CsvRows, Rows};
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
@@ -16,18 +17,15 @@ pub struct Arguments {
     /// Write the recalibrated predictions as CSV
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    #[command(flatten)]
-    rows: RowOptions,
     /// Also write an HTML report
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// auto, none, temperature, platt, beta, vector, matrix or isotonic
-    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = by_name::<Calibration>)]
-    calibration: Calibration,
     #[command(flatten)]
-    labels: Labels,
+    rows: RowOptions,
     #[command(flatten)]
-    spelling: Spelling,
+    calibrating: Calibrating,
+    #[command(flatten)]
+    reading: Labelled,
     #[command(flatten)]
     decisions: DecisionOptions,
 }
@@ -41,11 +39,12 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     if output.as_ref().zip(report.as_ref()).is_some_and(|(output, report)| output.is_same(report)) {
         return Err(Error::input("-o and --report name the same file").help("name two files"));
     }
-    let reader =
-        arguments.rows.apply(arguments.labels.apply(arguments.spelling.apply(Reader::default().columns_only())?));
+    let reader = arguments
+        .reading
+        .apply(Reader::default().columns_only(), Reading { naming: arguments.rows.naming, ..Reading::default() })?;
     let audit = sortal::audit(
         reader.read(&arguments.scores)?,
-        arguments.calibration,
+        arguments.calibrating.calibration,
         &arguments.decisions.read()?,
         &session.context,
     )?;

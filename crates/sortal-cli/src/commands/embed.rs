@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
+use sortal::options::{Columns, Features, Format, Hardware, Reading, Target};
 use sortal::{Destination, Embedder, Reader, Result, VectorFormat};
 
-use crate::arguments::{Features, Spelling};
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
@@ -15,23 +15,26 @@ pub struct Arguments {
     /// A .npy or .parquet file; a folder's rows are in sorted path order
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
-    /// A column of labels, which is left out
-    #[arg(long, value_name = "COL")]
-    target: Option<String>,
     #[command(flatten)]
-    spelling: Spelling,
+    target: Target,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     features: Features,
+    #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
+    hardware: Hardware,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let format = VectorFormat::of(&arguments.output)?;
     let destination = Destination::named(&arguments.output, &[&arguments.data])?;
-    let choices = arguments.features.choices()?;
-    let reader = arguments.features.apply(arguments.spelling.apply(Reader::default())?);
-    let data = arguments.target.iter().fold(reader, Reader::target).unlabelled(&arguments.data)?;
-    let context = session.context.clone().with_device(arguments.features.device);
-    let embedder = Embedder::new(&data, &choices, &context)?;
+    let Arguments { target, format: spelling, columns, .. } = arguments;
+    let reader = Reader::default().options(Reading { target, format: spelling, columns, ..Reading::default() })?;
+    let data = reader.unlabelled(&arguments.data)?;
+    let context = session.context.clone().with_device(arguments.hardware.device);
+    let embedder = Embedder::new(&data, &arguments.features.choices(), &context)?;
     let problems = embedder.save(&destination, format, &context)?;
     screen::notices(embedder.notices());
     problems.iter().for_each(|problem| screen::note(&format!("{problem}; its vector is NaN")));

@@ -2,9 +2,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
+use sortal::options::Scoring;
 use sortal::{Destination, Evaluation, Model, Result};
 
-use crate::arguments::{Labels, Spelling};
+use crate::arguments::Labelled;
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
@@ -14,25 +15,25 @@ pub struct Arguments {
     model: PathBuf,
     /// Labelled data in the form that the model was trained on
     data: PathBuf,
-    /// Leave out the rows that the model was trained on
-    #[arg(long)]
-    unseen: bool,
+    #[command(flatten)]
+    scoring: Scoring,
     /// Also write an HTML report
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    labels: Labels,
-    #[command(flatten)]
-    spelling: Spelling,
+    reading: Labelled,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
-    let inputs: Vec<&Path> =
-        [&arguments.model, &arguments.data].into_iter().chain(&arguments.labels.labels).map(PathBuf::as_path).collect();
+    let inputs: Vec<&Path> = [&arguments.model, &arguments.data]
+        .into_iter()
+        .chain(&arguments.reading.labels)
+        .map(PathBuf::as_path)
+        .collect();
     let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
-    let data = arguments.labels.apply(arguments.spelling.apply(model.reader())?).read(&arguments.data)?;
-    let data = if arguments.unseen { model.unseen(data, &session.context)? } else { data };
+    let data = arguments.reading.apply(model.reader(), Default::default())?.read(&arguments.data)?;
+    let data = if arguments.scoring.unseen { model.unseen(data, &session.context)? } else { data };
     let evaluation = model.evaluate(data, &session.context)?;
     report
         .map(|file| file.replace_with(model.report_as(&evaluation, &screen::file_name(&arguments.model))?.as_bytes()))

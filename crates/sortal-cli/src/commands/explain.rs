@@ -2,9 +2,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
+use sortal::options::{Explaining, Format, Naming, Reading};
 use sortal::{Destination, MAX_REPORTED, Model, Result};
 
-use crate::arguments::Spelling;
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
@@ -21,20 +21,18 @@ pub struct Arguments {
     /// Also write an HTML page, with heat maps and highlighted words
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// Explain only this many inputs [default: 20, or all with --json]
-    #[arg(long, value_name = "N")]
-    limit: Option<std::num::NonZeroUsize>,
     /// The training data, so that the page can show what the nearest examples hold
     #[arg(long, value_name = "DATA", requires = "report")]
     training: Option<PathBuf>,
     /// The labels of a --training array
     #[arg(long, value_name = "FILE", requires = "training")]
     training_labels: Option<PathBuf>,
-    /// The column that names each row [default: the row's number]
-    #[arg(long, value_name = "COL")]
-    id: Option<String>,
     #[command(flatten)]
-    spelling: Spelling,
+    explaining: Explaining,
+    #[command(flatten)]
+    naming: Naming,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
@@ -43,14 +41,17 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         arguments.data.iter().chain([&arguments.model]).chain(optional).map(PathBuf::as_path).collect();
     let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
-    let reader = arguments.spelling.apply(model.reader())?;
-    let read =
-        |path: &PathBuf| arguments.training_labels.iter().fold(reader.clone(), sortal::Reader::labels).read(path);
-    let training = arguments.training.as_ref().map(read).transpose()?;
+    let reading = Reading { format: arguments.format.clone(), ..Reading::default() };
+    let mut reader = model.reader().options(reading.clone())?;
+    if let Some(path) = &arguments.training_labels {
+        reader = reader.labels(path);
+    }
+    let training = arguments.training.as_ref().map(|path| reader.read(path)).transpose()?;
 
-    let limit = arguments.limit.map_or(if session.json { usize::MAX } else { USUAL_LIMIT }, Into::into);
-    let (reader, mut explanations, mut has_more) =
-        (arguments.id.iter().fold(reader, sortal::Reader::id), Vec::new(), false);
+    let limit = arguments.explaining.limit.map_or(if session.json { usize::MAX } else { USUAL_LIMIT }, Into::into);
+    let reader = model.reader().options(Reading { naming: arguments.naming.clone(), ..reading })?;
+    let mut explanations = Vec::new();
+    let mut has_more = false;
     for data in reader.batches(&arguments.data)? {
         let (data, left) = (data?, limit - explanations.len());
         screen::notices(data.notices());
@@ -79,7 +80,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         }
         screen.show()?;
     }
-    if has_more && arguments.limit.is_none() {
+    if has_more && arguments.explaining.limit.is_none() {
         screen::note(&format!(
             "Only the first {limit} inputs are explained. Use --limit N for more, or --json for all."
         ));

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
+use sortal::options::Revising;
 use sortal::{Destination, Model, Promise, Result};
 
 use crate::arguments::DecisionOptions;
@@ -15,9 +16,8 @@ pub struct Arguments {
     /// The new model file; without it, the effect is only shown
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Start from the default rules, not from the model's own
-    #[arg(long)]
-    reset: bool,
+    #[command(flatten)]
+    revising: Revising,
     #[command(flatten)]
     decisions: DecisionOptions,
 }
@@ -26,7 +26,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let inputs: Vec<&Path> = arguments.decisions.costs.iter().chain([&arguments.model]).map(PathBuf::as_path).collect();
     let destination = arguments.output.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let (earlier, decisions) = (Model::load(&arguments.model)?, arguments.decisions.read()?);
-    let model = if arguments.reset {
+    let model = if arguments.revising.reset {
         earlier.without_policy().with_policy(&decisions)
     } else {
         earlier.with_policy(&decisions)

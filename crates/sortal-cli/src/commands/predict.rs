@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
+use sortal::options::{Format, Reading};
 use sortal::{Destination, Model, Result};
 
-use crate::arguments::{RowOptions, Spelling};
+use crate::arguments::RowOptions;
 use crate::rows::{Columns, CsvRows, JsonRows, Rows};
 use crate::screen;
 use crate::{Done, Session};
@@ -26,7 +27,7 @@ pub struct Arguments {
     #[command(flatten)]
     rows: RowOptions,
     #[command(flatten)]
-    spelling: Spelling,
+    format: Format,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
@@ -59,7 +60,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
 
 /// Returns the number of rows, and of unreadable ones.
 fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: impl Rows) -> Result<(usize, usize)> {
-    let reader = arguments.rows.apply(arguments.spelling.apply(model.reader())?);
+    let reading =
+        Reading { format: arguments.format.clone(), naming: arguments.rows.naming.clone(), ..Reading::default() };
+    let reader = model.reader().options(reading)?;
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };

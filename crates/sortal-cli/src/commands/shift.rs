@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use sortal::{Destination, Model, Result};
 
-use crate::arguments::{Labels, Spelling};
+use crate::arguments::Labelled;
 use crate::screen::{self, Screen};
 use crate::{Done, Session};
 
@@ -18,21 +18,22 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    labels: Labels,
-    #[command(flatten)]
-    spelling: Spelling,
+    reading: Labelled,
 }
 
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
-    if arguments.labels.weight.is_some() {
+    if arguments.reading.roles.weight.is_some() {
         return Err(sortal::Error::input("shift counts rows, and does not weigh them").help("leave out --weight"));
     }
-    let inputs: Vec<&Path> =
-        [&arguments.model, &arguments.data].into_iter().chain(&arguments.labels.labels).map(PathBuf::as_path).collect();
+    let inputs: Vec<&Path> = [&arguments.model, &arguments.data]
+        .into_iter()
+        .chain(&arguments.reading.labels)
+        .map(PathBuf::as_path)
+        .collect();
     let report = arguments.report.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
     let model = Model::load(&arguments.model)?;
     let data =
-        arguments.labels.apply(arguments.spelling.apply(model.reader())?).read_with_optional_labels(&arguments.data)?;
+        arguments.reading.apply(model.reader(), Default::default())?.read_with_optional_labels(&arguments.data)?;
     let shift = model.shift(data, &session.context)?;
     report
         .map(|file| file.replace_with(model.shift_report(&shift, &screen::file_name(&arguments.model))?.as_bytes()))

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use sortal_core::archive;
+use sortal_core::flags::SET;
 use sortal_core::{Context, Error, Result, Task, Unit};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -232,7 +233,7 @@ impl TrainingLoop {
 
     fn diverged(&self, epoch: usize) -> Error {
         Error::input(format!("the loss diverged in epoch {}", epoch + 1)).help(format!(
-            "lower the learning rate, as with --set learning_rate_init={:.0e}",
+            "lower the learning rate, as with {SET} learning_rate_init={:.0e}",
             (self.rate / 10.0).min(0.001)
         ))
     }

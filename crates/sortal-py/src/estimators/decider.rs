@@ -37,9 +37,17 @@ impl Decider {
         options: &str,
     ) -> PyResult<Self> {
         let (options, scores, labels, weights) =
-            (from_json::<Options>(options)?, dense(scores), labels.as_slice()?, weights.as_slice()?);
+            (Options::parse(options)?, dense(scores), labels.as_slice()?, weights.as_slice()?);
         Job::default().run(py, |_| {
-            sortal::Decider::fit(classes, scores, labels, weights, options.calibration, &options.decisions()?).map(Self)
+            sortal::Decider::fit(
+                classes,
+                scores,
+                labels,
+                weights,
+                options.training.calibrating.calibration,
+                &options.decisions()?,
+            )
+            .map(Self)
         })
     }
 

@@ -14,8 +14,8 @@ use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Context, Tensor};
 
 use super::pooling::doubt;
-use crate::data::scores::HeldOut;
 use crate::optim::lbfgs::{Lbfgs, Objective};
+use crate::split::HeldOut;
 use crate::stats::softmax;
 
 /// The priors' precisions, per class: of a class's factor, of its shift, and of an entry of W.

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Dense;
 
-use crate::data::scores::HeldOut;
+use crate::split::HeldOut;
 
 const ORIGINAL_SHARE: f64 = 0.01;
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Error, Result};
 
-use crate::data::scores::HeldOut;
 use crate::metrics::{lead, weighted_mean};
+use crate::split::HeldOut;
 use crate::stats::{log_softmax, softmax};
 use affine::Affine;
 use isotonic::Isotonic;

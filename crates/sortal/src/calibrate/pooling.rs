@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Design};
 
-use crate::data::scores::HeldOut;
 use crate::optim::newton::{self, Local};
+use crate::split::HeldOut;
 use crate::stats::softmax;
 
 /// The Hessian grows with the square of the number of biases.

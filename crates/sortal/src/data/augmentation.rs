@@ -11,7 +11,7 @@ use crate::words::quoted;
 
 /// A change that must leave a picture's label true; only the user can know whether it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", try_from = "String")]
 #[non_exhaustive]
 pub enum Augmentation {
     /// Left and right change places, half of the time.
@@ -45,7 +45,19 @@ const NAMED: [(&str, Augmentation); 8] = [
     ("noise", Noise),
 ];
 
+impl TryFrom<String> for Augmentation {
+    type Error = String;
+
+    fn try_from(name: String) -> std::result::Result<Self, String> {
+        name.parse().map_err(|error: Error| format!("{error}; {}", error.remedy().unwrap_or_default()))
+    }
+}
+
 impl Augmentation {
+    pub(crate) fn names() -> Vec<&'static str> {
+        NAMED.iter().map(|&(name, _)| name).collect()
+    }
+
     pub fn name(self) -> &'static str {
         NAMED[self as usize].0
     }

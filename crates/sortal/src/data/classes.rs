@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use sortal_core::flags::{LABELS, TARGET, TEST, TEST_LABELS};
 use sortal_core::{Error, Result};
 
 use super::categories::Categories;
@@ -18,9 +19,9 @@ impl Data {
         self.labels.as_ref().ok_or_else(|| {
             let remedy = match &self.inputs {
                 super::Inputs::Table(table) if matches!(table.places, super::table::Places::Numbered(..)) => {
-                    format!("name the column to predict with --target; the columns are {}", names(table.names()))
+                    format!("name the column to predict with {TARGET}; the columns are {}", names(table.names()))
                 }
-                _ => "put pictures or texts in one subfolder per class, or give an array's labels with --labels (--test-labels for --test)".into(),
+                _ => format!("put pictures or texts in one subfolder per class, or give an array's labels with {LABELS} ({TEST_LABELS} for {TEST})").into(),
             };
             Error::input("this data has no labels").at(&self.path).help(remedy)
         })

@@ -25,12 +25,17 @@ impl Frame {
         Self { rows, columns: Vec::new(), miniatures: None, unreadable: BTreeMap::new() }
     }
 
-    /// The columns of the given rows, in the given order.
-    pub fn select(&self, rows: &[usize]) -> Self {
-        Self {
-            columns: self.columns.iter().map(|column| column.select(rows)).collect(),
-            ..Self::without_columns(rows.len())
+    /// Appends variants of the rows `sources`: `variants` has their pictures' features, and the other columns are copied.
+    pub fn append_variants(&mut self, sources: &[usize], variants: Self) {
+        let all: Vec<usize> = (0..self.rows).chain(sources.iter().copied()).collect();
+        for (own, more) in self.columns.iter_mut().zip(variants.columns) {
+            match (own, more) {
+                (Column::Vectors(own), Column::Vectors(more)) => own.extend(&more),
+                (Column::Descriptors(own), Column::Descriptors(more)) => own.extend(&more),
+                (own, _) => *own = own.select(&all),
+            }
         }
+        self.rows = all.len();
     }
 
     /// `changes` has, row by row, one amount for each column of numbers.

@@ -1,4 +1,4 @@
-//! Data in memory: as read ([`Data`]), as typed columns ([`Frame`]), and split into parts.
+//! Data in memory: as read ([`Data`]), and as typed columns ([`frame::Frame`]).
 
 pub mod augmentation;
 pub mod categories;
@@ -7,18 +7,18 @@ pub mod classes;
 pub mod copies;
 pub mod date;
 pub mod frame;
+pub mod options;
 pub mod picture;
 pub mod raster;
 pub mod schema;
-pub mod scores;
-pub mod split;
 pub mod table;
+pub mod view;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use categories::Categories;
 use picture::PictureSource;
 use table::{Convention, Table};
@@ -31,6 +31,10 @@ pub struct Data {
     pub(crate) labels: Option<Categories>,
     pub(crate) weights: Option<Vec<f64>>,
     pub(crate) groups: Option<Categories>,
+    /// What the rows are ordered by.
+    pub(crate) times: Option<Vec<f64>>,
+    /// Those that it was read with.
+    pub(crate) options: options::Reading,
     pub(crate) layout: Layout,
     pub(crate) validation: Option<Box<Data>>,
     pub(crate) test: Option<Box<Data>>,
@@ -59,7 +63,6 @@ pub(crate) struct Layout {
     /// Whether each row was a text file.
     pub has_documents: bool,
     /// By column.
-    #[serde(rename = "habits")]
     pub column_formats: BTreeMap<String, ColumnFormat>,
 }
 
@@ -90,6 +93,8 @@ impl Data {
             labels: None,
             weights: None,
             groups: None,
+            times: None,
+            options: options::Reading::default(),
             layout: Layout::default(),
             validation: None,
             test: None,
@@ -141,7 +146,8 @@ impl Data {
     /// The test part if there is one, and otherwise all of it.
     pub(crate) fn into_test_part(self) -> Self {
         let Some(mut test) = self.test else { return self };
-        test.notices.push(Notice::new("test-part", "The folder is split into parts; only its test part was scored."));
+        test.notices
+            .push(Notice::new(NoticeKind::TestPart, "The folder is split into parts; only its test part was scored."));
         *test
     }
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use sortal_core::flags::KEEP;
 use sortal_core::{Error, Result};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, DecimalMark};
 use super::date::{self, DateOrder};
 use super::table::{Cells, Convention, RawColumn, Table, Use, Values};
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::words::{count, list, names, quoted};
 
 /// The share of filled cells that must be numbers, or dates, for a column to hold those.
@@ -80,7 +81,7 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
                 list(strays.iter().map(|&row| format!("{} on {}", quoted(column.text(row)), table.line(row))), 5);
             let (name, strays) = (quoted(&column.name), count(strays.len(), "cell"));
             notices.push(Notice::new(
-                "stray-cells",
+                NoticeKind::StrayCells,
                 format!("Column {name} holds {}s, so {strays} counted as missing: {cells}.", kind.noun()),
             ));
         }
@@ -98,16 +99,16 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     if fields.is_empty() {
         let remedy = match identifiers[..] {
             [] => "a table needs at least one filled column besides the target".into(),
-            _ => format!("{} looks like an identifier; to use it anyway, pass it to --keep", names(identifiers)),
+            _ => format!("{} looks like an identifier; to use it anyway, pass it to {KEEP}", names(identifiers)),
         };
         return Err(Error::input("there is no column to learn from").at(&table.path).help(remedy));
     }
     if !identifiers.is_empty() {
         let message = format!(
-            "Left out as a row number or identifier: {}. To use one anyway, pass it to --keep.",
+            "Left out as a row number or identifier: {}. To use one anyway, pass it to {KEEP}.",
             names(identifiers)
         );
-        notices.push(Notice::new("identifier", message));
+        notices.push(Notice::new(NoticeKind::Identifier, message));
     }
     Ok(fields)
 }

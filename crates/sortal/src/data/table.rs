@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use sortal_core::flags::{DATES, DECIMAL, NO_HEADER};
 use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, Result};
 
@@ -13,8 +14,14 @@ use super::cell::{self, DecimalMark};
 use super::date::{self, DateOrder};
 use crate::words::{names, quoted};
 
-pub const MARK_HELP: &str = "name the decimal mark: --decimal point or --decimal comma";
-pub const ORDER_HELP: &str = "name the order: --dates day-first or --dates month-first";
+pub fn mark_help() -> String {
+    format!("name the decimal mark: {DECIMAL} point or {DECIMAL} comma")
+}
+
+pub fn order_help() -> String {
+    format!("name the order: {DATES} day-first or {DATES} month-first")
+}
+
 /// The name of the one column of a sparse table.
 pub const SPARSE_COLUMN: &str = "features";
 
@@ -196,7 +203,11 @@ impl Table {
     pub fn find(&self, name: &str) -> Result<usize> {
         cell::find_name(self.names(), name).ok_or_else(|| {
             // Only CSV and sheets have a header of their own, which may be missing.
-            let advice = if self.header == self.path { "" } else { "; if the file has no header, pass --no-header" };
+            let advice = if self.header == self.path {
+                String::new()
+            } else {
+                format!("; if the file has no header, pass {NO_HEADER}")
+            };
             let remedy = format!("the columns are {}{advice}", names(self.names()));
             Error::input(format!("there is no column {}", quoted(name))).at(&self.path).help(remedy)
         })
@@ -236,7 +247,7 @@ impl Table {
             Values::Numbers(numbers) => [Some(numbers[row]).filter(|number| number.abs() <= 1e100), None],
             Values::Sparse(_) => [None, None],
         };
-        self.read(column, readings, ["as a fraction or as thousands", MARK_HELP])
+        self.read(column, readings, ["as a fraction or as thousands", &mark_help()])
     }
 
     /// The same for dates, in seconds since 1970.
@@ -245,7 +256,7 @@ impl Table {
             Values::Text(cells, Convention { order: Some(order), .. }) => [date::seconds(cells.get(row), *order), None],
             _ => [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::seconds(&column.text(row), order)),
         };
-        self.read(column, readings, ["with the day or with the month first", ORDER_HELP])
+        self.read(column, readings, ["with the day or with the month first", &order_help()])
     }
 
     /// Fails at a cell whose two `readings` differ.

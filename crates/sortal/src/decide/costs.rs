@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result};
 
 use crate::data::classes::find_class;
@@ -7,15 +8,19 @@ use crate::data::table::RawColumn;
 use crate::words::{names, quoted};
 
 /// A name, and where it was written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
 struct Named {
     name: String,
+    /// It may hold a path, so it is never stored.
+    #[serde(skip)]
     place: String,
 }
 
 /// What each mistake costs. Rows are the true class and columns the decision, matched by name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Costs {
+    #[serde(skip)]
     source: String,
     truths: Vec<Named>,
     decisions: Vec<Named>,

@@ -1,5 +1,10 @@
 //! The decision options, and how they change a policy.
 
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use sortal_core::flags::{
+    ABSTAIN_COST, COSTS, Flag, MAX_ERROR, MIN_PRECISION, MIN_RECALL, POSITIVE, PRIORS, THRESHOLD, UNFAMILIAR_RATE,
+};
 use sortal_core::{Error, Result};
 
 use super::{Costs, Goal, Policy};
@@ -7,27 +12,46 @@ use crate::data::classes::find_class;
 use crate::words::{names, quoted};
 
 /// How a model should decide. What is left as `None` stays as it is.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Args, Serialize, Deserialize)]
+#[serde(default)]
+#[command(next_help_heading = "Decisions", allow_negative_numbers = true)]
 pub struct Decisions {
+    /// What each mistake costs
+    #[arg(skip)]
     pub costs: Option<Costs>,
-    /// A row is `unsure` if its decision is expected to cost more than this.
+    /// Mark a row unsure when its decision is expected to cost more than asking a person
+    #[arg(long, value_name = "COST")]
     pub abstain_cost: Option<f64>,
-    /// Rows are `unsure` as needed to keep the error rate of the `ok` rows below this.
+    /// Mark rows unsure so that at most this share of the ok rows is wrong
+    #[arg(long, value_name = "RATE")]
     pub max_error: Option<f64>,
-    /// Of two classes, the one that the next three are about.
+    /// Of two classes, the one to look for
+    #[arg(long, value_name = "CLASS")]
     pub positive: Option<String>,
+    /// Decide the positive class from this probability on
+    #[arg(long, value_name = "P")]
     pub threshold: Option<f64>,
+    /// Find at least this share of the positive class
+    #[arg(long, value_name = "SHARE")]
     pub min_recall: Option<f64>,
+    /// Be right in at least this share of positive decisions
+    #[arg(long, value_name = "SHARE")]
     pub min_precision: Option<f64>,
-    /// Adds sets of classes that hold the true one this often.
+    /// Add a set of classes that holds the true one this often
+    #[arg(long, value_name = "SHARE")]
     pub coverage: Option<f64>,
-    /// The share of ordinary inputs that may be `unfamiliar`.
+    /// The share of ordinary inputs that may be marked unfamiliar; 0 marks none [default: 0.01]
+    #[arg(long, value_name = "RATE")]
     pub unfamiliar_rate: Option<f64>,
-    /// Each class's share where the model is used.
-    pub priors: Option<Vec<(String, f64)>>,
+    /// The class shares where the model is used, as a=0.9,b=0.1
+    #[arg(long, value_name = "CLASS=SHARE,...", allow_hyphen_values = true, value_parser = crate::parsers::shares)]
+    pub priors: Option<Shares>,
 }
 
-fn class(classes: &[String], name: &str, option: &str) -> Result<usize> {
+/// Each class's name and share. It is one value of its option, not a list of them.
+type Shares = Vec<(String, f64)>;
+
+fn class(classes: &[String], name: &str, option: Flag) -> Result<usize> {
     let unknown = || {
         Error::input(format!("{} is not a class of this model", quoted(name)))
             .at(option)
@@ -62,38 +86,38 @@ impl Decisions {
         let rates = self
             .goals()
             .into_iter()
-            .map(|(goal, asked)| (goal.option(), asked))
-            .chain(self.threshold.map(|at| ("--threshold", at)));
-        let unfamiliar = self.unfamiliar_rate.filter(|&rate| rate != 0.0).map(|rate| ("--unfamiliar-rate", rate));
+            .map(|(goal, asked)| (goal.flag(), asked))
+            .chain(self.threshold.map(|at| (THRESHOLD, at)));
+        let unfamiliar = self.unfamiliar_rate.filter(|&rate| rate != 0.0).map(|rate| (UNFAMILIAR_RATE, rate));
         if let Some((option, value)) = rates.clone().chain(unfamiliar).find(|&(_, value)| !(value > 0.0 && value < 1.0))
         {
             return Err(Error::input(format!("{option} {value} is not between 0 and 1"))
                 .help("write a share such as 0.05 or 0.9"));
         }
         if self.abstain_cost.is_some_and(|cost| !(0.0..f64::INFINITY).contains(&cost)) {
-            return Err(Error::input("--abstain-cost must be 0 or more")
-                .help("give it in the units of --costs, or as a share of one mistake"));
+            return Err(Error::input(format!("{ABSTAIN_COST} must be 0 or more"))
+                .help(format!("give it in the units of {COSTS}, or as a share of one mistake")));
         }
         let others = [
-            ("--costs", self.costs.is_some()),
-            ("--abstain-cost", self.abstain_cost.is_some()),
-            ("--positive", self.positive.is_some()),
-            ("--priors", self.priors.is_some()),
+            (COSTS, self.costs.is_some()),
+            (ABSTAIN_COST, self.abstain_cost.is_some()),
+            (POSITIVE, self.positive.is_some()),
+            (PRIORS, self.priors.is_some()),
         ];
-        let given: Vec<&str> = rates
+        let given: Vec<Flag> = rates
             .map(|(option, _)| option)
             .chain(others.iter().filter(|(_, is_given)| *is_given).map(|&(option, _)| option))
             .collect();
         let among =
-            |options: &[&str]| given.iter().copied().filter(|option| options.contains(option)).collect::<Vec<_>>();
+            |options: &[Flag]| given.iter().copied().filter(|option| options.contains(option)).collect::<Vec<_>>();
         if let Some(option) = given.first().filter(|_| is_multi_label) {
             return Err(Error::input(format!("{option} has no meaning when a row may have several labels"))
                 .help(format!("leave out {option}")));
         }
-        let cuts = ["--threshold", "--min-recall", "--min-precision"];
+        let cuts = [THRESHOLD, MIN_RECALL, MIN_PRECISION];
         for (rivals, what) in [
-            (&[&cuts[..], &["--costs"]].concat(), "which label a row gets"),
-            (&vec!["--abstain-cost", "--max-error"], "which rows are unsure"),
+            (&[&cuts[..], &[COSTS]].concat(), "which label a row gets"),
+            (&vec![ABSTAIN_COST, MAX_ERROR], "which rows are unsure"),
         ] {
             if let [first, second, ..] = among(rivals)[..] {
                 return Err(
@@ -101,12 +125,12 @@ impl Decisions {
                 );
             }
         }
-        if let Some(option) = among(&[&cuts[..], &["--positive"]].concat()).first() {
+        if let Some(option) = among(&[&cuts[..], &[POSITIVE]].concat()).first() {
             if classes.len() != 2 {
                 return Err(Error::input(format!("{option} is for two classes, and there are {}", classes.len()))
-                    .help("use --costs"));
+                    .help(format!("use {COSTS}")));
             } else if self.positive.is_none() && !has_cut {
-                return Err(Error::input(format!("{option} needs --positive"))
+                return Err(Error::input(format!("{option} needs {POSITIVE}"))
                     .help(format!("name the class to look for: {}", names(classes))));
             }
         }
@@ -121,10 +145,10 @@ impl Decisions {
             (policy.costs, policy.is_balanced) = (Some(costs.for_classes(classes)?), false);
         }
         if let Some(name) = &self.positive {
-            policy.positive = Some(class(classes, name, "--positive")?);
+            policy.positive = Some(class(classes, name, POSITIVE)?);
         }
         if let Some(priors) = &self.priors {
-            policy.priors = Some(shares(priors, classes).map_err(|error| error.at("--priors"))?);
+            policy.priors = Some(shares(priors, classes).map_err(|error| error.at(PRIORS))?);
         }
         if policy.is_balanced {
             policy.balance();
@@ -132,8 +156,8 @@ impl Decisions {
         if self.choose_labels() {
             policy.threshold = self.threshold;
         } else if policy.positive != before.positive && policy.threshold.is_some() {
-            let error = Error::input("the model's threshold is for the other class").at("--positive");
-            return Err(error.help("give --threshold, --min-recall or --min-precision with it"));
+            let error = Error::input("the model's threshold is for the other class").at(POSITIVE);
+            return Err(error.help(format!("give {THRESHOLD}, {MIN_RECALL} or {MIN_PRECISION} with it")));
         }
         let sets_unsure = self.abstain_cost.or(self.max_error).is_some();
         if sets_unsure {
@@ -158,7 +182,7 @@ impl Decisions {
 fn shares(priors: &[(String, f64)], classes: &[String]) -> Result<Vec<f64>> {
     let mut shares = vec![None; classes.len()];
     for (name, share) in priors {
-        if shares[class(classes, name, "--priors")?].replace(*share).is_some() || !(0.0..=1.0).contains(share) {
+        if shares[class(classes, name, PRIORS)?].replace(*share).is_some() || !(0.0..=1.0).contains(share) {
             return Err(Error::input(format!("{} needs one share from 0 to 1", quoted(name)))
                 .help("write, for example, a=0.9,b=0.1"));
         }

@@ -2,11 +2,12 @@
 
 mod costs;
 mod decisions;
-pub mod novelty;
 mod policy;
 mod promise;
+mod rules;
 
 pub use costs::Costs;
 pub use decisions::Decisions;
 pub use policy::{Policy, Ruling};
 pub use promise::{Evidence, Footing, Goal, Promise};
+pub use rules::Rules;

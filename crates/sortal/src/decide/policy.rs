@@ -4,7 +4,7 @@ use sortal_core::matrix::Dense;
 use sortal_core::{Error, Result};
 
 use super::{Goal, Promise};
-use crate::data::scores::HeldOut;
+use crate::split::HeldOut;
 use crate::stats::argmax;
 
 /// How one head turns probabilities into a decision.

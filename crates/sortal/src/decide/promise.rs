@@ -7,9 +7,10 @@
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use sortal_core::flags::{COVERAGE, Flag, MAX_ERROR, MIN_PRECISION, MIN_RECALL};
 
 use super::Policy;
-use crate::data::scores::HeldOut;
+use crate::split::HeldOut;
 use crate::stats::argmax;
 use crate::stats::tails::{binomial_at_most, upper_bound};
 
@@ -68,6 +69,10 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    pub fn of_heads(heads: Vec<HeldOut>, is_familiar: &[bool]) -> Vec<Self> {
+        heads.into_iter().map(|probabilities| Self { probabilities, is_familiar: is_familiar.into() }).collect()
+    }
+
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             probabilities: self.probabilities.select(rows),
@@ -113,12 +118,13 @@ impl Taken {
 }
 
 impl Goal {
-    pub fn option(self) -> &'static str {
+    /// The option that asks for it.
+    pub fn flag(self) -> Flag {
         match self {
-            Self::MinRecall => "--min-recall",
-            Self::MinPrecision => "--min-precision",
-            Self::MaxError => "--max-error",
-            Self::Coverage => "--coverage",
+            Self::MinRecall => MIN_RECALL,
+            Self::MinPrecision => MIN_PRECISION,
+            Self::MaxError => MAX_ERROR,
+            Self::Coverage => COVERAGE,
         }
     }
 

@@ -5,16 +5,21 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{Attribution, Question, Shares};
-use crate::features::{Content, Encoder, Instance, Piece, Tokenizer};
+use crate::features::{Content, Encoder, Featuriser, Instance, Piece, Tokenizer};
 use crate::models::Fitted;
-use crate::select::member::Member;
+use crate::select::Pipeline;
 use crate::stats::Contrast;
 
 /// `None` for a model whose score is no such sum.
-pub fn exact(member: &Member, instance: &Instance, Question { head, class, rival }: Question) -> Option<Attribution> {
-    let (encoder, offsets) = (&member.encoder, &member.log_class_weights[head]);
-    let (model, pair) = member.heads[head].among_present([class, rival]).filter(|_| member.hidden.is_none())?;
-    let features = || encoder.unprojected(instance.frame, &[instance.row]).dense_rows(0..1).into_values();
+pub fn exact(
+    pipeline: &Pipeline,
+    instance: &Instance,
+    Question { head, class, rival }: Question,
+) -> Option<Attribution> {
+    let (encoder, offsets) = (&pipeline.encoder, &pipeline.log_class_weights[head]);
+    let (model, pair) =
+        pipeline.heads.classifiers[head].among_present([class, rival]).filter(|_| pipeline.heads.hidden.is_none())?;
+    let features = || encoder.unprojected(&instance.view).dense_rows(0..1).into_values();
     let (base, terms, weights, errors) = match model {
         Fitted::Linear(linear) => {
             let Contrast { weights, intercept, errors } = encoder.pulled_back(linear.contrast(pair));
@@ -45,9 +50,10 @@ pub fn exact(member: &Member, instance: &Instance, Question { head, class, rival
                 };
                 entries.iter().map(share).collect()
             }
-            Content::Text(text, words, tokenizers) => {
+            Content::Text(text, words, featurisers) => {
                 let mut parts = vec![0.0; words.len()];
-                for (column, &tokenizer) in columns.clone().zip(*tokenizers) {
+                for (column, featuriser) in columns.clone().zip(featurisers) {
+                    let &&Featuriser::Terms(tokenizer) = featuriser else { continue };
                     share_among_words(
                         text,
                         words,

@@ -2,11 +2,13 @@
 //! against another.
 
 mod exact;
+mod explainer;
+mod explanation;
 pub mod neighbours;
 mod shapley;
 
-pub use exact::exact;
-pub use shapley::shapley;
+pub use explainer::{Explainer, show_nearest};
+pub use explanation::{Contribution, Explanation, HeatMap, MarkedText, Method, Reason};
 
 /// The class that is explained, and the one that it is set against.
 #[derive(Clone, Copy)]

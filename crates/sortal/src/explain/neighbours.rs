@@ -9,9 +9,9 @@ use sortal_core::matrix::{Dense, Design};
 use sortal_core::{Context, Error, Result, Tensor};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::data::frame::Frame;
-use crate::data::split::{Rows, Training};
+use crate::data::view::View;
 use crate::features::Space;
+use crate::split::{Rows, Training};
 
 pub const MAX_EXAMPLES: usize = 10_000;
 /// One byte for each feature, within these bounds.
@@ -40,7 +40,7 @@ pub struct Neighbour {
 /// A row whose file name or line is that of a training example.
 #[derive(Clone, Copy)]
 pub struct Namesake {
-    pub row: usize,
+    pub position: usize,
     example: usize,
 }
 
@@ -66,7 +66,7 @@ impl Fingerprints {
         context: &Context,
     ) -> Self {
         let (bytes, rng) = (space.width().clamp(BYTES[0], BYTES[1]), &mut context.rng("fingerprints"));
-        let along = projected(&space.points(examples.frame(), examples.rows()), 8 * bytes);
+        let along = projected(&space.points(&examples.view()), 8 * bytes);
         let between_two = |plane: usize| {
             let [a, b] = [(); 2].map(|()| along.row(rng.random_range(0..along.rows()))[plane]);
             a.midpoint(b).clamp(-1e30, 1e30)
@@ -95,19 +95,23 @@ impl Fingerprints {
         Error::unless_sound(fits, "the fingerprints of the examples")
     }
 
-    /// Among rows with their places.
-    pub fn namesakes(&self, rows: impl Iterator<Item = (usize, String)>) -> Vec<Namesake> {
+    /// Among rows at these places.
+    pub fn namesakes(&self, places_of_rows: impl Iterator<Item = String>) -> Vec<Namesake> {
         let places = self.names().into_iter().step_by(2).zip(0..);
         // The `train` folder of a split set may also be given on its own.
         let below = places.clone().filter_map(|(place, example)| Some((place.split_once('/')?.1, example)));
         let by_place: foldhash::HashMap<&str, usize> = below.chain(places).collect();
-        rows.filter_map(|(row, place)| Some(Namesake { row, example: *by_place.get(place.as_str())? })).collect()
+        places_of_rows
+            .enumerate()
+            .filter_map(|(position, place)| Some(Namesake { position, example: *by_place.get(place.as_str())? }))
+            .collect()
     }
 
     /// Whether the rows are their namesakes: nearly all have its fingerprint, and most lack another's.
-    pub fn are_same(&self, space: &Space, frame: &Frame, namesakes: &[Namesake]) -> bool {
-        let rows: Vec<usize> = namesakes.iter().map(|it| it.row).collect();
-        let (along, bytes) = (projected(&space.points(frame, &rows), self.offsets.len()), self.offsets.len() / 8);
+    pub fn are_same(&self, space: &Space, view: &View, namesakes: &[Namesake]) -> bool {
+        let rows: Vec<usize> = namesakes.iter().map(|it| it.position).collect();
+        let (along, bytes) =
+            (projected(&space.points(&view.select(&rows)), self.offsets.len()), self.offsets.len() / 8);
         let matches = |shift: usize| {
             let is_match = |(index, along): &(usize, &[f32])| {
                 let stored = &self.bits[namesakes[(index + shift) % rows.len()].example * bytes..];
@@ -120,10 +124,10 @@ impl Fingerprints {
         10 * matches(0) >= 9 * rows.len() && (rows.len() == 1 || 2 * matches(rows.len() / 2) <= rows.len())
     }
 
-    /// For each of `rows`, its `count` nearest examples, nearest first.
-    pub fn nearest(&self, space: &Space, frame: &Frame, rows: &[usize], count: usize) -> Vec<Vec<Neighbour>> {
+    /// For each row, its `count` nearest examples, nearest first.
+    pub fn nearest(&self, space: &Space, view: &View, count: usize) -> Vec<Vec<Neighbour>> {
         use rayon::prelude::*;
-        let (along, names) = (projected(&space.points(frame, rows), self.offsets.len()), self.names());
+        let (along, names) = (projected(&space.points(view), self.offsets.len()), self.names());
         let search = |along: &[f32]| {
             // For each byte of a fingerprint, what each of its 256 values adds to the distance.
             let table = |(values, offsets): (&[f32], &[f32])| -> [f32; 256] {

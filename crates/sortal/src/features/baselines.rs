@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::frame::Column;
-use crate::data::split::{Rows, Training};
+use crate::data::view::ColumnView;
+use crate::split::{Rows, Training};
 
 /// What stands in for a cell when an explanation asks what the model would say without it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,19 +16,18 @@ pub enum BaselineValue {
 impl BaselineValue {
     /// One for each column of the frame.
     pub fn of(training: &Rows<Training>) -> Vec<Self> {
-        let of_column = |column: &Column| match column {
+        let of_column = |ColumnView { column, rows }: ColumnView| match column {
             Column::Numbers(values) | Column::Dates(values) => {
-                let mut known: Vec<f64> =
-                    training.rows().iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect();
+                let mut known: Vec<f64> = rows.iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect();
                 let middle = known.len().checked_sub(1)? / 2;
                 Some(Self::Median(*known.select_nth_unstable_by(middle, f64::total_cmp).1))
             }
             Column::Categories(categories) => {
-                let counts = categories.counts(training.rows().iter().copied());
+                let counts = categories.counts(rows.iter().copied());
                 counts.into_iter().zip(categories.names()).max().map(|(_, name)| Self::Commonest(name.into()))
             }
             _ => None,
         };
-        training.frame().columns.iter().map(|column| of_column(column).unwrap_or(Self::Nothing)).collect()
+        training.view().columns().map(|column| of_column(column).unwrap_or(Self::Nothing)).collect()
     }
 }

@@ -1,26 +1,26 @@
-//! Which features an attack may move, and what such a move means for a table's cells.
+//! Perturbation bounds: which features an attack may move, and what such a move means for a table's cells.
 
 use sortal_nn::Bounds;
 
 use super::Encoder;
 use super::numbers::Scaler;
-use super::part::Part;
-use crate::data::frame::{Column, Frame};
+use super::transform::Transform;
+use crate::data::frame::Column;
+use crate::data::view::{ColumnView, View};
 use crate::stats::Contrast;
 
 impl Encoder {
     /// For each column of numbers: its place in the frame, its feature, and its scaler.
     fn numbers(&self) -> impl Iterator<Item = (usize, usize, &Scaler)> {
-        self.parts.iter().zip(self.spans()).enumerate().filter_map(|(column, (part, span))| match part {
-            Part::Scaled(scaler) => Some((column, span.start, scaler)),
+        self.transforms.iter().zip(self.spans()).enumerate().filter_map(|(column, (transform, span))| match transform {
+            Transform::Scaled(scaler) => Some((column, span.start, scaler)),
             _ => None,
         })
     }
 
-    /// For each feature before any projection. A picture's features are taken to be pixels.
+    /// For each feature before any projection. Only columns of numbers may move.
     pub fn bounds(&self) -> Vec<Bounds> {
-        let of_part = |part: &Part| vec![matches!(part, Part::Vectors { .. }).then_some([0.0, 1.0]); part.width()];
-        let mut bounds: Vec<Bounds> = self.parts.iter().flat_map(of_part).collect();
+        let mut bounds = vec![None; self.column_widths().sum()];
         for (_, feature, Scaler { mean, scale, bounds: range, .. }) in
             self.numbers().filter(|(.., scaler)| scaler.scale > 0.0)
         {
@@ -30,12 +30,12 @@ impl Encoder {
         bounds
     }
 
-    /// The same for each of some rows, in which a missing value stays a missing value.
-    pub fn bounds_of(&self, frame: &Frame, rows: &[usize]) -> Vec<Bounds> {
+    /// The same for each of some rows, in which a missing value stays missing.
+    pub fn bounds_of(&self, view: &View) -> Vec<Bounds> {
         let usual = self.bounds();
-        let mut bounds = usual.repeat(rows.len());
+        let mut bounds = usual.repeat(view.count());
         for (column, feature, _) in self.numbers() {
-            let Column::Numbers(values) = &frame.columns[column] else { continue };
+            let Some(ColumnView { column: Column::Numbers(values), rows }) = view.column(column) else { continue };
             let missing = rows.iter().enumerate().filter(|&(_, &row)| values[row].is_nan());
             missing.for_each(|(index, _)| bounds[index * usual.len() + feature] = None);
         }

@@ -2,6 +2,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use sortal_core::archive::packed;
 
 use crate::data::categories::Categories;
 
@@ -13,8 +14,22 @@ const FEW: usize = 10;
 /// Numbers the categories of a column. Rare ones share the last number; unseen ones have none.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Levels {
+    #[serde(with = "packed")]
     common: Vec<String>,
+    #[serde(with = "packed")]
     rare: Vec<String>,
+}
+
+/// The numbers that some levels give to the rows of one column.
+pub struct Codes<'a> {
+    categories: &'a Categories,
+    numbers: Vec<Option<usize>>,
+}
+
+impl Codes<'_> {
+    pub fn of(&self, row: usize) -> Option<usize> {
+        self.numbers[self.categories.code(row)]
+    }
 }
 
 impl Levels {
@@ -55,10 +70,9 @@ impl Levels {
         self.common.iter().position(String::is_empty)
     }
 
-    pub fn numberer<'a>(&self, categories: &'a Categories) -> impl Fn(usize) -> Option<usize> + Sync + use<'a> {
+    pub fn codes<'a>(&self, categories: &'a Categories) -> Codes<'a> {
         let rare = self.rare.iter().map(|name| (name.as_str(), self.common.len()));
         let known: HashMap<&str, usize> = self.common.iter().map(String::as_str).zip(0..).chain(rare).collect();
-        let numbers: Vec<Option<usize>> = categories.names().map(|name| known.get(name).copied()).collect();
-        move |row| numbers[categories.code(row)]
+        Codes { categories, numbers: categories.names().map(|name| known.get(name).copied()).collect() }
     }
 }

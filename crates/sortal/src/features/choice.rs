@@ -1,14 +1,20 @@
+use std::path::Path;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+use sortal_core::flags::FEATURES;
 use sortal_core::{Error, Result};
 use sortal_nn::Source;
 
 use crate::words::quoted;
 
-/// A feature map that the user can ask for; parse one from its name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A kind of features that the user can ask for; parse one from its name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
 #[non_exhaustive]
 pub enum FeatureChoice {
+    /// Asks for nothing, so that the data decides.
+    Auto,
     Pixels,
     Hog,
     Edges,
@@ -17,10 +23,21 @@ pub enum FeatureChoice {
     SiftWords,
     Tfidf,
     Counts,
+    /// Categories as the class shares of their rows.
+    TargetEncoding,
     Backbone(Source),
 }
 
-const NAMED: [(&str, FeatureChoice); 8] = [
+/// What a kind of features describes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Modality {
+    Pictures,
+    Text,
+    Categories,
+}
+
+const NAMED: [(&str, FeatureChoice); 10] = [
+    ("auto", FeatureChoice::Auto),
     ("pixels", FeatureChoice::Pixels),
     ("hog", FeatureChoice::Hog),
     ("edges", FeatureChoice::Edges),
@@ -29,9 +46,15 @@ const NAMED: [(&str, FeatureChoice); 8] = [
     ("sift-words", FeatureChoice::SiftWords),
     ("tfidf", FeatureChoice::Tfidf),
     ("counts", FeatureChoice::Counts),
+    ("target-encoding", FeatureChoice::TargetEncoding),
 ];
 
 impl FeatureChoice {
+    pub(crate) fn names() -> Vec<&'static str> {
+        NAMED.iter().map(|(name, _)| *name).chain(Source::names()).collect()
+    }
+
+    /// A name that holds no path.
     pub fn name(&self) -> String {
         match self {
             Self::Backbone(source) => source.name(),
@@ -39,8 +62,59 @@ impl FeatureChoice {
         }
     }
 
-    pub(super) fn is_for_text(&self) -> bool {
-        matches!(self, Self::Tfidf | Self::Counts)
+    /// Where its weights lie, if it is a folder of them.
+    pub fn folder(&self) -> Option<&Path> {
+        if let Self::Backbone(Source::Folder(path)) = self { Some(path) } else { None }
+    }
+
+    pub(crate) fn modality(&self) -> Option<Modality> {
+        match self {
+            Self::Auto => None,
+            Self::Tfidf | Self::Counts => Some(Modality::Text),
+            Self::TargetEncoding => Some(Modality::Categories),
+            _ => Some(Modality::Pictures),
+        }
+    }
+
+    /// Those of `choices` that describe this.
+    pub(crate) fn of(choices: &[Self], modality: Modality) -> Vec<Self> {
+        choices.iter().filter(|choice| choice.modality() == Some(modality)).cloned().collect()
+    }
+
+    /// Fails if it is a folder of weights that is not there.
+    pub(crate) fn check(&self) -> Result<()> {
+        let Some(path) = self.folder().filter(|path| !path.is_dir()) else { return Ok(()) };
+        let name = quoted(path.to_string_lossy());
+        Err(Error::input(format!("{name} is neither a kind of features nor a folder of weights"))
+            .help(format!("choose from {}, hf:OWNER/NAME, or a folder", Self::names().join(", "))))
+    }
+
+    /// The error for data that has nothing for it to describe.
+    pub(crate) fn unsuitable(&self) -> Error {
+        let (wanted, other_remedy) = match self.modality() {
+            Some(Modality::Text) => ("text", ""),
+            Some(Modality::Categories) => ("labelled categories", ""),
+            _ => ("pictures", ", or save an array with the shape (pictures, height, width)"),
+        };
+        Error::input(format!("the features {} are for {wanted}, and this data has none", quoted(self.name())))
+            .help(format!("leave out {FEATURES}{other_remedy}"))
+    }
+}
+
+/// Any unknown name is taken for a folder, so that a stored model's options open where that folder is absent.
+impl From<String> for FeatureChoice {
+    fn from(text: String) -> Self {
+        let text = text.trim();
+        match NAMED.into_iter().find(|(name, _)| *name == text) {
+            Some((_, choice)) => choice,
+            None => Self::Backbone(Source::parse(text).unwrap_or_else(|| Source::Folder(text.into()))),
+        }
+    }
+}
+
+impl From<FeatureChoice> for String {
+    fn from(choice: FeatureChoice) -> Self {
+        choice.name()
     }
 }
 
@@ -48,11 +122,8 @@ impl FromStr for FeatureChoice {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let named = NAMED.into_iter().find(|(name, _)| *name == text).map(|(_, choice)| choice);
-        named.or_else(|| Source::parse(text).map(Self::Backbone)).ok_or_else(|| {
-            let names: Vec<&str> = NAMED.iter().map(|(name, _)| *name).chain(Source::names()).collect();
-            Error::input(format!("{} is neither a kind of features nor a folder of weights", quoted(text)))
-                .help(format!("choose from auto, {}, hf:OWNER/NAME, or a folder", names.join(", ")))
-        })
+        let choice = Self::from(text.to_owned());
+        choice.check()?;
+        Ok(choice)
     }
 }

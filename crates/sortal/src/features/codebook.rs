@@ -42,16 +42,17 @@ impl Codebook {
         self.width() > 0 && self.words.shape() == [self.width(), DESCRIPTOR_LEN]
     }
 
-    /// The root of each word's share, which has unit length.
-    pub fn encoder<'a>(&'a self, descriptors: &'a Descriptors) -> impl Fn(usize, &mut Entries) + Sync + 'a {
-        let centres = Centres::new(&self.words, DESCRIPTOR_LEN);
-        move |row, entries| {
-            let mut counts = vec![0.0f32; self.width()];
-            centres
-                .nearest(&widened(descriptors.row(row)).collect::<Vec<_>>())
-                .iter()
-                .for_each(|&(word, _)| counts[word] += 1.0);
-            entries.extend(counts.iter().map(|count| (count / descriptors.per_row as f32).sqrt()).enumerate());
-        }
+    pub fn centres(&self) -> Centres {
+        Centres::new(&self.words, DESCRIPTOR_LEN)
     }
+}
+
+/// The root of each word's share among one picture's descriptors, which has unit length.
+pub fn encode(centres: &Centres, words: usize, descriptors: &[u8], entries: &mut Entries) {
+    let mut counts = vec![0.0f32; words];
+    let nearest = centres.nearest(&widened(descriptors).collect::<Vec<_>>());
+    for &(word, _) in &nearest {
+        counts[word] += 1.0;
+    }
+    entries.extend(counts.iter().map(|count| (count / nearest.len() as f32).sqrt()).enumerate());
 }

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
 use sortal_core::{Context, Error, Result};
 
-use super::part::{Part, RowEncoder};
+use super::transform::Transform;
+use super::writer::Writer;
 use super::{Entries, Projection, Reduce};
 use crate::data::frame::{Column, Frame};
-use crate::data::split::{Rows, Targets, Training};
+use crate::data::view::{ColumnView, View};
+use crate::split::{Rows, Targets, Training};
 use crate::stats::Contrast;
 
 /// What a model wants its features to be.
@@ -30,6 +32,14 @@ pub struct Plan {
     /// The most terms in one vocabulary.
     pub max_terms: usize,
     pub reduce: Option<Reduce>,
+    /// Whether categories become the class shares of their rows.
+    pub encodes_targets: bool,
+}
+
+impl Plan {
+    pub fn new(style: Style, max_terms: usize) -> Self {
+        Self { style, max_terms, reduce: None, encodes_targets: false }
+    }
 }
 
 /// What one column of a matrix holds.
@@ -56,28 +66,33 @@ pub struct Unseen {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Encoder {
-    pub(super) parts: Vec<Part>,
+    pub(super) transforms: Vec<Transform>,
     pub(super) projection: Option<Projection>,
 }
 
 impl Encoder {
-    /// Returns the encoder with the features of the rows that it was fitted on.
-    pub fn fit(training: &Rows<Training>, plan: Plan, context: &Context) -> Result<(Self, Matrix)> {
+    /// Returns the encoder with the features of the rows that it was fitted on. Where a transform has
+    /// learned from their labels these are cross-fitted, and so differ from what [`Self::transform`] gives.
+    pub fn fit_transform(training: &Rows<Training>, plan: Plan, context: &Context) -> Result<(Self, Matrix)> {
         context.check()?;
-        let mut encoder = Self {
-            projection: None,
-            parts: training
-                .frame()
-                .columns
-                .par_iter()
-                .map(|column| Part::fit(column, training, plan, context))
-                .collect(),
-        };
+        let view = training.view();
+        let columns: Vec<ColumnView> = view.columns().collect();
+        let transforms = columns.par_iter().map(|&column| Transform::fit(column, training, plan, context)).collect();
+        let mut encoder = Self { transforms, projection: None };
         if encoder.width() == 0 {
             return Err(Error::input("no word or feature occurs often enough to learn from")
                 .help("check that the text column is the right one"));
         }
-        let x = encoder.encode(training.frame(), training.rows());
+        let mut writers = encoder.writers(&view).expect("the transforms were fitted on these columns");
+        for ((writer, transform), ColumnView { column, rows }) in
+            writers.iter_mut().zip(&encoder.transforms).zip(columns)
+        {
+            if let (Transform::TargetMeans(means), Column::Categories(categories)) = (transform, column) {
+                *writer = writer.replaced_by(means.cross_fitted(categories, rows, training));
+            }
+        }
+        let x = encoder.write(&writers, view.count());
+        drop(writers);
         let Targets { labels, weights, .. } = training.targets();
         encoder.projection = plan.reduce.map(|reduce| reduce.fit(&x, labels, weights, context)).transpose()?;
         let x = encoder.project(x);
@@ -85,43 +100,48 @@ impl Encoder {
     }
 
     /// Puts a frame's vectors side by side, if it holds nothing that must be learned.
-    pub fn frozen(frame: &Frame) -> Option<Self> {
-        let part = |column: &Column| match column {
-            Column::Vectors(vectors) => Some(Part::Vectors { width: vectors.cols(), scale: 1.0 }),
+    pub fn frozen(view: &View) -> Option<Self> {
+        let transform = |view: ColumnView| match view.column {
+            Column::Vectors(vectors) => Some(Transform::Vectors { width: vectors.cols(), scale: 1.0 }),
             _ => None,
         };
-        Some(Self { projection: None, parts: frame.columns.iter().map(part).collect::<Option<_>>()? })
+        Some(Self { projection: None, transforms: view.columns().map(transform).collect::<Option<_>>()? })
     }
 
     /// The number of features that each column gives, before any projection.
     pub fn column_widths(&self) -> impl Iterator<Item = usize> {
-        self.parts.iter().map(Part::width)
+        self.transforms.iter().map(Transform::width)
     }
 
     /// Where each column's features lie, before any projection.
     pub fn spans(&self) -> Vec<Range<usize>> {
-        self.column_widths().scan(0, |next, width| Some(std::mem::replace(next, *next + width)..*next)).collect()
+        let mut end = 0;
+        let span = |width: usize| {
+            end += width;
+            end - width..end
+        };
+        self.column_widths().map(span).collect()
     }
 
     /// Among a column's features: the place of a term by its hash, or of a sparse index.
     pub fn place(&self, column: usize, key: u64) -> Option<usize> {
-        match &self.parts[column] {
-            Part::Terms(vocabulary) => vocabulary.place(key).map(|place| place as usize),
-            Part::Sparse(indices) => indices.place(key as usize),
+        match &self.transforms[column] {
+            Transform::Terms(vocabulary) => vocabulary.place(key).map(|place| place as usize),
+            Transform::Sparse(indices) => indices.place(key as usize),
             _ => None,
         }
     }
 
     /// What a column of vectors is multiplied by.
     pub fn vector_scale(&self, column: usize) -> Option<f64> {
-        if let Part::Vectors { scale, .. } = self.parts[column] { Some(scale.into()) } else { None }
+        if let Transform::Vectors { scale, .. } = self.transforms[column] { Some(scale.into()) } else { None }
     }
 
     /// The commonest single words of the columns that hold words, each with its feature.
     pub fn common_words(&self, hold_words: &[bool], limit: usize) -> Vec<(usize, &str)> {
         let (mut words, each) = (Vec::new(), limit / hold_words.iter().filter(|&&holds| holds).count().max(1));
-        for ((part, span), holds_words) in self.parts.iter().zip(self.spans()).zip(hold_words) {
-            if let (Part::Terms(vocabulary), true) = (part, holds_words) {
+        for ((transform, span), holds_words) in self.transforms.iter().zip(self.spans()).zip(hold_words) {
+            if let (Transform::Terms(vocabulary), true) = (transform, holds_words) {
                 words.extend(span.zip(vocabulary.terms()).filter(|(_, term)| !term.contains(' ')).take(each));
             }
         }
@@ -144,23 +164,27 @@ impl Encoder {
     /// For each feature that numbers categories, their names.
     pub fn levels(&self) -> foldhash::HashMap<usize, Vec<String>> {
         let starts = self.spans().into_iter().map(|span| span.start);
-        let levels = |(part, start): (&Part, usize)| {
-            if let Part::Code(levels) = part { Some((start, levels.names().map(String::from).collect())) } else { None }
+        let levels = |(transform, start): (&Transform, usize)| {
+            if let Transform::Code(levels) = transform {
+                Some((start, levels.names().map(String::from).collect()))
+            } else {
+                None
+            }
         };
-        self.parts.iter().zip(starts).filter_map(levels).collect()
+        self.transforms.iter().zip(starts).filter_map(levels).collect()
     }
 
     pub fn kinds(&self) -> Vec<FeatureKind> {
         if self.is_projected() {
             return vec![FeatureKind::Number; self.width()];
         }
-        let kind = |part: &Part| match part {
-            Part::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.missing_code() },
-            Part::Terms(_) => FeatureKind::Count,
-            Part::Sparse(indices) if indices.are_counts => FeatureKind::Count,
+        let kind = |transform: &Transform| match transform {
+            Transform::Code(levels) => FeatureKind::Category { levels: levels.width(), gap: levels.missing_code() },
+            Transform::Terms(_) => FeatureKind::Count,
+            Transform::Sparse(indices) if indices.are_counts => FeatureKind::Count,
             _ => FeatureKind::Number,
         };
-        self.parts.iter().flat_map(|part| std::iter::repeat_n(kind(part), part.width())).collect()
+        self.transforms.iter().flat_map(|transform| std::iter::repeat_n(kind(transform), transform.width())).collect()
     }
 
     /// The name of each feature, given the name of each column.
@@ -168,27 +192,29 @@ impl Encoder {
         if self.is_projected() {
             return (1..=self.width()).map(|number| format!("component {number}")).collect();
         }
-        self.parts.iter().zip(columns).flat_map(|(part, column)| part.names(column)).collect()
+        self.transforms.iter().zip(columns).flat_map(|(transform, column)| transform.names(column)).collect()
     }
 
     /// How many terms from the training texts it keeps.
     pub fn terms(&self) -> usize {
-        self.parts.iter().filter(|part| matches!(part, Part::Terms(_))).map(Part::width).sum()
+        self.transforms.iter().filter(|transform| matches!(transform, Transform::Terms(_))).map(Transform::width).sum()
     }
 
-    pub fn unseen(&self, frame: &Frame, rows: &[usize]) -> Vec<Unseen> {
-        let is_text = self.parts.iter().all(|part| matches!(part, Part::Terms(_) | Part::Unused)) && self.terms() > 0;
-        let mut unseen = vec![Unseen { amount: 0.0, is_wordless: is_text }; rows.len()];
-        for pair in self.parts.iter().zip(&frame.columns) {
-            match pair {
-                (Part::OneHot(levels), Column::Categories(categories)) => {
-                    let number = levels.numberer(categories);
+    pub fn unseen(&self, view: &View) -> Vec<Unseen> {
+        let is_text =
+            self.transforms.iter().all(|transform| matches!(transform, Transform::Terms(_) | Transform::Unused))
+                && self.terms() > 0;
+        let mut unseen = vec![Unseen { amount: 0.0, is_wordless: is_text }; view.count()];
+        for (transform, ColumnView { column, rows }) in self.transforms.iter().zip(view.columns()) {
+            match (transform, column) {
+                (Transform::OneHot(levels), Column::Categories(categories)) => {
+                    let codes = levels.codes(categories);
                     unseen
                         .iter_mut()
                         .zip(rows)
-                        .for_each(|(unseen, &row)| unseen.amount += 2.0 * f32::from(number(row).is_none()));
+                        .for_each(|(unseen, &row)| unseen.amount += 2.0 * f32::from(codes.of(row).is_none()));
                 }
-                (Part::Terms(vocabulary), Column::Terms(counts)) => {
+                (Transform::Terms(vocabulary), Column::Terms(counts)) => {
                     let places = vocabulary.places_of(counts);
                     for (unseen, terms) in unseen.iter_mut().zip(rows.iter().map(|&row| counts.row(row))) {
                         let known = terms.iter().filter(|&&(code, _)| places[code as usize].is_some()).count();
@@ -196,7 +222,7 @@ impl Encoder {
                         unseen.is_wordless &= known == 0 || !counts.are_words;
                     }
                 }
-                (Part::Sparse(indices), Column::Sparse(matrix)) => {
+                (Transform::Sparse(indices), Column::Sparse(matrix)) => {
                     for (unseen, &row) in unseen.iter_mut().zip(rows) {
                         let new = matrix.entries(row).filter(|&(index, _)| indices.place(index).is_none()).count();
                         unseen.amount += new as f32 / matrix.entries(row).count().max(1) as f32;
@@ -212,49 +238,59 @@ impl Encoder {
     pub fn check(&self, frame: &Frame) -> Result<()> {
         let width = self.column_widths().sum();
         let projects = self.projection.as_ref().is_none_or(|projection| projection.fits(width));
-        Error::unless_sound(self.row_encoders(frame).is_some() && width > 0 && projects, "the features and the columns")
+        Error::unless_sound(
+            self.writers(&frame.all()).is_some() && width > 0 && projects,
+            "the features and the columns",
+        )
     }
 
-    fn row_encoders<'a>(&'a self, frame: &'a Frame) -> Option<Vec<(usize, RowEncoder<'a>)>> {
-        let encoders =
-            self.parts.iter().zip(&frame.columns).map(|(part, column)| Some((part.width(), part.encoder(column)?)));
-        (self.parts.len() == frame.columns.len()).then(|| encoders.collect())?
+    fn writers<'a>(&'a self, view: &'a View) -> Option<Vec<Writer<'a>>> {
+        if self.transforms.len() != view.columns().len() {
+            return None;
+        }
+        self.transforms.iter().zip(view.columns()).map(|(transform, column)| Writer::new(transform, column)).collect()
     }
 
-    pub fn encode(&self, frame: &Frame, rows: &[usize]) -> Matrix {
-        self.project(self.unprojected(frame, rows))
+    /// The features of new rows.
+    pub fn transform(&self, view: &View) -> Matrix {
+        self.project(self.unprojected(view))
     }
 
     pub fn project(&self, x: Matrix) -> Matrix {
         self.projection.as_ref().map(|projection| projection.apply(&x)).unwrap_or(x)
     }
 
-    pub fn unprojected(&self, frame: &Frame, rows: &[usize]) -> Matrix {
+    pub fn unprojected(&self, view: &View) -> Matrix {
+        self.write(&self.writers(view).expect("an encoder is checked against its extractor when loaded"), view.count())
+    }
+
+    fn write(&self, writers: &[Writer], rows: usize) -> Matrix {
         const BLOCK_ROWS: usize = 4096;
-        let encoders = self.row_encoders(frame).expect("an encoder is checked against its extractor when loaded");
-        let fill = |row: usize, entries: &mut Entries| {
+        let spans = self.spans();
+        let fill = |position: usize, entries: &mut Entries| {
             entries.clear();
-            let mut offset = 0;
-            for (width, encode) in &encoders {
+            for (writer, span) in writers.iter().zip(&spans) {
                 let start = entries.len();
-                encode(row, entries);
-                entries[start..].iter_mut().for_each(|(place, _)| *place += offset);
-                offset += width;
+                writer.write(position, entries);
+                entries[start..].iter_mut().for_each(|(place, _)| *place += span.start);
             }
         };
-        let width: usize = self.column_widths().sum();
-        if width <= 256.max(8 * self.parts.iter().map(Part::filled).sum::<usize>()) {
-            let mut dense = Dense::zeros(rows.len(), width);
-            dense.values_mut().par_chunks_mut(width).zip(rows).for_each_init(Entries::new, |entries, (out, &row)| {
-                fill(row, entries);
-                entries.iter().for_each(|&(place, value)| out[place] = value);
-            });
+        let width = spans.last().map_or(0, |span| span.end);
+        if width <= 256.max(8 * self.transforms.iter().map(Transform::filled).sum::<usize>()) {
+            let mut dense = Dense::zeros(rows, width);
+            dense.values_mut().par_chunks_mut(width).enumerate().for_each_init(
+                Entries::new,
+                |entries, (position, out)| {
+                    fill(position, entries);
+                    entries.iter().for_each(|&(place, value)| out[place] = value);
+                },
+            );
             return Matrix::Dense(dense);
         }
         let mut sparse = Csr::new(width);
-        for block in rows.chunks(BLOCK_ROWS) {
-            let mut filled = vec![Entries::new(); block.len()];
-            filled.par_iter_mut().zip(block).for_each(|(entries, &row)| fill(row, entries));
+        for first in (0..rows).step_by(BLOCK_ROWS) {
+            let mut filled = vec![Entries::new(); BLOCK_ROWS.min(rows - first)];
+            filled.par_iter_mut().enumerate().for_each(|(index, entries)| fill(first + index, entries));
             filled.into_iter().for_each(|entries| sparse.push_row(entries));
         }
         Matrix::Sparse(sparse)

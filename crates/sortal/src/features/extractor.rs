@@ -1,111 +1,206 @@
-//! Rows as read, to typed columns.
+//! Which featurisers each input has, and where their columns lie in a frame.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use sortal_core::{Context, Error, Result, Task, Unit};
+use sortal_core::{Context, Error, Result};
 
-use super::FeatureChoice;
 use super::pictures::PictureMaps;
-use super::table::{Purpose, TableMaps, unsuitable};
-use super::tokens::Tokenizer;
-use crate::data::frame::{Column, Frame};
-use crate::data::schema::{Field, Kind};
+use super::tokens::Analyzer;
+use super::{FeatureChoice, Featuriser, Modality};
+use crate::data::frame::Frame;
+use crate::data::schema::{self, Field, Kind};
+use crate::data::table::Table;
 use crate::data::{Data, Inputs, Layout};
 use crate::notice::Notice;
-use crate::read::Reader;
+use crate::read::{Files, Reader};
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Extractor {
-    Table(TableMaps),
-    Pictures(PictureMaps),
+pub struct Extractor {
+    /// Of a table. With none, the rows are pictures, and the one featuriser is theirs.
+    columns: Vec<InputColumn>,
+    /// Columns share these, so that a network is held once.
+    featurisers: Vec<Featuriser>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct InputColumn {
+    field: Field,
+    /// Places in the extractor's list.
+    featurisers: Vec<usize>,
+}
+
+/// One column of a table as an extractor reads it.
+pub struct Input<'a> {
+    pub field: &'a Field,
+    pub featurisers: Vec<&'a Featuriser>,
+    /// The columns of the frame that it gives.
+    pub columns: Range<usize>,
 }
 
 impl Extractor {
-    /// The extractor for `data`: the maps in `choices`, or the usual ones if there are none.
+    /// The extractor for `data`, with the features in `choices` and the usual ones for all else.
     pub fn choose(
         data: &Data,
         choices: &[FeatureChoice],
         context: &Context,
         notices: &mut Vec<Notice>,
     ) -> Result<Self> {
-        match (&data.inputs, choices.iter().find(|choice| choice.is_for_text())) {
-            (Inputs::Pictures(_), Some(choice)) => Err(unsuitable(choice).at(&data.path)),
-            (Inputs::Pictures(source), None) => PictureMaps::choose(&**source, choices, context).map(Self::Pictures),
-            (Inputs::Table(table), _) => TableMaps::choose(table, choices, context, notices)
-                .map(Self::Table)
-                .map_err(|error| error.at(&data.path)),
-        }
+        choices.iter().try_for_each(FeatureChoice::check)?;
+        let extractor = match &data.inputs {
+            Inputs::Table(table) => {
+                Self::for_table(table, choices, context, notices).map_err(|error| error.at(&data.path))?
+            }
+            Inputs::Pictures(source) => {
+                let is_for_cells =
+                    |choice: &&FeatureChoice| choice.modality().is_some_and(|it| it != Modality::Pictures);
+                if let Some(choice) = choices.iter().find(is_for_cells) {
+                    return Err(choice.unsuitable().at(&data.path));
+                }
+                Self::of_pictures(PictureMaps::choose(
+                    &**source,
+                    &FeatureChoice::of(choices, Modality::Pictures),
+                    context,
+                )?)
+            }
+        };
+        Ok(extractor)
     }
 
-    /// Counts words where it would have made TF-IDF.
-    pub fn count_words(&mut self) {
-        if let Self::Table(maps) = self {
-            maps.tokenizers = vec![Tokenizer::Words];
+    fn for_table(
+        table: &Table,
+        choices: &[FeatureChoice],
+        context: &Context,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self> {
+        let mut fields = schema::infer(table, notices)?;
+        let is_category = |field: &Field| Featuriser::Categories.takes(field.kind);
+        // Someone who asks for text features knows better than the guess that nothing is text.
+        if !FeatureChoice::of(choices, Modality::Text).is_empty() && fields.iter().all(|field| field.kind != Kind::Text)
+        {
+            fields.iter_mut().filter(|field| is_category(field)).for_each(|field| field.kind = Kind::Text);
         }
+        let pictures = fields.iter().find(|field| field.kind == Kind::Picture);
+        let has_input = |modality: Modality| match modality {
+            Modality::Pictures => pictures.is_some(),
+            Modality::Text => fields.iter().any(|field| field.kind == Kind::Text),
+            Modality::Categories => fields.iter().any(is_category),
+        };
+        if let Some(choice) = choices.iter().find(|choice| choice.modality().is_some_and(|it| !has_input(it))) {
+            return Err(choice.unsuitable());
+        }
+        let mut featurisers = Featuriser::for_cells(choices);
+        if let Some(field) = pictures {
+            let files = Files::listed(table, table.find(&field.name)?);
+            let maps = PictureMaps::choose(&files, &FeatureChoice::of(choices, Modality::Pictures), context)?;
+            featurisers.push(Featuriser::Pictures(maps));
+        }
+        Ok(Self::of_fields(fields, featurisers))
+    }
+
+    /// Each field gets all the featurisers that take its kind.
+    fn of_fields(fields: Vec<Field>, mut featurisers: Vec<Featuriser>) -> Self {
+        featurisers.retain(|featuriser| fields.iter().any(|field| featuriser.takes(field.kind)));
+        let column = |field: Field| InputColumn {
+            featurisers: (0..featurisers.len()).filter(|&place| featurisers[place].takes(field.kind)).collect(),
+            field,
+        };
+        Self { columns: fields.into_iter().map(column).collect(), featurisers }
+    }
+
+    fn of_pictures(maps: PictureMaps) -> Self {
+        Self { columns: Vec::new(), featurisers: vec![Featuriser::Pictures(maps)] }
     }
 
     /// Designed features to set against a backbone, if the pictures are tiny.
     pub fn for_tiny_pictures(data: &Data) -> Option<Self> {
         let Inputs::Pictures(source) = &data.inputs else { return None };
-        PictureMaps::for_tiny(&**source).map(Self::Pictures)
+        PictureMaps::for_tiny(&**source).map(Self::of_pictures)
+    }
+
+    /// Counts words where it would have made TF-IDF. It must have the usual featurisers.
+    pub fn count_words(&mut self) {
+        if !self.takes_pictures() {
+            let mut featurisers = Featuriser::for_cells(&[FeatureChoice::Counts]);
+            featurisers.extend(self.picture_maps().cloned().map(Featuriser::Pictures));
+            *self = Self::of_fields(self.fields().cloned().collect(), featurisers);
+        }
+    }
+
+    /// Whether its rows are pictures, not those of a table.
+    pub fn takes_pictures(&self) -> bool {
+        self.columns.is_empty()
+    }
+
+    /// Whether it reads pictures, alone or beside other columns.
+    pub fn reads_pictures(&self) -> bool {
+        self.picture_maps().is_some()
     }
 
     /// The table columns that it reads.
-    pub fn fields(&self) -> &[Field] {
-        match self {
-            Self::Table(maps) => &maps.fields,
-            Self::Pictures(_) => &[],
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = &Field> + Clone {
+        self.columns.iter().map(|column| &column.field)
+    }
+
+    /// The same, with what is made of each.
+    pub fn inputs(&self) -> impl Iterator<Item = Input<'_>> {
+        let widths: Vec<usize> = self.featurisers.iter().map(|featuriser| featuriser.names().len()).collect();
+        let mut end = 0;
+        self.columns.iter().map(move |InputColumn { field, featurisers }| {
+            let start = end;
+            end += featurisers.iter().map(|&place| widths[place]).sum::<usize>();
+            Input {
+                field,
+                featurisers: featurisers.iter().map(|&place| &self.featurisers[place]).collect(),
+                columns: start..end,
+            }
+        })
+    }
+
+    /// The featurisers in the order of the columns that they give, once for each input that has them.
+    fn in_order(&self) -> Vec<&Featuriser> {
+        if self.takes_pictures() {
+            return self.featurisers.iter().collect();
         }
+        self.columns.iter().flat_map(|column| &column.featurisers).map(|&place| &self.featurisers[place]).collect()
     }
 
     /// A reader for more data like that of this `layout`.
     pub fn reader(&self, layout: &Layout) -> Reader {
         let named = |is_meant: fn(Kind) -> bool| {
-            self.fields().iter().filter(|field| is_meant(field.kind)).map(|field| field.name.clone()).collect()
+            self.fields().filter(|field| is_meant(field.kind)).map(|field| field.name.clone()).collect()
         };
         Reader::remembering(layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
     }
 
     pub fn picture_maps(&self) -> Option<&PictureMaps> {
-        match self {
-            Self::Pictures(maps) => Some(maps),
-            Self::Table(maps) => maps.pictures().ok(),
-        }
+        self.featurisers.iter().find_map(|it| if let Featuriser::Pictures(maps) = it { Some(maps) } else { None })
     }
 
     /// Describes pictures by a trained network from now on.
-    pub fn adopt(&mut self, name: &str, network: sortal_nn::Network) {
-        let maps = match self {
-            Self::Pictures(maps) => Some(maps),
-            Self::Table(maps) => maps.pictures_mut(),
-        };
-        if let Some(maps) = maps {
-            maps.adopt(name, network);
+    pub fn adopt(&mut self, name: &str, network: &sortal_nn::Network) {
+        for featuriser in &mut self.featurisers {
+            if let Featuriser::Pictures(maps) = featuriser {
+                maps.adopt(name, network.clone());
+            }
         }
-    }
-
-    pub fn reads_pictures(&self) -> bool {
-        self.picture_maps().is_some()
     }
 
     /// For each column of its frames, whether it holds the words of a text.
     pub fn word_columns(&self) -> Vec<bool> {
-        let Self::Table(maps) = self else { return Vec::new() };
-        let of_field = |field: &Field| match field.kind {
-            Kind::Text => maps.tokenizers.iter().map(|&tokenizer| tokenizer != Tokenizer::Characters).collect(),
-            _ => vec![false; maps.maps(field).len()],
+        let of = |featuriser: &Featuriser| {
+            let are_words = matches!(featuriser, Featuriser::Terms(tokenizer) if tokenizer.analyzer == Analyzer::Words);
+            vec![are_words; featuriser.names().len()]
         };
-        maps.fields.iter().flat_map(of_field).collect()
+        self.in_order().into_iter().flat_map(of).collect()
     }
 
-    /// The names of the features for text or pictures, as `--features` takes them.
+    /// The names of the features for text or pictures, as the option takes them.
     pub fn maps_for(&self, kind: Kind) -> Vec<String> {
-        let mut names = match self {
-            Self::Table(maps) => maps.fields.iter().find(|field| field.kind == kind).map(|field| maps.maps(field)),
-            Self::Pictures(maps) => (kind == Kind::Picture).then(|| maps.names()),
-        };
-        names.iter_mut().for_each(Vec::dedup);
-        names.unwrap_or_default()
+        let mut names: Vec<String> =
+            self.featurisers.iter().filter(|it| it.takes(kind)).flat_map(Featuriser::names).collect();
+        names.dedup();
+        names
     }
 
     pub fn map_names(&self) -> Vec<String> {
@@ -114,124 +209,37 @@ impl Extractor {
 
     /// The name of each column of its frames.
     pub fn column_names(&self) -> Vec<String> {
-        let Self::Table(maps) = self else { return self.column_maps() };
-        maps.fields.iter().flat_map(|field| vec![field.name.clone(); maps.maps(field).len()]).collect()
+        if self.takes_pictures() {
+            return self.column_maps();
+        }
+        self.inputs().flat_map(|input| vec![input.field.name.clone(); input.columns.len()]).collect()
     }
 
     /// The kind of features in each column of its frames.
     pub fn column_maps(&self) -> Vec<String> {
-        match self {
-            Self::Table(maps) => maps.fields.iter().flat_map(|field| maps.maps(field)).collect(),
-            Self::Pictures(maps) => maps.names(),
-        }
+        self.in_order().into_iter().flat_map(Featuriser::names).collect()
     }
 
-    /// A frame of no rows, against which a stored model is checked.
+    /// A frame of no rows, against which a stored model is checked. Fails unless the extractor is sound.
     pub fn empty_frame(&self) -> Result<Frame> {
-        let columns = match self {
-            Self::Pictures(maps) => maps.empty_columns(0)?,
-            Self::Table(maps) => maps.empty_columns()?,
+        let is_served = |InputColumn { field, featurisers }: &InputColumn| {
+            let takes_it = |&place: &usize| self.featurisers.get(place).is_some_and(|it| it.takes(field.kind));
+            // Only text can be described in several ways.
+            (featurisers.len() == 1 || (featurisers.len() > 1 && field.kind == Kind::Text))
+                && featurisers.iter().all(takes_it)
         };
-        Ok(Frame { columns, ..Frame::without_columns(0) })
-    }
-
-    /// A frame that claims to have `rows`, and whose columns are empty.
-    pub fn unread_frame(&self, rows: usize) -> Result<Frame> {
-        Ok(Frame { rows, ..self.empty_frame()? })
-    }
-
-    /// The frame of the data that this extractor was chosen for.
-    pub fn extract_training(&self, data: &Data, context: &Context) -> Result<Frame> {
-        self.extract_all(data, Purpose::Training, context)
-    }
-
-    /// The frame of all rows, with what the search for copies needs.
-    pub fn extract(&self, data: &Data, context: &Context) -> Result<Frame> {
-        self.extract_all(data, Purpose::Testing, context)
-    }
-
-    fn extract_all(&self, data: &Data, purpose: Purpose, context: &Context) -> Result<Frame> {
-        self.extract_rows(data, &Vec::from_iter(0..data.rows()), purpose, &self.task(data.rows(), context), context)
-    }
-
-    /// A frame with one row for each of the given pictures, or for every row of a table.
-    pub fn extract_some(&self, data: &Data, pictures: &[usize], context: &Context) -> Result<Frame> {
-        self.extract_rows(data, pictures, Purpose::Predicting, &self.task(pictures.len(), context), context)
-    }
-
-    /// A backbone's column for all pictures, given the frame of some that it has described already.
-    pub fn complete(&self, data: &Data, known: Option<(Frame, Vec<usize>)>, context: &Context) -> Result<Vec<Column>> {
-        let Self::Pictures(maps) = self else { return Ok(self.extract(data, context)?.columns) };
-        let done: foldhash::HashSet<usize> = known.iter().flat_map(|(_, rows)| rows).copied().collect();
-        let rest: Vec<usize> = (0..data.rows()).filter(|row| !done.contains(row)).collect();
-        let mut columns = maps.empty_columns(data.rows())?;
-        for (frame, rows) in known.into_iter().chain([(self.extract_some(data, &rest, context)?, rest)]) {
-            columns.iter_mut().zip(&frame.columns).for_each(|(column, part)| column.set_rows(&rows, part));
+        let of_pictures = self.featurisers.iter().filter(|it| it.takes(Kind::Picture)).count();
+        let is_sound = if self.takes_pictures() {
+            of_pictures == 1 && self.featurisers.len() == 1
+        } else {
+            self.columns.iter().all(is_served)
+                && of_pictures == usize::from(self.fields().any(|it| it.kind == Kind::Picture))
+        };
+        Error::unless_sound(is_sound, "the columns and their featurisers")?;
+        let mut frame = Frame::without_columns(0);
+        for featuriser in self.in_order() {
+            frame.columns.extend(featuriser.empty_columns()?);
         }
-        Ok(columns)
-    }
-
-    /// A frame of all rows, of which only the given ones have their pictures read.
-    pub fn extract_among(&self, data: &Data, rows: &[usize], context: &Context) -> Result<Frame> {
-        let part = self.extract_some(data, rows, context)?;
-        if let Self::Pictures(maps) = self { maps.spread(part, rows, data.rows()) } else { Ok(part) }
-    }
-
-    /// Frames of a bounded size, each with the number of rows before it.
-    pub fn extract_in_batches<'a>(
-        &'a self,
-        data: &'a Data,
-        context: &'a Context,
-    ) -> impl Iterator<Item = Result<(usize, Frame)>> + 'a {
-        let step = if let Inputs::Pictures(_) = data.inputs { 256 } else { usize::MAX };
-        let task = self.task(data.rows(), context);
-        let batch = move |first: usize| {
-            self.extract_rows(
-                data,
-                &Vec::from_iter(first..data.rows().min(first + step)),
-                Purpose::Predicting,
-                &task,
-                context,
-            )
-        };
-        (0..data.rows().max(1)).step_by(step).map(move |first| Ok((first, batch(first)?)))
-    }
-
-    fn task(&self, rows: usize, context: &Context) -> Task {
-        match self {
-            Self::Pictures(_) => context.task("Reading pictures", rows as u64, Unit::Items),
-            Self::Table(_) => Task::default(),
-        }
-    }
-
-    /// A table is always taken whole, but for the pictures of other `rows`; its reader makes the batches.
-    fn extract_rows(
-        &self,
-        data: &Data,
-        rows: &[usize],
-        purpose: Purpose,
-        task: &Task,
-        context: &Context,
-    ) -> Result<Frame> {
-        let mismatch = |message: &str, remedy: &str| Err(Error::input(message).help(remedy));
-        let frame = match (self, &data.inputs) {
-            (Self::Table(maps), Inputs::Table(table)) => maps.extract(table, rows, purpose, context),
-            (Self::Pictures(maps), Inputs::Pictures(source)) => {
-                maps.extract(&**source, rows, purpose != Purpose::Predicting, task, context)
-            }
-            (Self::Table(_), _) => mismatch(
-                "these are pictures, and the model takes a table",
-                if self.reads_pictures() {
-                    "give a table of picture paths and the other columns, or train with --ignore for those"
-                } else {
-                    "give a table with the training table's columns"
-                },
-            ),
-            (Self::Pictures(_), _) => mismatch(
-                "this is not a picture, and the model takes pictures",
-                "give pictures, or a folder or array of them",
-            ),
-        };
-        frame.map_err(|error| error.at(&data.path))
+        Ok(frame)
     }
 }

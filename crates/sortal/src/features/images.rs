@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use sortal_core::{Context, Result, Task};
+use sortal_core::{Context, Error, Result, Task};
 use sortal_nn::Shape;
 
 use super::Extractor;
 use super::pictures::PictureMaps;
-use crate::data::frame::{Column, Frame};
+use crate::data::Inputs;
+use crate::data::frame::Frame;
 use crate::data::picture::{Picture, PictureSource};
 use crate::data::raster::Raster;
 use crate::data::schema::Kind;
-use crate::data::{Data, Inputs};
+use crate::data::view::{ColumnView, Origin, View};
 use crate::read::Files;
 
 enum Source<'a> {
@@ -19,44 +20,60 @@ enum Source<'a> {
     Listed(Files),
 }
 
+/// The pictures of some rows, which count from 0.
 pub struct Images<'a> {
     source: Source<'a>,
+    rows: Vec<usize>,
     pub maps: &'a PictureMaps,
     /// The columns of the frame that the pictures give.
     columns: Range<usize>,
 }
 
 impl Extractor {
-    pub fn images<'a>(&'a self, data: &'a Data) -> Option<Images<'a>> {
+    pub fn images<'a>(&'a self, origin: &Origin<'a>) -> Option<Images<'a>> {
         let maps = self.picture_maps()?;
-        let (source, first) = match (self, &data.inputs) {
-            (Self::Pictures(_), Inputs::Pictures(source)) => (Source::Given(&**source), 0),
-            (Self::Table(own), Inputs::Table(table)) => {
-                let place = own.fields.iter().position(|field| field.kind == Kind::Picture)?;
-                let before = own.fields[..place].iter().map(|field| own.maps(field).len()).sum();
-                (Source::Listed(Files::listed(table, table.find(&own.fields[place].name).ok()?)), before)
+        let (data, rows) = origin.rows();
+        let (source, columns) = match &data.inputs {
+            Inputs::Pictures(source) if self.takes_pictures() => (Source::Given(&**source), 0..maps.names().len()),
+            Inputs::Pictures(_) => return None,
+            Inputs::Table(table) => {
+                let input = self.inputs().find(|input| input.field.kind == Kind::Picture)?;
+                (Source::Listed(Files::listed(table, table.find(&input.field.name).ok()?)), input.columns)
             }
-            _ => return None,
         };
-        Some(Images { source, maps, columns: first..first + maps.names().len() })
+        Some(Images { source, rows: rows.into(), maps, columns })
     }
 }
 
 impl Images<'_> {
-    pub fn source(&self) -> &dyn PictureSource {
+    fn source(&self) -> &dyn PictureSource {
         match &self.source {
             Source::Given(source) => *source,
             Source::Listed(files) => files,
         }
     }
 
-    pub fn picture(&self, row: usize) -> Result<Picture> {
-        self.maps.load(self.source(), row)
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn picture(&self, index: usize) -> Result<Picture> {
+        self.maps.load(self.source(), self.rows[index]).map_err(|error| self.locate(index, error))
+    }
+
+    fn locate(&self, index: usize, error: Error) -> Error {
+        error.at(self.source().place(self.rows[index]))
+    }
+
+    /// The input of a network from scratch.
+    pub fn usual_shape(&self, side: Option<usize>) -> Shape {
+        self.maps.usual_shape(self.source(), side)
     }
 
     /// A picture at no larger a size than its features see, since shrinking would undo a change.
-    pub fn raster(&self, row: usize) -> Result<Raster> {
-        let (picture, seen) = (self.picture(row)?, self.maps.largest_view());
+    pub fn raster(&self, index: usize) -> Result<Raster> {
+        let picture = self.picture(index)?;
+        let seen = self.maps.largest_view();
         let channels = if picture.is_grey() { 1 } else { 3 };
         Ok(Raster::new(
             &picture,
@@ -64,44 +81,23 @@ impl Images<'_> {
         ))
     }
 
-    /// The given rows of `frame`, each with the picture that `picture` makes for its place among them.
+    /// The same rows' features, each with the picture that `picture` makes in place of its own.
     pub fn replaced(
         &self,
-        frame: &Frame,
-        rows: &[usize],
+        view: &View,
         picture: impl Fn(usize) -> Result<Picture> + Sync,
         task: &Task,
         context: &Context,
     ) -> Result<Frame> {
-        let described = self.maps.describe_all(rows.len(), picture, false, task, context)?;
+        let described = self.maps.describe_all(view.count(), picture, false, task, context)?;
         if let Some((&index, error)) = described.unreadable.first_key_value() {
-            return Err(error.clone().at(self.source().place(rows[index])));
+            return Err(self.locate(index, error.clone()));
         }
-        let others = |columns: &[Column]| columns.iter().map(|column| column.select(rows)).collect::<Vec<_>>();
-        let (before, after) =
-            (others(&frame.columns[..self.columns.start]), others(&frame.columns[self.columns.end..]));
-        let columns = before.into_iter().chain(described.columns).chain(after).collect();
-        Ok(Frame { columns, ..Frame::without_columns(rows.len()) })
-    }
-
-    /// Adds the rows that [`Self::replaced`] would give to the end of `frame`.
-    pub fn extend(
-        &self,
-        frame: &mut Frame,
-        rows: &[usize],
-        picture: impl Fn(usize) -> Result<Picture> + Sync,
-        task: &Task,
-        context: &Context,
-    ) -> Result<()> {
-        let all: Vec<usize> = (0..frame.rows).chain(rows.iter().copied()).collect();
-        for (column, more) in self.replaced(frame, rows, picture, task, context)?.columns.into_iter().enumerate() {
-            match (&mut frame.columns[column], more) {
-                (Column::Vectors(own), Column::Vectors(more)) => own.extend(&more),
-                (Column::Descriptors(own), Column::Descriptors(more)) => own.extend(&more),
-                (own, _) => *own = own.select(&all),
-            }
-        }
-        frame.rows = all.len();
-        Ok(())
+        let before = view.columns().take(self.columns.start).map(ColumnView::copied);
+        let after = view.columns().skip(self.columns.end).map(ColumnView::copied);
+        Ok(Frame {
+            columns: before.chain(described.columns).chain(after).collect(),
+            ..Frame::without_columns(view.count())
+        })
     }
 }

@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sortal_core::Result;
 use sortal_core::matrix::{Csr, Design};
+use sortal_core::{Error, Result};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::pictures::PictureMaps;
-use super::tokens::Tokenizer;
-use super::{BaselineValue, Extractor, Images};
+
+use super::{BaselineValue, Extractor, Featuriser, Images};
+use crate::data::cell;
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::Picture;
 use crate::data::schema::Kind;
-use crate::data::{Data, Inputs, cell};
+use crate::data::view::{ColumnView, Origin, View};
 
 /// One field of the input, or its picture.
 pub struct Piece<'a> {
@@ -26,7 +27,7 @@ pub struct Piece<'a> {
 pub enum Content<'a> {
     Cell(String),
     /// With the place of each word.
-    Text(String, Vec<Range<usize>>, &'a [Tokenizer]),
+    Text(String, Vec<Range<usize>>, Vec<&'a Featuriser>),
     /// The indices and values that are not 0.
     Sparse(Vec<(usize, f64)>),
     /// With the number of regions along each side.
@@ -45,8 +46,8 @@ impl Content<'_> {
 }
 
 pub struct Instance<'a> {
-    pub frame: &'a Frame,
-    pub row: usize,
+    /// Of its one row.
+    pub view: View<'a>,
     pub pieces: Vec<Piece<'a>>,
 }
 
@@ -70,52 +71,45 @@ fn picture<'a>(maps: &'a PictureMaps, picture: Picture) -> Content<'a> {
 }
 
 impl<'a> Instance<'a> {
-    /// `frame` holds the rows of `data`, at least up to `row`.
+    /// The row at `index` of some rows, whose features are `view` and whose pictures are `images`.
     pub fn new(
         extractor: &'a Extractor,
-        data: &Data,
+        origin: &Origin,
+        view: &View<'a>,
         images: Option<&Images<'a>>,
-        frame: &'a Frame,
-        row: usize,
+        index: usize,
     ) -> Result<Self> {
         let own_picture = || {
-            let images = images.expect("an extractor of pictures has a gallery");
-            images.picture(row).map(|own| picture(images.maps, own))
+            let images = images.ok_or_else(|| Error::input("there are no pictures here"))?;
+            images.picture(index).map(|own| picture(images.maps, own))
+        };
+        let view = view.select(&[index]);
+        let Some(table) = origin.data().table() else {
+            let piece = Piece { name: "picture", columns: 0..view.columns().len(), content: own_picture()? };
+            return Ok(Self { view, pieces: vec![piece] });
         };
         let mut pieces = Vec::new();
-        match (extractor, &data.inputs) {
-            (Extractor::Pictures(_), Inputs::Pictures(_)) => {
-                let content = own_picture()?;
-                pieces.push(Piece { name: "picture", columns: 0..frame.columns.len(), content });
-            }
-            (Extractor::Table(maps), Inputs::Table(table)) => {
-                let mut start = 0;
-                for (field, place) in maps.fields.iter().zip(maps.places(table)?) {
-                    let text = || table.columns[place].text(row).into_owned();
-                    let content = match (field.kind, &frame.columns[start]) {
-                        (Kind::Picture, _) => own_picture()?,
-                        (Kind::Text, _) => {
-                            let text = Some(text()).filter(|text| !cell::is_missing(text)).unwrap_or_default();
-                            Content::Text(text.clone(), words(&text), &maps.tokenizers)
-                        }
-                        (_, Column::Sparse(matrix)) => Content::Sparse(matrix.entries(row).collect()),
-                        // A missing value looks the same however it was spelled.
-                        (_, Column::Numbers(values) | Column::Dates(values)) if values[row].is_nan() => {
-                            Content::Cell(String::new())
-                        }
-                        (_, Column::Categories(categories)) if categories.name(row).is_empty() => {
-                            Content::Cell(String::new())
-                        }
-                        _ => Content::Cell(text()),
-                    };
-                    let columns = start..start + maps.maps(field).len();
-                    start = columns.end;
-                    pieces.push(Piece { name: &field.name, columns, content });
+        for (input, place) in extractor.inputs_in(table)? {
+            let text = || origin.cell(index, place).into_owned();
+            let content = match (input.field.kind, view.column(input.columns.start).map(|it| (it.column, it.rows[0]))) {
+                (Kind::Picture, _) => own_picture()?,
+                (Kind::Text, _) => {
+                    let text = Some(text()).filter(|text| !cell::is_missing(text)).unwrap_or_default();
+                    Content::Text(text.clone(), words(&text), input.featurisers)
                 }
-            }
-            _ => unreachable!("the frame was extracted from this data"),
+                (_, Some((Column::Sparse(matrix), row))) => Content::Sparse(matrix.entries(row).collect()),
+                // A missing value looks the same however it was spelled.
+                (_, Some((Column::Numbers(values) | Column::Dates(values), row))) if values[row].is_nan() => {
+                    Content::Cell(String::new())
+                }
+                (_, Some((Column::Categories(categories), row))) if categories.name(row).is_empty() => {
+                    Content::Cell(String::new())
+                }
+                _ => Content::Cell(text()),
+            };
+            pieces.push(Piece { name: &input.field.name, columns: input.columns, content });
         }
-        Ok(Self { frame, row, pieces })
+        Ok(Self { view, pieces })
     }
 
     /// One row for each of `variants`, in which `is_kept(variant, part)` says which parts stay.
@@ -135,8 +129,9 @@ impl<'a> Instance<'a> {
                 let other = if let BaselineValue::Median(median) = stand_in { *median } else { f64::NAN };
                 (0..variants).map(|variant| if is_kept(variant, 0) { own } else { other }).collect::<Vec<_>>().into()
             };
-            match (content, &self.frame.columns[columns.start]) {
-                (Content::Text(text, words, tokenizers), _) => {
+            let ColumnView { column, rows } = self.view.column(columns.start).expect("each piece has a column");
+            match (content, column) {
+                (Content::Text(text, words, featurisers), _) => {
                     let without = |variant: usize| {
                         let (mut left, mut from) = (String::new(), 0);
                         for (_, word) in words.iter().enumerate().filter(|&(part, _)| !is_kept(variant, part)) {
@@ -144,9 +139,7 @@ impl<'a> Instance<'a> {
                         }
                         (left + &text[from..]).into()
                     };
-                    frame
-                        .columns
-                        .extend(tokenizers.iter().map(|tokenizer| Column::Terms(tokenizer.count(variants, without))));
+                    frame.columns.extend(featurisers.iter().filter_map(|it| it.of_texts(variants, without)));
                 }
                 (Content::Picture(picture, side, maps), _) => {
                     let describe =
@@ -171,11 +164,11 @@ impl<'a> Instance<'a> {
                     }
                     frame.columns.push(Column::Sparse(matrix.into()));
                 }
-                (_, Column::Numbers(own)) => frame.columns.push(Column::Numbers(numbers(own[self.row]))),
-                (_, Column::Dates(own)) => frame.columns.push(Column::Dates(numbers(own[self.row]))),
+                (_, Column::Numbers(own)) => frame.columns.push(Column::Numbers(numbers(own[rows[0]]))),
+                (_, Column::Dates(own)) => frame.columns.push(Column::Dates(numbers(own[rows[0]]))),
                 (_, Column::Categories(own)) => {
                     let other = if let BaselineValue::Commonest(name) = stand_in { name } else { "" };
-                    let names = each.map(|variant| if is_kept(variant, 0) { own.name(self.row) } else { other });
+                    let names = each.map(|variant| if is_kept(variant, 0) { own.name(rows[0]) } else { other });
                     frame.columns.push(Column::Categories(names.collect()));
                 }
                 _ => unreachable!("a cell holds a number, a date or a category"),

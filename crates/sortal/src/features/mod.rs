@@ -1,38 +1,47 @@
-//! From rows to numbers, in two steps. An [`Extractor`] learns nothing, so it runs once over all
-//! rows. An [`Encoder`] learns from training rows, and is fitted again in each fold.
+//! From rows to numbers, in two steps. An [`Extractor`] holds each input's featurisers, which learn
+//! nothing and so run once over all rows. An [`Encoder`] holds a transform for each of their columns,
+//! which learns from training rows and is fitted again in each fold.
 
 mod baselines;
 mod bounds;
+mod cache;
 mod calendar;
 mod categories;
 mod choice;
 mod codebook;
 mod components;
+mod embed;
 mod encoder;
+mod extraction;
 mod extractor;
+mod featuriser;
 mod images;
 mod instance;
 mod numbers;
-mod part;
 mod pictures;
 mod projection;
 mod separation;
 mod space;
 mod sparse;
 mod statistics;
-mod table;
+mod target_means;
 mod tokens;
+mod transform;
 mod vocabulary;
+mod writer;
 
 pub use baselines::BaselineValue;
-pub use choice::FeatureChoice;
+pub use cache::usual_cache;
+pub use choice::{FeatureChoice, Modality};
 pub use components::Components;
+pub use embed::{Embedder, Embedding};
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
 pub use extractor::Extractor;
+pub use featuriser::Featuriser;
 pub use images::Images;
 pub use instance::{Content, Instance, Piece};
 pub use numbers::outlier_bounds;
-pub use pictures::{PixelWeights, usual_cache};
+pub use pictures::PixelWeights;
 pub use projection::{Projection, Reduce};
 pub use separation::{Separation, separations};
 pub use space::Space;

@@ -12,7 +12,7 @@ pub struct Scaler {
     pub mean: f64,
     /// 0 for a constant column.
     pub scale: f64,
-    #[serde(rename = "flags_gaps")]
+
     pub flags_missing: bool,
     /// Values are held within these, if training had outliers.
     pub bounds: Option<[f64; 2]>,
@@ -80,10 +80,11 @@ impl Scaler {
     }
 
     pub fn encode(&self, value: f64, entries: &mut Entries) {
-        match value.is_nan() {
-            false => entries
-                .push((0, ((within(self.bounds, value) - self.mean) * self.scale).clamp(-FURTHEST, FURTHEST) as f32)),
-            true => entries.extend(self.flags_missing.then_some((1, 1.0))),
+        if !value.is_nan() {
+            let scaled = (within(self.bounds, value) - self.mean) * self.scale;
+            entries.push((0, scaled.clamp(-FURTHEST, FURTHEST) as f32));
+        } else if self.flags_missing {
+            entries.push((1, 1.0));
         }
     }
 }

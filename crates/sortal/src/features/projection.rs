@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use sortal_core::flags::PCA;
 use sortal_core::kernels::{Packed, add_scaled, dot};
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result, Tensor};
@@ -78,7 +79,7 @@ fn discriminants(
         return Err(Error::input(format!(
             "discriminant directions need labels, and at most {MAX_DISCRIMINANT_FEATURES} features"
         ))
-        .help("use --pca"));
+        .help(format!("use {PCA}")));
     }
     let moments = ClassMoments::new(x, labels, weights, classes, true, context)?;
     let (within, shrinkage) =

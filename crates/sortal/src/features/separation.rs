@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
 use super::{Encoder, Extractor, Plan, Style};
-use crate::data::split::{Rows, Training};
+use crate::split::{Rows, Training};
 use crate::stats::scatter::{Weighted, mean, total, variances};
 
 const SAMPLE_ROWS: usize = 4000;
@@ -25,7 +25,7 @@ pub struct Separation {
 
 pub fn separations(extractor: &Extractor, training: &Rows<Training>, context: &Context) -> Result<Vec<Separation>> {
     let sample = training.sample(SAMPLE_ROWS, &mut context.rng("separation"));
-    let (encoder, x) = Encoder::fit(&sample, Plan { style: Style::Scaled, max_terms: 10_000, reduce: None }, context)?;
+    let (encoder, x) = Encoder::fit_transform(&sample, Plan::new(Style::Scaled, 10_000), context)?;
     let all: Vec<Weighted> = sample.targets().weights.iter().copied().enumerate().collect();
     let (centre, heads) = (mean(&x, &all), sample.heads());
     let mut between = vec![0.0; x.cols()];

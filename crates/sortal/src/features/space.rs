@@ -6,10 +6,11 @@ use sortal_core::{Context, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::encoder::Unseen;
-use super::part::Part;
+use super::transform::Transform;
 use super::{Encoder, Plan, Style};
 use crate::data::frame::Frame;
-use crate::data::split::{Rows, Training};
+use crate::data::view::View;
+use crate::split::{Rows, Training};
 
 /// Wider features are folded to this width by the hashing trick, which keeps distances roughly.
 const MAX_WIDTH: usize = 1024;
@@ -21,8 +22,7 @@ pub struct Space(Encoder);
 impl Space {
     /// Returns the space with the points of the rows that it was fitted on.
     pub fn fit(training: &Rows<Training>, context: &Context) -> Result<(Self, Dense<f32>)> {
-        let (encoder, x) =
-            Encoder::fit(training, Plan { style: Style::Timeless, max_terms: 20_000, reduce: None }, context)?;
+        let (encoder, x) = Encoder::fit_transform(training, Plan::new(Style::Timeless, 20_000), context)?;
         Ok((Self(encoder), folded(x)))
     }
 
@@ -32,13 +32,17 @@ impl Space {
 
     /// For each column, its common categories.
     pub fn categories(&self) -> Vec<&[String]> {
-        self.0.parts.iter().map(|part| if let Part::OneHot(levels) = part { levels.common() } else { &[] }).collect()
+        self.0
+            .transforms
+            .iter()
+            .map(|transform| if let Transform::OneHot(levels) = transform { levels.common() } else { &[] })
+            .collect()
     }
 
     /// The standard deviation of a column of numbers; 0 for any other.
     pub fn deviation(&self, column: usize) -> f64 {
-        match &self.0.parts[column] {
-            Part::Scaled(scaler) if scaler.scale > 0.0 => scaler.scale.recip(),
+        match &self.0.transforms[column] {
+            Transform::Scaled(scaler) if scaler.scale > 0.0 => scaler.scale.recip(),
             _ => 0.0,
         }
     }
@@ -47,13 +51,13 @@ impl Space {
         self.0.check(frame)
     }
 
-    pub fn points(&self, frame: &Frame, rows: &[usize]) -> Dense<f32> {
-        folded(self.0.encode(frame, rows))
+    pub fn points(&self, view: &View) -> Dense<f32> {
+        folded(self.0.transform(view))
     }
 
     /// What each row has that the space has no place for.
-    pub fn unseen(&self, frame: &Frame, rows: &[usize]) -> Vec<Unseen> {
-        self.0.unseen(frame, rows)
+    pub fn unseen(&self, view: &View) -> Vec<Unseen> {
+        self.0.unseen(view)
     }
 }
 

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::categories::Levels;
 use super::numbers::{NumberSums, Scaler};
-use super::part::{MAX_CODES, MAX_ONE_HOT, Part};
+use super::transform::{MAX_CODES, MAX_ONE_HOT, Transform};
 use super::{Encoder, Plan};
-use crate::data::frame::{Column, Frame};
+use crate::data::frame::Column;
+use crate::data::view::{ColumnView, View};
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Tally {
@@ -38,9 +39,9 @@ impl ColumnStatistics {
 }
 
 impl Encoder {
-    pub fn statistics(&self, frame: &Frame, rows: &[usize], weights: &[f64]) -> ColumnStatistics {
-        let tally = |pair: (&Part, &Column)| match pair {
-            (Part::Scaled(scaler), Column::Numbers(numbers)) => {
+    pub fn statistics(&self, view: &View, weights: &[f64]) -> ColumnStatistics {
+        let tally = |(transform, ColumnView { column, rows }): (&Transform, ColumnView)| match (transform, column) {
+            (Transform::Scaled(scaler), Column::Numbers(numbers)) => {
                 Tally::Numbers(NumberSums::new(numbers, rows, weights, scaler.bounds))
             }
             (_, Column::Categories(categories)) => {
@@ -49,7 +50,7 @@ impl Encoder {
             }
             _ => Tally::Nothing,
         };
-        ColumnStatistics(self.parts.iter().zip(&frame.columns).map(tally).collect())
+        ColumnStatistics(self.transforms.iter().zip(view.columns()).map(tally).collect())
     }
 
     /// The same encoder with the scales and categories of all the rows that were counted.
@@ -57,14 +58,14 @@ impl Encoder {
         let levels = |counts: &BTreeMap<String, usize>, limit: usize| {
             Levels::from_counts(counts.iter().map(|(name, &rows)| (rows, name.as_str())), limit)
         };
-        let part = |pair: (&Part, &Tally)| match pair {
-            (Part::Scaled(scaler), Tally::Numbers(sums)) => Part::Scaled(Scaler::new(*sums, scaler.bounds)),
-            (Part::OneHot(_), Tally::Categories(counts)) => {
-                Part::OneHot(levels(counts, MAX_ONE_HOT.min(plan.max_terms)))
+        let transform = |pair: (&Transform, &Tally)| match pair {
+            (Transform::Scaled(scaler), Tally::Numbers(sums)) => Transform::Scaled(Scaler::new(*sums, scaler.bounds)),
+            (Transform::OneHot(_), Tally::Categories(counts)) => {
+                Transform::OneHot(levels(counts, MAX_ONE_HOT.min(plan.max_terms)))
             }
-            (Part::Code(_), Tally::Categories(counts)) => Part::Code(levels(counts, MAX_CODES)),
-            (part, _) => part.clone(),
+            (Transform::Code(_), Tally::Categories(counts)) => Transform::Code(levels(counts, MAX_CODES)),
+            (transform, _) => transform.clone(),
         };
-        Self { parts: self.parts.iter().zip(&statistics.0).map(part).collect(), projection: None }
+        Self { transforms: self.transforms.iter().zip(&statistics.0).map(transform).collect(), projection: None }
     }
 }

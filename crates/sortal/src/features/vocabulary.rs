@@ -72,23 +72,16 @@ impl Vocabulary {
         (0..counts.distinct()).map(|code| self.place(counts.hash(code))).collect()
     }
 
-    pub fn encoder<'a>(&'a self, counts: &'a TermCounts) -> impl Fn(usize, &mut Entries) + Sync + 'a {
-        let places = self.places_of(counts);
-        move |row, entries| {
-            let start = entries.len();
-            entries.extend(
-                counts
-                    .row(row)
-                    .iter()
-                    .filter_map(|&(code, count)| Some((places[code as usize]? as usize, count as f32))),
-            );
-            let Some(idf) = &self.idf else { return };
-            let entries = &mut entries[start..];
-            entries
-                .iter_mut()
-                .for_each(|(place, value)| *value = idf[*place] * if *value > 1.0 { 1.0 + value.ln() } else { 1.0 });
-            let length = entries.iter().map(|(_, value)| value * value).sum::<f32>().sqrt();
-            entries.iter_mut().for_each(|(_, value)| *value /= length);
+    /// From one row's codes and counts, and the [places](Self::places_of) of the codes.
+    pub fn encode(&self, terms: &[(u32, u32)], places: &[Option<u32>], entries: &mut Entries) {
+        let start = entries.len();
+        entries.extend(terms.iter().filter_map(|&(code, count)| Some((places[code as usize]? as usize, count as f32))));
+        let Some(idf) = &self.idf else { return };
+        let entries = &mut entries[start..];
+        for (place, value) in &mut *entries {
+            *value = idf[*place] * if *value > 1.0 { 1.0 + value.ln() } else { 1.0 };
         }
+        let length = entries.iter().map(|(_, value)| value * value).sum::<f32>().sqrt();
+        entries.iter_mut().for_each(|(_, value)| *value /= length);
     }
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use sortal_core::flags::CHECKPOINT;
 use sortal_core::{Error, Result};
 use sortal_nn::training::{Checkpoints, Found, is_checkpoint};
 
 use super::Destination;
-use crate::pipeline::Trainer;
+use crate::train::Trainer;
 
 /// The named file or, while that holds another run, the first free one of `NAME.2`, `NAME.3` and so on.
 #[derive(Default)]
@@ -84,7 +85,7 @@ impl Destination {
             || File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_ok() && is_checkpoint(&head);
         if path.exists() && !(path.is_file() && is_ours()) {
             let error = Error::input("this is not a checkpoint, and Sortal will not replace it").at(path.display());
-            return Err(error.help("move it away, or name another --checkpoint"));
+            return Err(error.help(format!("move it away, or name another {CHECKPOINT}")));
         }
         Self::named(path, &[])
     }

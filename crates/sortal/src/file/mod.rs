@@ -1,6 +1,7 @@
 //! Files that Sortal writes.
 
 mod checkpoint;
+mod migrate;
 mod model;
 mod output;
 mod vectors;

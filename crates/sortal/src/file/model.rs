@@ -8,15 +8,18 @@ use serde::{Deserialize, Serialize};
 use sortal_core::archive::{self, Archive};
 use sortal_core::{Error, Result};
 
-use super::Destination;
-use crate::pipeline::{FORMAT_VERSION, Model};
+use super::{Destination, migrate};
+use crate::model::{FORMAT_VERSION, Model};
 
 const MODEL_FIRST: &str = "name the file that sortal train wrote, such as model.sortal, before the data";
 
+/// The file's top level, written out apart from [`Model`].
 #[derive(Serialize, Deserialize)]
-struct Manifest<M> {
+struct Manifest<P, M, R> {
     format: u32,
-    model: M,
+    predictor: P,
+    monitoring: M,
+    report: R,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +51,8 @@ impl Model {
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        archive::write(&Manifest { format: FORMAT_VERSION, model: self })
+        let Self { predictor, monitoring, record, .. } = self;
+        archive::write_named(&Manifest { format: FORMAT_VERSION, predictor, monitoring, report: record })
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
@@ -57,15 +61,19 @@ impl Model {
             return Err(error.help(MODEL_FIRST));
         }
         let damaged = |error: Error| error.help("copy the file again from its source, or train the model again");
-        let archive = Archive::open(bytes).map_err(damaged)?;
+        let mut archive = Archive::open(bytes).map_err(damaged)?;
         let Version { format } = archive.peek().map_err(damaged)?;
         if format > FORMAT_VERSION {
             let message =
                 format!("the model has the newer format {format}, and this Sortal reads up to {FORMAT_VERSION}");
             return Err(Error::model(message).help("upgrade Sortal"));
         }
-        let Manifest::<Self> { model, .. } = archive.read().map_err(damaged)?;
+        if format < FORMAT_VERSION {
+            archive.rewrite(|manifest, pack| migrate::to_newest(format, manifest, pack)).map_err(damaged)?;
+        }
+        let Manifest { predictor, monitoring, report, .. } = archive.read().map_err(damaged)?;
+        let model = Self { format, predictor, monitoring, record: report };
         model.check().map_err(damaged)?;
-        Ok(Self { format, ..model })
+        Ok(model)
     }
 }

@@ -9,7 +9,7 @@ use npyz::WriterBuilder;
 use sortal_core::{Context, Error, Result};
 
 use super::{Destination, Output};
-use crate::pipeline::{Embedder, Embedding};
+use crate::features::{Embedder, Embedding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VectorFormat {

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use sortal_core::{Context, Rng};
 
-use crate::data::split::Targets;
+use crate::split::Targets;
 use crate::stats::{Estimate, Moments, Z_95, few_groups_widening};
 
 /// Steps of work that all replicates may take together.

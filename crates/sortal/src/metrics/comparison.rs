@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use crate::data::scores::HeldOut;
-use crate::data::split::Targets;
+use crate::split::HeldOut;
+use crate::split::Targets;
 
 /// The log loss of each row under the softmax of its scores.
 pub fn row_losses(scores: &HeldOut) -> Vec<f64> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::Context;
 use sortal_core::matrix::{Dense, Design};
 
-use crate::data::split::Targets;
+use crate::split::Targets;
 use crate::stats::Estimate;
 pub use answered::{Answered, answered};
 pub use comparison::{lead, row_losses, summed_losses, weighted_mean};

@@ -6,7 +6,7 @@ use super::reliability::Binned;
 use super::shares::ByGroup;
 use super::tally::{self, Counts, FIGURES, mean, ratio};
 use super::{Metrics, Outcomes, Reliability, bootstrap};
-use crate::data::split::Targets;
+use crate::split::Targets;
 
 /// Accuracy is the share of rows with every label right. Precision, recall, specificity and F1
 /// are about the yes of each label; the others are means over the labels.

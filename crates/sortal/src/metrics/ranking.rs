@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Dense, Design};
 
-use crate::data::split::Targets;
+use crate::split::Targets;
 
 /// The corners of one class's curves, thinned to about a hundred.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use sortal_core::matrix::Dense;
 
 use super::shares::ByGroup;
 use super::weighted_mean;
-use crate::data::split::Targets;
+use crate::split::Targets;
 use crate::stats::{Estimate, argmax};
 
 const BINS: usize = 15;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Outcomes;
-use crate::data::split::Targets;
+use crate::split::Targets;
 use crate::stats::Estimate;
 
 /// How well one class is told from the rest.

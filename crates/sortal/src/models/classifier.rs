@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sortal_core::matrix::{Dense, Matrix};
-use sortal_core::{Context, Error, Result};
+use sortal_core::{Error, Result};
 
 use super::Multiclass;
-use super::family::{Family, Fitted};
-use super::learner::{Names, Params, Problem, Scorer, WarmStart};
+use super::family::Fitted;
+use super::learner::{Fit, Names, Problem, Scorer, WarmStart};
+use super::problem::Relabelled;
 use crate::optim::lbfgs::Convergence;
 
 /// How far below the least likely class an absent one scores.
@@ -42,27 +43,29 @@ impl Classifier {
         Self { classes, present: (0..classes).collect(), model: Some(model) }
     }
 
-    pub fn fit(
-        family: &Family,
+    pub(super) fn fit(
         multiclass: Multiclass,
-        params: &Params,
-        problem: &Problem,
+        training: &Problem,
+        validation: Option<&Problem>,
         warm_start: &mut WarmStart,
-        context: &Context,
+        fit: Fit,
     ) -> Result<Self> {
-        let totals = problem.class_totals();
-        let present: Vec<usize> = (0..problem.classes).filter(|&class| totals[class] > 0.0).collect();
-        let labels: Vec<u32> =
-            problem.labels.iter().map(|&label| present.binary_search(&(label as usize)).unwrap_or(0) as u32).collect();
-        let among_present = Problem { labels: &labels, classes: present.len(), ..*problem };
-        let model = (present.len() > 1)
-            .then(|| {
-                multiclass.fit_with(&among_present, warm_start, |problem, warm_start| {
-                    family.fit(params, problem, warm_start, context)
-                })
-            })
-            .transpose()?;
-        Ok(Self { classes: problem.classes, present, model })
+        let classes = training.classes;
+        let totals = training.class_totals();
+        let present: Vec<usize> = (0..classes).filter(|&class| totals[class] > 0.0).collect();
+        let model = if present.len() == classes {
+            Some(multiclass.fit_with(training, validation, warm_start, fit)?)
+        } else if present.len() > 1 {
+            let labels: Vec<_> =
+                (0..classes).map(|class| present.binary_search(&class).ok().map(|at| at as u32)).collect();
+            let training = Relabelled::new(training, &labels, present.len());
+            let validation = validation.map(|problem| Relabelled::new(problem, &labels, present.len()));
+            let validation = validation.as_ref().map(Relabelled::problem);
+            Some(multiclass.fit_with(&training.problem(), validation.as_ref(), warm_start, fit)?)
+        } else {
+            None
+        };
+        Ok(Self { classes, present, model })
     }
 }
 

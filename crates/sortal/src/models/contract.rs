@@ -7,9 +7,9 @@ use sortal_core::matrix::{Csr, Dense, Design, Matrix};
 use sortal_core::{Context, ErrorKind};
 
 use super::Multiclass;
-use super::classifier::Classifier;
 use super::family::{FAMILIES, Family};
-use super::learner::{Params, Problem, Scorer, WarmStart};
+use super::heads::Heads;
+use super::learner::{Budget, Params, Problem, WarmStart};
 use crate::features::Style;
 use crate::stats::{argmax, softmax};
 
@@ -24,6 +24,15 @@ struct Sample {
     x: Matrix,
     labels: Vec<u32>,
     weights: Vec<f64>,
+}
+
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Model(Heads);
+
+impl Model {
+    fn scores(&self, x: &Matrix) -> Dense<f64> {
+        self.0.scores(x).swap_remove(0)
+    }
 }
 
 /// Every family, and the settings that take another way through the code.
@@ -44,6 +53,9 @@ fn cases() -> Vec<Case> {
     let case = |family: &'static Family, multiclass, mut params: Params| {
         for (name, tolerance) in [("logistic", 1e-10), ("linear-svm", 1e-10), ("svm", 1e-5)] {
             params.extend((family.name == name).then(|| ("tol".into(), tolerance.into())));
+        }
+        if family.name == "mlp" {
+            params.extend([("hidden_layer_sizes".into(), 16.into()), ("epochs".into(), 15.into())]);
         }
         Case { family, multiclass, params }
     };
@@ -78,19 +90,21 @@ fn sparse(x: &Matrix) -> Matrix {
 }
 
 impl Case {
-    fn try_fit(&self, sample: &Sample, context: &Context) -> sortal_core::Result<Classifier> {
-        let problem =
-            Problem { x: &sample.x, labels: &sample.labels, weights: &sample.weights, classes: 3, kinds: &[] };
-        Classifier::fit(self.family, self.multiclass, &self.params, &problem, &mut WarmStart::default(), context)
+    fn try_fit(&self, sample: &Sample, context: &Context) -> sortal_core::Result<Model> {
+        let problem = Problem::among(&sample.x, &sample.labels, &sample.weights, 3)?;
+        let budget = Budget::unlimited(context);
+        self.family
+            .fit(&self.params, self.multiclass, [&[problem], &[]], &mut [WarmStart::default()], &budget)
+            .map(Model)
     }
 
-    fn fit(&self, sample: &Sample) -> Classifier {
+    fn fit(&self, sample: &Sample) -> Model {
         self.try_fit(sample, &Context::default()).unwrap()
     }
 
     /// Whether the result depends on the order or the number of the rows.
     fn is_random(&self) -> bool {
-        ["perceptron", "forest"].contains(&self.family.name) || self.params.contains_key("n_components")
+        ["perceptron", "forest", "mlp"].contains(&self.family.name) || self.params.contains_key("n_components")
     }
 
     #[track_caller]
@@ -121,10 +135,10 @@ fn it_survives_saving_and_checks_its_shapes() {
     for training in [sample(120, 0), Sample { x: sparse(&sample(120, 0).x), ..sample(120, 0) }] {
         for case in cases() {
             let model = case.fit(&training);
-            let loaded: Classifier = Archive::open(archive::write(&model).unwrap()).unwrap().read().unwrap();
+            let loaded: Model = Archive::open(archive::write(&model).unwrap()).unwrap().read().unwrap();
             assert_eq!(loaded.scores(&training.x), model.scores(&training.x));
             assert!(
-                loaded.check(6, 3).is_ok() && loaded.check(2, 3).is_err() && loaded.check(6, 4).is_err(),
+                loaded.0.check(6, 1, 3).is_ok() && loaded.0.check(2, 1, 3).is_err() && loaded.0.check(6, 1, 4).is_err(),
                 "{}",
                 case.family.name
             );
@@ -188,10 +202,12 @@ fn sparse_equals_dense() {
     for case in cases() {
         let (from_dense, from_sparse) =
             (case.fit(&training), case.fit(&Sample { x: sparse(&training.x), ..training.clone() }));
-        for (model, x) in
-            [(&from_sparse, &fresh.x), (&from_sparse, &sparse(&fresh.x)), (&from_dense, &sparse(&fresh.x))]
-        {
-            case.assert_close(&model.scores(x), &from_dense.scores(&fresh.x), 2e-3);
+        for model in [&from_dense, &from_sparse] {
+            // A network rescales only dense rows, so it takes another path on sparse ones.
+            let reference = if case.family.name == "mlp" { model } else { &from_dense };
+            for x in [&fresh.x, &sparse(&fresh.x)] {
+                case.assert_close(&model.scores(x), &reference.scores(&fresh.x), 2e-3);
+            }
         }
     }
 }
@@ -228,7 +244,7 @@ fn degenerate_input_gives_finite_scores() {
             let is_finite = |x: &Matrix| model.scores(x).values().iter().all(|score| score.is_finite());
             assert!(is_finite(&sample.x) && is_finite(&far), "{name}: {} {:?}", case.family.name, case.params);
             assert!(
-                Archive::open(archive::write(&model).unwrap()).unwrap().read::<Classifier>().is_ok(),
+                Archive::open(archive::write(&model).unwrap()).unwrap().read::<Model>().is_ok(),
                 "{name}: {}",
                 case.family.name
             );
@@ -262,4 +278,29 @@ fn a_cancelled_fit_stops() {
             case.family.name
         );
     }
+}
+
+#[test]
+fn validation_rows_reach_each_two_class_model_under_its_labels() {
+    // Class 1 has no training rows.
+    let x = Matrix::Dense(Dense::new(4, 1, vec![0.0, 1.0, 2.0, 3.0]));
+    let training = Problem::among(&x, &[0, 2, 3, 3], &[1.0; 4], 4).unwrap();
+    let validation = Problem::among(&x, &[3, 1, 0, 2], &[1.0; 4], 4).unwrap();
+    let seen = std::sync::Mutex::new(Vec::new());
+    Heads::fit(
+        Multiclass::Ovo,
+        [&[training], &[validation]],
+        &mut [WarmStart::default()],
+        &|training, validation, _| {
+            let Problem { x, labels, .. } = validation.unwrap();
+            seen.lock()
+                .unwrap()
+                .push((x.dense_rows(0..x.rows()).values().iter().map(|&it| it as u32).collect(), labels.to_vec()));
+            Ok(super::Learner::fit(&super::Lda::default(), training, &Context::default())?.into())
+        },
+    )
+    .unwrap();
+    let mut seen: Vec<(Vec<u32>, Vec<u32>)> = seen.into_inner().unwrap();
+    seen.sort();
+    assert_eq!(seen, [(vec![0, 2], vec![1, 0]), (vec![0, 3], vec![1, 0]), (vec![2, 3], vec![0, 1])]);
 }

@@ -2,16 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sortal_core::{Context, Error, Result};
+use sortal_core::flags::{MODEL, SET};
+use sortal_core::{Error, Result};
 
-use super::learner::{Grid, Learner, Params, Problem, Scorer, WarmStart};
+use super::heads::Heads;
+use super::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Validating, WarmStart};
 use super::*;
 use crate::features::Style::{self, Scaled, Typed};
 use crate::words::quoted;
 
-/// The vocabulary sizes for models that keep features sparse, that write them out, and that
-/// also pay for each one in every node or pair.
+/// The vocabulary sizes for models that keep features sparse, that have a weight for each feature and
+/// hidden unit, that write features out, and that also pay for each one in every node or pair.
 const SPARSE: usize = 200_000;
+const LAYER: usize = 4000;
 const DENSE: usize = 1000;
 const COSTLY: usize = 300;
 
@@ -32,11 +35,12 @@ pub(crate) static FAMILIES: &[Family] = &[
     Family::of::<Tree>("tree", Typed, DENSE),
     Family::of::<Forest>("forest", Typed, COSTLY),
     Family::of::<Boosting>("boosting", Typed, COSTLY),
+    Family::of::<Mlp>("mlp", Scaled, LAYER),
 ];
 
 /// The names that [`crate::Trainer::model`] takes, besides `auto`.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    FAMILIES.iter().map(|family| family.name).chain(super::network::NetworkKind::ALL.map(|kind| kind.name()))
+    FAMILIES.iter().map(|family| family.name).chain(super::network::NetworkKind::OF_PICTURES.map(|kind| kind.name()))
 }
 
 macro_rules! fitted {
@@ -74,7 +78,10 @@ fitted! {
     Knn(KnnModel),
     Trees(TreeModel),
     Reduction(Reduction),
+    Mlp(MlpModel),
 }
+
+type FitHeads = fn(&Params, Multiclass, [&[Problem]; 2], &mut [WarmStart], &Budget) -> Result<Heads>;
 
 /// A kind of classifier, with its settings' type erased.
 pub(crate) struct Family {
@@ -86,9 +93,9 @@ pub(crate) struct Family {
     /// A setting that the name implies.
     preset: Option<(&'static str, &'static str)>,
     pub rough: fn() -> Value,
-    validate: fn(&Params) -> Result<()>,
+    validating: fn(&Params) -> Result<Validating>,
     grids: fn(&Params, &Problem) -> Result<Vec<Grid>>,
-    fit: fn(&Params, &Problem, &mut WarmStart, &Context) -> Result<Fitted>,
+    fit: FitHeads,
 }
 
 impl Family {
@@ -100,10 +107,10 @@ impl Family {
             counts_words: false,
             preset: None,
             rough: L::rough,
-            validate: |params| settings::<L>(params).map(drop),
+            validating: |params| Ok(settings::<L>(params)?.validating()),
             grids: |params, problem| Ok(settings::<L>(params)?.grids(problem, params)),
-            fit: |params, problem, warm_start, context| {
-                Ok(settings::<L>(params)?.fit_again(problem, warm_start, context)?.into())
+            fit: |params, multiclass, problems, warm_starts, budget| {
+                settings::<L>(params)?.fit_heads(multiclass, problems, warm_starts, budget)
             },
         }
     }
@@ -127,9 +134,10 @@ impl Family {
         self.preset.map(|(key, value)| (key.into(), value.into())).into_iter().chain(params.clone()).collect()
     }
 
-    pub fn validate(&self, params: &Params) -> Result<()> {
-        (self.validate)(&self.with_preset(params)).map_err(|error| {
-            error.help(format!("these are settings of {}; choose another model with --model", self.name))
+    /// Fails unless these are settings of it, and in range.
+    pub fn validating(&self, params: &Params) -> Result<Validating> {
+        (self.validating)(&self.with_preset(params)).map_err(|error| {
+            error.help(format!("these are settings of {}; choose another model with {MODEL}", self.name))
         })
     }
 
@@ -140,20 +148,22 @@ impl Family {
         Ok(grids)
     }
 
+    /// `problems` has those of the training rows and those of any validation rows, one for each head.
     pub fn fit(
         &self,
         params: &Params,
-        problem: &Problem,
-        warm_start: &mut WarmStart,
-        context: &Context,
-    ) -> Result<Fitted> {
-        (self.fit)(&self.with_preset(params), problem, warm_start, context)
+        multiclass: Multiclass,
+        problems: [&[Problem]; 2],
+        warm_starts: &mut [WarmStart],
+        budget: &Budget,
+    ) -> Result<Heads> {
+        (self.fit)(&self.with_preset(params), multiclass, problems, warm_starts, budget)
     }
 }
 
 pub(super) fn settings<L: Learner>(params: &Params) -> Result<L> {
-    let settings: L = parse(params)?;
-    settings.validate().map(|()| settings).map_err(|error| error.at("--set"))
+    let settings = L::from_params(params)?;
+    settings.validate().map(|()| settings).map_err(|error| error.at(SET))
 }
 
 /// An error names the setting at fault.
@@ -162,8 +172,8 @@ pub(super) fn parse<L: serde::de::DeserializeOwned>(params: &Params) -> Result<L
     parse(params.clone()).map_err(|cause| {
         let culprit =
             params.iter().find(|&(key, value)| parse([(key.clone(), value.clone())].into_iter().collect()).is_err());
-        let place = culprit.map_or("--set".into(), |(key, value)| {
-            format!("--set {key}={}", value.as_str().map_or(value.to_string(), String::from))
+        let place = culprit.map_or(SET.to_string(), |(key, value)| {
+            format!("{SET} {key}={}", value.as_str().map_or(value.to_string(), String::from))
         });
         Error::input(
             cause.to_string().replace("unknown field", "unknown setting").replace("unknown variant", "unknown value"),

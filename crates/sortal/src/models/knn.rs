@@ -5,9 +5,11 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 use sortal_core::kernels::{manhattan, vectorized};
 use sortal_core::matrix::{Dense, Matrix};
-use sortal_core::{Context, Error, Result, Tensor};
+use sortal_core::{Error, Result, Tensor};
 
-use super::learner::{Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_votes, require, score_blocks};
+use super::learner::{
+    Budget, Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_votes, require, score_blocks,
+};
 use super::reference::{StoredRows, squared_length};
 use super::sketch::Sketches;
 use crate::words::count;
@@ -74,7 +76,13 @@ impl Learner for Knn {
         grids
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<KnnModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<KnnModel> {
         context.check()?;
         let rows: Vec<usize> = (0..problem.x.rows()).filter(|&row| problem.weights[row] > 0.0).collect();
         Ok(KnnModel {

@@ -7,7 +7,8 @@ use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result};
 
 use super::Fitted;
-use super::learner::{Learner, Names, Problem, Scorer, WarmStart};
+use super::learner::{Fit, Learner, Names, Problem, Scorer, WarmStart};
+use super::problem::Relabelled;
 use crate::optim::lbfgs::Convergence;
 use crate::stats::{argmax, softplus};
 
@@ -59,39 +60,30 @@ pub struct Reduction {
 impl Multiclass {
     /// Fits `learner` to `problem` in this way.
     pub fn fit(self, learner: &impl Learner, problem: &Problem, context: &Context) -> Result<Fitted> {
-        self.fit_with(problem, &mut WarmStart::default(), |problem, _| learner.fit(problem, context).map(Into::into))
+        self.fit_with(problem, None, &mut WarmStart::default(), &|problem, _, _| {
+            Ok(learner.fit(problem, context)?.into())
+        })
     }
 
-    pub(crate) fn fit_with(
+    pub(super) fn fit_with(
         self,
         problem: &Problem,
+        validation: Option<&Problem>,
         warm_start: &mut WarmStart,
-        fit: impl Fn(&Problem, &mut WarmStart) -> Result<Fitted> + Sync,
+        fit: Fit,
     ) -> Result<Fitted> {
         if self == Self::Native || problem.classes == 2 {
-            return fit(problem, warm_start);
+            return fit(problem, validation, warm_start);
         }
         let by_pairs = self == Self::Ovo;
         let duels = duels(by_pairs, problem.classes);
         let fit_duel = |(&(negative, positive), warm_start): (&(Option<usize>, usize), &mut WarmStart)| {
-            let takes_part = |&row: &usize| {
-                negative.is_none_or(|negative| [negative, positive].contains(&(problem.labels[row] as usize)))
-            };
-            let rows: Vec<usize> = (0..problem.labels.len()).filter(takes_part).collect();
-            let labels: Vec<u32> =
-                rows.iter().map(|&row| u32::from(problem.labels[row] as usize == positive)).collect();
-            let weights: Vec<f64> = rows.iter().map(|&row| problem.weights[row]).collect();
-            let x = by_pairs.then(|| problem.x.select(&rows));
-            fit(
-                &Problem {
-                    x: x.as_ref().unwrap_or(problem.x),
-                    labels: &labels,
-                    weights: &weights,
-                    classes: 2,
-                    kinds: problem.kinds,
-                },
-                warm_start,
-            )
+            let takes_part = |class: usize| class == positive || negative.is_none_or(|negative| class == negative);
+            let labels: Vec<_> =
+                (0..problem.classes).map(|class| takes_part(class).then_some(u32::from(class == positive))).collect();
+            let validation = validation.map(|problem| Relabelled::new(problem, &labels, 2));
+            let validation = validation.as_ref().map(Relabelled::problem);
+            fit(&Relabelled::new(problem, &labels, 2).problem(), validation.as_ref(), warm_start)
         };
         let warm_starts: &mut Vec<WarmStart> =
             warm_start.get_or_insert(|| duels.iter().map(|_| WarmStart::default()).collect());

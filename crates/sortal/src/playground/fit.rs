@@ -72,7 +72,8 @@ fn table(points: &[Point], reader: &Reader) -> Result<Data> {
 
 /// The likeliest class and its probability, for each point.
 fn likeliest(model: &Model, points: &[Point], context: &Context) -> Result<Vec<(usize, f64)>> {
-    let number = |class: usize| CLASSES.iter().position(|name| *name == model.classes[class]).unwrap_or_default();
+    let number =
+        |class: usize| CLASSES.iter().position(|name| *name == model.predictor.classes[class]).unwrap_or_default();
     let predictions = model.predict(&table(points, &model.reader())?, context)?;
     Ok(predictions.iter().map(|it| (number(argmax(&it.probabilities)), it.confidence.unwrap_or_default())).collect())
 }
@@ -100,18 +101,19 @@ fn regions(side: &[f64], cells: &[(usize, f64)], classes: usize) -> Value {
 
 /// The points that a support vector machine rests on: of a linear one, those within its margin.
 fn support(model: &Model, points: &[Point], context: &Context) -> Result<Option<Vec<usize>>> {
-    let [member] = &model.ensemble.members[..] else { return Ok(None) };
-    Ok(match member.heads[0].fitted() {
+    let [member] = &model.predictor.ensemble.members[..] else { return Ok(None) };
+    Ok(match member.first().heads.classifiers[0].fitted() {
         Some(Fitted::Svm(svm)) => Some(svm.support().iter().map(|&row| row as usize).collect()),
-        Some(linear) if member.name == "linear-svm" => {
-            let frame = model.extractor.extract(&table(points, &model.reader())?, context)?;
-            let scores = linear.scores(&member.encoder.encode(&frame, &Vec::from_iter(0..points.len())));
+        Some(linear) if member.family == "linear-svm" => {
+            let frame = model.predictor.extractor.extract(&table(points, &model.reader())?, context)?;
+            let scores = linear.scores(&member.first().encoder.transform(&frame.all()));
             let is_within = |&row: &usize| {
                 let margin = |class: usize| {
                     scores.row(row)[class]
-                        * if model.classes[class] == CLASSES[points[row].2 as usize] { 1.0 } else { -1.0 }
+                        * if model.predictor.classes[class] == CLASSES[points[row].2 as usize] { 1.0 } else { -1.0 }
                 };
-                (usize::from(model.classes.len() == 2)..model.classes.len()).any(|class| margin(class) <= 1.001)
+                (usize::from(model.predictor.classes.len() == 2)..model.predictor.classes.len())
+                    .any(|class| margin(class) <= 1.001)
             };
             Some((0..points.len()).filter(is_within).collect())
         }
@@ -142,7 +144,7 @@ pub fn fit(Drawing { pattern, model, removed, added }: Drawing, context: &Contex
             ..Panel::new(square(data, REACH), readouts)
         });
     };
-    let mut data = vec![regions(&side, &likeliest(&fitted, &grid(&side), context)?, fitted.classes.len())];
+    let mut data = vec![regions(&side, &likeliest(&fitted, &grid(&side), context)?, fitted.classes().len())];
     data.extend(class_dots(&points));
     let right = likeliest(&fitted, &points, context)?
         .iter()
@@ -152,7 +154,7 @@ pub fn fit(Drawing { pattern, model, removed, added }: Drawing, context: &Contex
     readouts.push(("Right on these", percent(right as f64 / points.len() as f64)));
     readouts.extend(
         fitted
-            .summary
+            .summary()
             .leaderboard
             .iter()
             .find(|it| it.share == 1.0)

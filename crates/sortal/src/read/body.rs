@@ -39,7 +39,7 @@ impl Reader {
             if is_packed || source.form()? != Form::Text {
                 return refuse("the body is not plain text", "send it unpacked, with the Content-Type that fits it");
             }
-            let text = source.into_text(self.spelling.encoding)?;
+            let text = source.into_text(self.spelling().encoding)?;
             match kind {
                 Body::Text => {
                     let mut contents = String::new();

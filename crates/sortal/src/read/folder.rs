@@ -9,7 +9,7 @@ use super::table::Expected;
 use super::walk::{self, name_of, subfolders, within};
 use super::{Batches, documents, image};
 use crate::data::Data;
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::words::{count, list, names, shown};
 
 /// Files that people keep beside pictures. Any other file is taken for a picture, and is named
@@ -63,7 +63,7 @@ impl Listing {
 fn passed_over<'a>(root: &Path, files: impl Iterator<Item = &'a PathBuf>, why: &str) -> Option<Notice> {
     let files: Vec<String> = files.map(|path| within(root, path)).collect();
     let message = |amount: String| format!("Passed over {amount} {why}: {}.", list(files.clone(), 3));
-    (!files.is_empty()).then(|| Notice::new("other-files", message(count(files.len(), "file"))))
+    (!files.is_empty()).then(|| Notice::new(NoticeKind::OtherFiles, message(count(files.len(), "file"))))
 }
 
 fn nothing_here(folder: &Path) -> Error {
@@ -125,8 +125,10 @@ pub fn labelled(root: &Path, expected: &Expected) -> Result<Data> {
             } else {
                 "it is not train, val or test"
             };
-            data.notices
-                .push(Notice::new("unused-folder", format!("The folder \"{}\" was not used: {why}.", name_of(folder))));
+            data.notices.push(Notice::new(
+                NoticeKind::UnusedFolder,
+                format!("The folder \"{}\" was not used: {why}.", name_of(folder)),
+            ));
         }
     }
     parts.sort_by_key(|&(is_test, _)| is_test);
@@ -164,7 +166,7 @@ fn class_folders(root: &Path, folder: &Path, expected: &Expected) -> Result<Data
     let all = super::labels(subfolders(folder)?.iter().map(|path| name_of(path)));
     let empty: Vec<&str> = all.names().filter(|name| !labels.contains(name)).collect();
     if !empty.is_empty() {
-        notices.push(Notice::new("empty-class", format!("There are no {what} in {}.", names(empty))));
+        notices.push(Notice::new(NoticeKind::EmptyClass, format!("There are no {what} in {}.", names(empty))));
     }
     Ok(Data { labels: Some(labels), notices, ..listing.read(folder, root, expected)? })
 }

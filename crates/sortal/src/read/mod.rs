@@ -19,12 +19,14 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use indexmap::IndexSet;
+use sortal_core::flags::TARGET;
 use sortal_core::{Error, Result};
 
 use crate::data::categories::Categories;
 use crate::data::cell::{self, DecimalMark};
 use crate::data::date::DateOrder;
-use crate::data::table::{Table, Use};
+use crate::data::options::{Format, Reading};
+use crate::data::table::{Convention, Table, Use};
 use crate::data::{Data, Layout};
 use crate::words::{quoted, shown};
 pub use body::Body;
@@ -46,16 +48,8 @@ pub fn read(path: impl AsRef<Path>) -> Result<Data> {
 /// How to read data. [`crate::Model::reader`] gives one that reads more data for a model.
 #[derive(Clone, Debug, Default)]
 pub struct Reader {
-    target: Option<String>,
-    label_separator: Option<String>,
+    options: Reading,
     labels: Option<PathBuf>,
-    spelling: Spelling,
-    ignore: Vec<String>,
-    keep: Vec<String>,
-    categories: Vec<String>,
-    group: Option<String>,
-    weight: Option<String>,
-    id: Option<String>,
     /// What a model remembers of its training table, and the columns that it needs.
     remembered: Layout,
     fields: Vec<String>,
@@ -78,14 +72,22 @@ impl Reader {
         Self { remembered: layout, reads_columns: !fields.is_empty(), fields, picture_fields, ..Self::default() }
     }
 
+    /// Sets all options at once, in place of any that were set.
+    pub fn options(self, options: Reading) -> Result<Self> {
+        options.format.encoding.as_deref().map(encoding).transpose()?;
+        Ok(Self { options, ..self })
+    }
+
     /// The column that holds the labels; or `a,b,c` for several columns of 0 and 1.
-    pub fn target(self, column: impl Into<String>) -> Self {
-        Self { target: Some(column.into()), ..self }
+    pub fn target(mut self, column: impl Into<String>) -> Self {
+        self.options.target.target = Some(column.into());
+        self
     }
 
     /// A row may have several labels, with this text between them.
-    pub fn label_separator(self, separator: impl Into<String>) -> Self {
-        Self { label_separator: Some(separator.into()), ..self }
+    pub fn label_separator(mut self, separator: impl Into<String>) -> Self {
+        self.options.roles.label_separator = Some(separator.into());
+        self
     }
 
     /// The file that holds an array's labels: `.npy`, IDX, or text with one label per line.
@@ -95,69 +97,75 @@ impl Reader {
 
     /// The table has no header; its columns are called 1, 2, ...
     pub fn no_header(mut self) -> Self {
-        self.spelling.no_header = true;
+        self.options.format.no_header = true;
         self
     }
 
     /// Settles how to read a number such as `1,234`.
     pub fn decimal(mut self, mark: DecimalMark) -> Self {
-        self.spelling.convention.mark = Some(mark);
+        self.options.format.decimal = Some(mark);
         self
     }
 
     /// Settles how to read a date such as `01/02/2024`.
     pub fn dates(mut self, order: DateOrder) -> Self {
-        self.spelling.convention.order = Some(order);
+        self.options.format.dates = Some(order);
         self
     }
 
     /// The encoding of text that is not UTF-8 and has no byte order mark, by its name on the web.
     pub fn encoding(mut self, name: &str) -> Result<Self> {
-        let spellings = [name.into(), name.replace('_', "-"), name.replace(['-', '_'], "")];
-        let found = spellings.iter().find_map(|name: &String| Encoding::for_label_no_replacement(name.as_bytes()));
-        let unknown = Error::input(format!("{} is not an encoding", quoted(name)))
-            .help("common ones are windows-1252, windows-1251, macintosh, shift_jis, gbk, euc-kr and utf-16le");
-        self.spelling.encoding = Some(found.ok_or(unknown)?).filter(|&found| found != encoding_rs::UTF_8);
+        encoding(name)?;
+        self.options.format.encoding = Some(name.into());
         Ok(self)
     }
 
     /// The sheet of a workbook that holds the table.
     pub fn sheet(mut self, name: impl Into<String>) -> Self {
-        self.spelling.sheet = Some(name.into());
+        self.options.format.sheet = Some(name.into());
         self
     }
 
     /// Leaves a column out of the features.
     pub fn ignore(mut self, column: impl Into<String>) -> Self {
-        self.ignore.push(column.into());
+        self.options.columns.ignore.push(column.into());
         self
     }
 
     /// Uses a column even if it looks like an identifier.
     pub fn keep(mut self, column: impl Into<String>) -> Self {
-        self.keep.push(column.into());
+        self.options.columns.keep.push(column.into());
         self
     }
 
     /// Takes a column as categories, even if they look like numbers.
     pub fn category(mut self, column: impl Into<String>) -> Self {
-        self.categories.push(column.into());
+        self.options.columns.categories.push(column.into());
         self
     }
 
     /// Rows that agree in this column stay on one side of every split.
-    pub fn group(self, column: impl Into<String>) -> Self {
-        Self { group: Some(column.into()), ..self }
+    pub fn group(mut self, column: impl Into<String>) -> Self {
+        self.options.roles.group = Some(column.into());
+        self
+    }
+
+    /// Rows are ordered by this column of dates or numbers, and every split tests on later rows than it fits on.
+    pub fn time(mut self, column: impl Into<String>) -> Self {
+        self.options.order.time = Some(column.into());
+        self
     }
 
     /// The column that says how much each row counts.
-    pub fn weight(self, column: impl Into<String>) -> Self {
-        Self { weight: Some(column.into()), ..self }
+    pub fn weight(mut self, column: impl Into<String>) -> Self {
+        self.options.roles.weight = Some(column.into());
+        self
     }
 
     /// The column that names each row in predictions.
-    pub fn id(self, column: impl Into<String>) -> Self {
-        Self { id: Some(column.into()), ..self }
+    pub fn id(mut self, column: impl Into<String>) -> Self {
+        self.options.naming.id = Some(column.into());
+        self
     }
 
     /// A table stays a table, even if one of its columns holds the paths of pictures.
@@ -177,10 +185,9 @@ impl Reader {
             columns.filter(|column| is_meant(column.usage)).map(|column| column.name.clone()).collect()
         };
         let (fields, pictures) = (named(|usage| usage != Use::Never), named(|usage| usage == Use::AsPictures));
-        Self {
-            spelling: Spelling { sheet: None, ..self.spelling.clone() },
-            ..Self::remembering(training.layout.clone(), fields, pictures)
-        }
+        let mut reader = Self::remembering(training.layout.clone(), fields, pictures);
+        reader.options.format = Format { sheet: None, ..self.options.format.clone() };
+        reader
     }
 
     /// Reads all of `path` with its labels, if it has any. `-` is standard input.
@@ -244,7 +251,7 @@ impl Reader {
 
     fn read_file(&self, path: &Path, if_single: impl Fn(Data) -> Result<Data>) -> Result<Data> {
         match self.open(path)? {
-            Opened::Array(source) => self.with_roles(array::read(source, self.labels.as_deref(), &self.spelling)?),
+            Opened::Array(source) => self.with_roles(array::read(source, self.labels.as_deref(), &self.spelling())?),
             Opened::Table(file) => self.with_roles(file.read_all()?),
             Opened::Single(data) => if_single(*data),
         }
@@ -266,7 +273,7 @@ impl Reader {
                 Opened::Single(documents::read(path, Path::new(""), &[path.into()], &expected).into())
             }
             Form::Text if self.remembered.has_documents && is_standard_input(path) => {
-                match source.into_text(self.spelling.encoding)? {
+                match source.into_text(self.spelling().encoding)? {
                     text if documents::has_header(&text, &expected) => {
                         Opened::Table(TableFile::open_text(text, &expected)?.into())
                     }
@@ -277,9 +284,15 @@ impl Reader {
         })
     }
 
+    fn spelling(&self) -> Spelling {
+        let Format { no_header, decimal, dates, encoding: name, sheet } = self.options.format.clone();
+        let encoding = name.and_then(|name| encoding(&name).ok()).filter(|&found| found != encoding_rs::UTF_8);
+        Spelling { no_header, convention: Convention { mark: decimal, order: dates }, encoding, sheet }
+    }
+
     fn expected(&self) -> Expected {
         Expected {
-            spelling: self.spelling.clone(),
+            spelling: self.spelling(),
             fields: self.fields.clone(),
             targets: self
                 .target_names(|_| true)
@@ -301,9 +314,18 @@ impl Reader {
 
     fn refuse_labels(&self, name: &str) -> Result<()> {
         let error = Error::input("a separate file of labels goes only with a .npy or IDX array").at(name);
-        let error = error.help("name a table's label column with --target; a folder's labels are its subfolders");
+        let error =
+            error.help(format!("name a table's label column with {TARGET}; a folder's labels are its subfolders"));
         if self.labels.is_some() { Err(error) } else { Ok(()) }
     }
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding> {
+    let spellings = [name.into(), name.replace('_', "-"), name.replace(['-', '_'], "")];
+    spellings.iter().find_map(|name: &String| Encoding::for_label_no_replacement(name.as_bytes())).ok_or_else(|| {
+        Error::input(format!("{} is not an encoding", quoted(name)))
+            .help("common ones are windows-1252, windows-1251, macintosh, shift_jis, gbk, euc-kr and utf-16le")
+    })
 }
 
 /// Reads a small table whose first column names its rows, such as a table of costs.

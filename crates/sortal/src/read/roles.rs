@@ -1,7 +1,8 @@
-//! Gives a table's columns their roles: labels, weights, groups, ids and pictures.
+//! Gives a table's columns their roles: labels, weights, groups, times, ids and pictures.
 
 use std::path::Path;
 
+use sortal_core::flags::{CATEGORIES, Flag, GROUP, ID, IGNORE, KEEP, LABEL_SEPARATOR, TARGET, TIME, WEIGHT};
 use sortal_core::{Error, Result};
 
 use super::pictures::Files;
@@ -10,23 +11,25 @@ use crate::data::classes::TAG_SEPARATOR;
 use crate::data::picture::PictureSource;
 use crate::data::table::{Table, Use, Values};
 use crate::data::{Data, Inputs, Layout, Tagging, schema};
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::words::{count, quoted};
 
 impl Reader {
     /// For rows that are only to be predicted.
     pub(super) fn assign_inputs(&self, data: &mut Data) -> Result<()> {
         self.check_width(data)?;
-        match (&mut data.inputs, &self.id) {
+        match (&mut data.inputs, &self.options.naming.id) {
             (Inputs::Table(table), Some(id)) if !data.layout.has_documents => table.id_column = Some(table.find(id)?),
-            (_, Some(_)) => return Err(no_columns(&data.path, "--id")),
+            (_, Some(_)) => return Err(no_columns(&data.path, ID)),
             (_, None) => {}
         }
         self.follow_picture_paths(data)
     }
 
     pub(super) fn with_roles(&self, mut data: Data) -> Result<Data> {
-        self.assign_roles(&mut data).map(|()| data)
+        data.options = self.options.clone();
+        self.assign_roles(&mut data)?;
+        Ok(data)
     }
 
     fn assign_roles(&self, data: &mut Data) -> Result<()> {
@@ -37,17 +40,17 @@ impl Reader {
             self.assign_columns(data)?;
         } else {
             let options = [
-                ("--target", self.target.is_some()),
-                ("--group", self.group.is_some()),
-                ("--weight", self.weight.is_some()),
-                ("--ignore", !self.ignore.is_empty()),
-                ("--keep", !self.keep.is_empty()),
-                ("--categories", !self.categories.is_empty()),
+                (TARGET, self.options.target.target.is_some()),
+                (GROUP, self.options.roles.group.is_some()),
+                (WEIGHT, self.options.roles.weight.is_some()),
+                (TIME, self.options.order.time.is_some()),
+                (IGNORE, !self.options.columns.ignore.is_empty()),
+                (KEEP, !self.options.columns.keep.is_empty()),
+                (CATEGORIES, !self.options.columns.categories.is_empty()),
             ];
-            options
-                .iter()
-                .find(|(_, given)| *given)
-                .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, option)))?;
+            if let Some((option, _)) = options.iter().find(|(_, is_given)| *is_given) {
+                return Err(no_columns(&data.path, *option));
+            }
         }
         self.assign_inputs(data)?;
         let [own, remembered] = [&own, &self.remembered.tagging]
@@ -58,18 +61,18 @@ impl Reader {
                 .flat_map(|labels| labels.names())
                 .all(|tags| !tags.is_empty() && !tags.contains(TAG_SEPARATOR))
         };
-        match (&data.layout.tagging, own.or(self.label_separator.as_ref()).or(remembered)) {
+        match (&data.layout.tagging, own.or(self.options.roles.label_separator.as_ref()).or(remembered)) {
             (None, Some(separator)) => {
                 if separator.is_empty() {
-                    return Err(Error::input("--label-separator is empty")
+                    return Err(Error::input(format!("{LABEL_SEPARATOR} is empty"))
                         .help("give the text between two labels, such as '|'"));
                 }
                 split_labels(data, separator);
             }
-            (Some(_), _) if self.label_separator.is_some() => {
-                return Err(Error::input("--label-separator needs one column of labels")
+            (Some(_), _) if self.options.roles.label_separator.is_some() => {
+                return Err(Error::input(format!("{LABEL_SEPARATOR} needs one column of labels"))
                     .at(&data.path)
-                    .help("name one --target, or leave it out"));
+                    .help(format!("name one {TARGET}, or leave it out")));
             }
             (Some(Tagging::Array(_)), _) if self.remembered.tagging.is_none() && is_one_hot(data) => {
                 data.layout.tagging = None
@@ -93,7 +96,7 @@ impl Reader {
 
     /// The names of the label columns; a comma parts them unless it is in a column's name.
     pub(super) fn target_names(&self, is_column: impl Fn(&str) -> bool) -> Vec<String> {
-        match &self.target {
+        match &self.options.target.target {
             Some(name) if is_column(name) => vec![name.clone()],
             Some(names) => names.split(',').map(|name| name.trim().into()).collect(),
             None => self.remembered.targets.clone(),
@@ -102,16 +105,19 @@ impl Reader {
 
     fn assign_columns(&self, data: &mut Data) -> Result<()> {
         let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
-        for (names, usage) in
-            [(&self.keep, Use::Always), (&self.categories, Use::AsCategory), (&self.ignore, Use::Never)]
-        {
+        for (names, usage) in [
+            (&self.options.columns.keep, Use::Always),
+            (&self.options.columns.categories, Use::AsCategory),
+            (&self.options.columns.ignore, Use::Never),
+        ] {
             for name in names {
                 let column = table.find(name)?;
                 table.columns[column].usage = usage;
             }
         }
         let lacks_labels = self.remembered.targets.iter().any(|name| table.find(name).is_err());
-        let targets = if self.target.is_none() && (data.labels.is_some() || (self.labels_are_optional && lacks_labels))
+        let targets = if self.options.target.target.is_none()
+            && (data.labels.is_some() || (self.labels_are_optional && lacks_labels))
         {
             Vec::new()
         } else {
@@ -123,17 +129,26 @@ impl Reader {
             Some(name) => table.find(name).map(Some),
             None => Ok(remembered.as_ref().and_then(|name| table.find(name).ok())),
         };
-        let (weight, group) =
-            (optional(&self.weight, &self.remembered.weight)?, optional(&self.group, &self.remembered.group)?);
-        let roles: Vec<usize> = targets.iter().chain(&weight).chain(&group).copied().collect();
+        let (weight, group) = (
+            optional(&self.options.roles.weight, &self.remembered.weight)?,
+            optional(&self.options.roles.group, &self.remembered.group)?,
+        );
+        let time = optional(&self.options.order.time, &None)?;
+        let roles: Vec<usize> = targets.iter().chain(&weight).chain(&group).chain(&time).copied().collect();
         if let Some(place) = (0..targets.len()).find(|&place| roles[place + 1..].contains(&roles[place])) {
             let message = format!(
-                "the target {} is named twice, or is also the weight or the group",
+                "the target {} is named twice, or is also the weight, the group or the time",
                 quoted(&table.columns[roles[place]].name)
             );
             return Err(Error::input(message).at(&data.path).help("give each column one role"));
         }
-        roles.iter().for_each(|&column| table.columns[column].usage = Use::Never);
+        for column in roles {
+            // The season or the weekday may say something, if the user thinks so.
+            let is_kept = Some(column) == time && table.columns[column].usage == Use::Always;
+            if !is_kept {
+                table.columns[column].usage = Use::Never;
+            }
+        }
 
         let name = |column: usize| table.columns[column].name.clone();
         data.layout = Layout {
@@ -152,6 +167,7 @@ impl Reader {
             }
         }
         data.groups = group.map(names_in).or(data.groups.take());
+        data.times = time.map(|column| times(table, column)).transpose()?;
         data.weights = weight.map(|column| weights(table, column)).transpose()?.or(data.weights.take());
         Ok(())
     }
@@ -208,7 +224,7 @@ fn find_picture_paths(table: &mut Table) -> Result<Vec<Notice>> {
         let message = format!(
             "Left out column {name}: it names pictures, and they are not where its paths lead from the table's folder."
         );
-        notices.extend((!are_there).then(|| Notice::new("unused-columns", message)));
+        notices.extend((!are_there).then(|| Notice::new(NoticeKind::UnusedColumns, message)));
     }
     Ok(notices)
 }
@@ -234,7 +250,20 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
     }
 }
 
-fn no_columns(path: &str, option: &str) -> Error {
+/// Numbers or dates, whichever most cells are.
+fn times(table: &Table, column: usize) -> Result<Vec<f64>> {
+    let column = &table.columns[column];
+    let (mut times, strays) = table.numbers(column)?;
+    if 2 * strays.len() > table.rows() {
+        (times, _) = table.dates(column)?;
+    }
+    let Some(row) = times.iter().position(|time| time.is_nan()) else { return Ok(times.to_vec()) };
+    let message =
+        format!("{} in column {} does not say when the row is from", quoted(column.text(row)), quoted(&column.name));
+    Err(Error::input(message).at(table.place(row)).help("give every row a date, or every row a number"))
+}
+
+fn no_columns(path: &str, option: Flag) -> Error {
     Error::input(format!("{option} names a column, and pictures and texts have none"))
         .at(path)
         .help(format!("leave out {option}"))

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
+use sortal_core::flags::ENCODING;
 use sortal_core::{Error, Result};
 
 use super::limits::Allowance;
@@ -139,13 +140,14 @@ impl Source {
             Some(kind) => Error::input(format!("Sortal cannot read {} files", kind.extension().to_uppercase()))
                 .help("unpack it, or save the table as CSV"),
             None => Error::input("this has NUL bytes, so it is neither UTF-8 text, nor a picture, nor an array")
-                .help("if it is UTF-16 text, pass --encoding utf-16le"),
+                .help(format!("if it is UTF-16 text, pass {ENCODING} utf-16le")),
         }
         .at(text.name))
     }
 }
 
 pub fn not_utf8(what: &str) -> Error {
-    Error::input(format!("this {what} is not UTF-8 text"))
-        .help("save it as UTF-8 (in Excel: CSV UTF-8), or name the data's encoding, as in --encoding windows-1252")
+    Error::input(format!("this {what} is not UTF-8 text")).help(format!(
+        "save it as UTF-8 (in Excel: CSV UTF-8), or name the data's encoding, as in {ENCODING} windows-1252"
+    ))
 }

@@ -2,17 +2,20 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use sortal_core::flags::{COSTS, Mentions, Spell};
 
 use crate::calibrate::Calibration;
 use crate::data::schema::Kind;
-use crate::decide::novelty::DEFAULT_RATE;
 use crate::decide::{Goal, Promise};
-use crate::features::Extractor;
+use crate::novelty::DEFAULT_RATE;
+
+use crate::model::Model;
 use crate::models::classifier::Classifier;
 use crate::models::learner::{Names, Params};
 use crate::models::{Convergence, Scorer};
-use crate::pipeline::{Head, Model};
-use crate::select::member::Member;
+use crate::predict::Head;
+use crate::select::Member;
+use crate::split::{SplitKind, SplitSummary};
 use crate::words::{count, grouped, list, names, percent, quoted, rounded};
 
 /// One labelled line about a model.
@@ -20,6 +23,20 @@ use crate::words::{count, grouped, list, names, percent, quoted, rounded};
 pub struct Fact {
     pub topic: &'static str,
     pub text: String,
+    #[serde(skip)]
+    mentions: Mentions,
+}
+
+impl Fact {
+    pub fn new(topic: &'static str, text: impl std::fmt::Display) -> Self {
+        let (text, mentions) = Mentions::find(text);
+        Self { topic, text, mentions }
+    }
+
+    /// Its text with another spelling of the options that it names.
+    pub fn respelled(&self, spell: Spell) -> String {
+        self.mentions.respell(&self.text, spell)
+    }
 }
 
 /// Settings as `--set` takes them.
@@ -36,13 +53,9 @@ pub fn settings_text(settings: &Params) -> String {
 }
 
 impl Model {
-    pub fn takes_pictures(&self) -> bool {
-        matches!(self.extractor, Extractor::Pictures(_))
-    }
-
     /// Whether it reads one column of text, and nothing else.
     pub fn takes_one_text(&self) -> bool {
-        matches!(self.extractor.fields(), [field] if field.kind == Kind::Text)
+        self.predictor.extractor.fields().map(|field| field.kind).eq([Kind::Text])
     }
 
     pub(super) fn noun(&self) -> &'static str {
@@ -50,12 +63,12 @@ impl Model {
     }
 
     fn columns_of(&self, kind: &str) -> Vec<&String> {
-        self.extractor.fields().iter().filter(|field| field.kind.noun() == kind).map(|field| &field.name).collect()
+        self.predictor.extractor.fields().filter(|field| field.kind.noun() == kind).map(|field| &field.name).collect()
     }
 
     /// The kind of file that it predicts on, by example.
     pub fn example_input(&self) -> &'static str {
-        match &self.layout {
+        match &self.predictor.layout {
             _ if self.takes_pictures() => "new-picture.jpg",
             layout if layout.has_documents => "new-text.txt",
             layout if layout.is_indexed => "new-rows.svm",
@@ -77,18 +90,18 @@ impl Model {
     pub fn facts(&self) -> Vec<Fact> {
         let facts = [
             ("Data", self.data_text()),
-            ("Classes", list(self.classes.iter().map(quoted), 10)),
+            ("Classes", list(self.predictor.classes.iter().map(quoted), 10)),
             ("Features", self.features_text()),
             ("Model", self.model_text()),
             ("Decides", self.policy_text()),
         ];
-        let mut facts: Vec<Fact> = facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect();
-        facts.splice(4..4, self.training_text().map(|text| Fact { topic: "Training", text }));
+        let mut facts: Vec<Fact> = facts.into_iter().map(|(topic, text)| Fact::new(topic, text)).collect();
+        facts.splice(4..4, self.training_text().map(|text| Fact::new("Training", text)));
         facts
     }
 
     fn data_text(&self) -> String {
-        let rows = self.summary.rows;
+        let rows = self.record.summary.rows;
         let uses = [
             (rows.train - rows.reserved.min(rows.train), "to learn from"),
             (rows.reserved, "reserved for the promises"),
@@ -96,27 +109,33 @@ impl Model {
             (rows.test, "kept aside to test"),
             (rows.skipped, "skipped"),
         ];
+        let order = match &self.record.summary.split {
+            Some(SplitSummary { kind: SplitKind::Temporal, column: Some(column), .. }) => {
+                format!("; split in the order of {}", quoted(column))
+            }
+            _ => String::new(),
+        };
         let total = uses.iter().map(|(rows, _)| rows).sum();
         let uses = list(
             uses.iter().filter(|(rows, _)| *rows > 0).map(|(rows, purpose)| format!("{} {purpose}", grouped(*rows))),
             5,
         );
         format!(
-            "{}: {} in {}; {uses}",
-            self.summary.data,
+            "{}: {} in {}; {uses}{order}",
+            self.record.summary.data,
             count(total, self.noun()),
-            count(self.classes.len(), if self.is_multi_label() { "label" } else { "class" })
+            count(self.predictor.classes.len(), if self.is_multi_label() { "label" } else { "class" })
         )
     }
 
     fn features_text(&self) -> String {
-        let (fields, maps) = (self.extractor.fields(), list(self.extractor.map_names(), 9));
+        let maps = list(self.predictor.extractor.map_names(), 9);
         let of_kind = |(noun, what): (&str, &str)| {
             let columns = self.columns_of(noun).len();
             (columns > 0).then(|| format!("{} of {what}", count(columns, "column")))
         };
         let [text, pictures] = [("text", Kind::Text), ("pictures", Kind::Picture)]
-            .map(|(what, kind)| format!("{what} ({})", list(self.extractor.maps_for(kind), 9)));
+            .map(|(what, kind)| format!("{what} ({})", list(self.predictor.extractor.maps_for(kind), 9)));
         let kinds = [
             ("number", "numbers"),
             ("sparse", "sparse numbers"),
@@ -125,29 +144,30 @@ impl Model {
             ("text", &text),
             ("picture", &pictures),
         ];
-        let source = if fields.is_empty() { maps } else { list(kinds.into_iter().filter_map(of_kind), 6) };
-        let width = self.ensemble.members.iter().map(|member| member.encoder.width()).max().unwrap_or(0);
-        let how = if self.ensemble.members[0].encoder.is_projected() { "reduced to" } else { "as" };
+        let source = if self.takes_pictures() { maps } else { list(kinds.into_iter().filter_map(of_kind), 6) };
+        let width =
+            self.predictor.ensemble.members.iter().map(|member| member.first().encoder.width()).max().unwrap_or(0);
+        let how = if self.predictor.ensemble.members[0].first().encoder.is_projected() { "reduced to" } else { "as" };
         let separation = self.separation_text().map(|text| format!(". Class separation: {text}")).unwrap_or_default();
         format!("{source}, {how} {} per {}{separation}", count(width, "number"), self.noun())
     }
 
     pub(super) fn separation_text(&self) -> Option<String> {
-        let maps = &self.summary.separation;
+        let maps = &self.record.summary.separation;
         (!maps.is_empty())
             .then(|| list(maps.iter().map(|map| format!("{} for {}", rounded(map.ratio), map.features)), 9))
     }
 
     fn model_text(&self) -> String {
-        let members = match &self.ensemble.members[..] {
-            [member] if member.settings.is_empty() => member.name.clone(),
-            [member] => format!("{} ({})", member.name, settings_text(&member.settings)),
-            members => format!("a blend of {}", list(members.iter().map(|member| member.name.clone()), 9)),
+        let members = match &self.predictor.ensemble.members[..] {
+            [member] if member.settings.is_empty() => member.id.clone(),
+            [member] => format!("{} ({})", member.id, settings_text(&member.settings)),
+            members => format!("a blend of {}", list(members.iter().map(|member| member.id.clone()), 9)),
         };
-        let mut methods: Vec<Calibration> = self.heads.iter().map(|head| head.calibrator.method()).collect();
+        let mut methods: Vec<Calibration> = self.predictor.heads.iter().map(|head| head.calibrator.method()).collect();
         methods.dedup();
         let calibration = match methods[..] {
-            [Calibration::None] if self.summary.calibration == Calibration::None => {
+            [Calibration::None] if self.record.summary.calibration == Calibration::None => {
                 "probabilities not calibrated".into()
             }
             [Calibration::None] => format!("probabilities checked on held-out {}s, and left as they are", self.noun()),
@@ -162,8 +182,9 @@ impl Model {
     }
 
     fn policy_text(&self) -> String {
-        let policy = &self.heads[0].policy;
-        let positive = policy.positive.filter(|_| !self.is_multi_label()).map(|class| quoted(&self.classes[class]));
+        let policy = &self.predictor.heads[0].policy;
+        let positive =
+            policy.positive.filter(|_| !self.is_multi_label()).map(|class| quoted(&self.predictor.classes[class]));
         let mut parts = vec![match (positive, policy.threshold, policy.cost_threshold()) {
             _ if self.is_multi_label() => {
                 "each label on its own, at a threshold that balances misses and false alarms".into()
@@ -172,7 +193,7 @@ impl Model {
                 format!("{positive} once its probability reaches {}", rounded(threshold))
             }
             _ if policy.costs.is_none() => {
-                "the likeliest class, as if all mistakes cost the same (--costs says otherwise)".into()
+                format!("the likeliest class, as if all mistakes cost the same ({COSTS} says otherwise)")
             }
             (Some(positive), _, Some(threshold)) => format!(
                 "{positive} once its probability is above {}, which makes the expected cost least",
@@ -184,7 +205,7 @@ impl Model {
             format!(
                 "for class shares of {}",
                 list(
-                    self.classes.iter().zip(priors).map(|(class, &share)| format!(
+                    self.predictor.classes.iter().zip(priors).map(|(class, &share)| format!(
                         "{} {}",
                         percent(share),
                         quoted(class)
@@ -204,7 +225,7 @@ impl Model {
                 format!("unsure below a confidence of {}", percent(least))
             }
         }));
-        let rate = Some(self.ood_threshold.rate).filter(|&rate| rate != DEFAULT_RATE);
+        let rate = Some(self.monitoring.novelty.threshold.rate).filter(|&rate| rate != DEFAULT_RATE);
         parts.extend(
             rate.map(|rate| format!("{} of ordinary {}s may be marked unfamiliar", percent(rate), self.noun())),
         );
@@ -213,15 +234,13 @@ impl Model {
 
     /// What the model promises, and on what footing.
     pub fn promises(&self) -> &[Promise] {
-        &self.heads[0].policy.promises
+        &self.predictor.heads[0].policy.promises
     }
 
     /// What the model file holds of the training data.
     pub fn training_data(&self) -> Vec<String> {
-        let mut held = vec![format!(
-            "the names of the classes{}",
-            if self.extractor.fields().is_empty() { "" } else { " and columns" }
-        )];
+        let mut held =
+            vec![format!("the names of the classes{}", if self.takes_pictures() { "" } else { " and columns" })];
         let of_kind = |kind: &str| self.columns_of(kind);
         if !of_kind("number").is_empty() {
             held.push("summaries of each column of numbers, such as its mean and median".into());
@@ -235,34 +254,43 @@ impl Model {
         if !of_kind("category").is_empty() {
             held.push(format!("every category seen in {}", names(of_kind("category"))));
         }
-        let terms = self.ensemble.members.iter().map(|member| member.encoder.terms()).max().unwrap_or(0);
+        let terms =
+            self.predictor.ensemble.members.iter().map(|member| member.first().encoder.terms()).max().unwrap_or(0);
         if terms > 0 {
             held.push(format!(
                 "a vocabulary of {} (words, pairs of words and parts of words) from the texts",
                 count(terms, "term")
             ));
         }
-        let mut by_members: Vec<String> =
-            self.ensemble.members.iter().filter_map(|member| member.heads.iter().find_map(Scorer::holds)).collect();
+        let mut by_members: Vec<String> = self
+            .predictor
+            .ensemble
+            .members
+            .iter()
+            .filter_map(|member| member.first().heads.classifiers.iter().find_map(Scorer::holds))
+            .collect();
         by_members.dedup();
         held.extend(by_members);
         held.extend(self.is_network().then(|| "a network's weights, which can learn single examples by heart".into()));
         held.push(format!(
             "{} of the training {}s, and histograms of their features",
-            count(self.detector.centres(), "cluster centre"),
+            count(self.monitoring.novelty.detector.centres(), "cluster centre"),
             self.noun()
         ));
         held.push(format!(
             "the labels and predicted probabilities of {}, without their contents",
-            count(self.held_out_distances.len(), self.noun())
+            count(self.monitoring.held_out_distances.len(), self.noun())
         ));
-        held.extend(self.fingerprints.as_ref().map(|all| {
+        held.extend(self.record.fingerprints.as_ref().map(|all| {
             let examples = count(all.examples(), &format!("training {}", self.noun()));
             format!("the file name or line, the label and a coarse fingerprint of {examples} (--no-examples leaves them out)")
         }));
-        held.extend(self.summary.insight.as_ref().map(|insight| {
+        held.extend(self.record.summary.insight.as_ref().map(|insight| {
             format!("the class and the place on the report's map of {}", count(insight.map.points.len(), self.noun()))
         }));
+        held.extend(
+            self.options().map(|_| "the options of training, which may name columns that were left out".into()),
+        );
         held.push(
             "the notices from training and the places of doubtful labels, which may name files and quote cells".into(),
         );
@@ -271,33 +299,35 @@ impl Model {
 
     /// The one head's value, or each label's by name.
     fn by_label(&self, mut values: Vec<Value>) -> Value {
-        if self.is_multi_label() { self.classes.iter().zip(values).collect() } else { values.swap_remove(0) }
+        if self.is_multi_label() { self.predictor.classes.iter().zip(values).collect() } else { values.swap_remove(0) }
     }
 
     fn details_by_head(&self, member: &Member) -> Vec<Value> {
         // The weights of a network's last layer say nothing to a reader.
         if let Some(network) = member
+            .first()
+            .heads
             .hidden
             .clone()
-            .or_else(|| self.extractor.picture_maps()?.sole_network().filter(|_| self.is_network()))
+            .or_else(|| self.predictor.extractor.picture_maps()?.sole_network().filter(|_| self.is_network()))
         {
             let text = [format!("{} before its last layer", count(network.size(), "weight"))];
-            return vec![json!({"weights": network.size(), "text": text}); member.heads.len()];
+            return vec![json!({"weights": network.size(), "text": text}); member.first().heads.classifiers.len()];
         }
         let mut names = Names {
-            features: member.encoder.names(&self.extractor.column_names()),
-            levels: member.encoder.levels(),
+            features: member.first().encoder.names(&self.predictor.extractor.column_names()),
+            levels: member.first().encoder.levels(),
             classes: Vec::new(),
         };
         let of_head = |(head, classifier): (usize, &Classifier)| {
-            names.classes = self.head_classes(head);
+            names.classes = self.predictor.head_classes(head);
             classifier.details(&names)
         };
-        member.heads.iter().enumerate().map(of_head).collect()
+        member.first().heads.classifiers.iter().enumerate().map(of_head).collect()
     }
 
     fn is_network(&self) -> bool {
-        self.summary.network.as_ref().is_some_and(|run| run.history.kept.is_some())
+        self.record.summary.network.as_ref().is_some_and(|run| run.history.kept.is_some())
     }
 
     fn details(&self, member: &Member) -> Value {
@@ -307,22 +337,24 @@ impl Model {
     /// Each member's name, and lines about its weights, rules or support vectors.
     pub fn details_text(&self) -> Vec<(&str, Vec<String>)> {
         let lines = |details: Value| serde_json::from_value::<Vec<String>>(details["text"].clone()).unwrap_or_default();
-        self.ensemble
+        self.predictor
+            .ensemble
             .members
             .iter()
-            .map(|member| (member.name.as_str(), self.details_by_head(member).into_iter().flat_map(lines).collect()))
+            .map(|member| (member.id.as_str(), self.details_by_head(member).into_iter().flat_map(lines).collect()))
             .collect()
     }
 
     /// What the model is, as JSON. With `details`, also each member's coefficients and the like.
     pub fn describe(&self, details: bool) -> Value {
-        let each_head = |describe: &dyn Fn(&Head) -> Value| self.by_label(self.heads.iter().map(describe).collect());
+        let each_head =
+            |describe: &dyn Fn(&Head) -> Value| self.by_label(self.predictor.heads.iter().map(describe).collect());
         let describe_member = |member: &Member| {
             let mut described = json!({
-                "name": member.name,
+                "name": member.id,
                 "settings": member.settings,
-                "features": member.encoder.width(),
-                "solver": Convergence::of_all(member.heads.iter().filter_map(Scorer::convergence)),
+                "features": member.first().encoder.width(),
+                "solver": Convergence::of_all(member.first().heads.classifiers.iter().filter_map(Scorer::convergence)),
             });
             if details {
                 described["details"] = self.details(member);
@@ -331,23 +363,25 @@ impl Model {
         };
         json!({
             "format": self.format,
-            "version": self.summary.version,
-            "data": self.summary.data,
-            "seed": self.summary.seed,
-            "targets": self.layout.targets,
+            "version": self.record.summary.version,
+            "data": self.record.summary.data,
+            "seed": self.record.summary.seed,
+            "options": self.options(),
+        "split": self.record.summary.split,
+        "targets": self.predictor.layout.targets,
             "multi_label": self.is_multi_label(),
-            "multiclass": self.summary.multiclass,
-            "separation": self.summary.separation,
-            "columns": self.extractor.fields(),
-            "features": self.extractor.map_names(),
-            "members": self.ensemble.members.iter().map(describe_member).collect::<Value>(),
-            "leaderboard": self.summary.leaderboard,
-            "augment": self.summary.augmentations,
-            "network": self.summary.network,
+            "multiclass": self.record.summary.multiclass,
+            "separation": self.record.summary.separation,
+            "columns": Vec::from_iter(self.predictor.extractor.fields()),
+            "features": self.predictor.extractor.map_names(),
+            "members": self.predictor.ensemble.members.iter().map(describe_member).collect::<Value>(),
+            "leaderboard": self.record.summary.leaderboard,
+            "augment": self.record.summary.augmentations,
+            "network": self.record.summary.network,
             "calibration": each_head(&|head| json!(head.calibrator.method())),
-            "unfamiliar_rate": self.ood_threshold.rate,
-            "suspects": self.summary.suspects,
-            "insight": self.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
+            "unfamiliar_rate": self.monitoring.novelty.threshold.rate,
+            "suspects": self.record.summary.suspects,
+            "insight": self.record.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
             "policy": each_head(&|head| json!(head.policy)),
             "training_data": self.training_data(),
         })
@@ -355,7 +389,7 @@ impl Model {
 
     /// The leaderboard as rows of text, under a row of headings; empty if only one model was tried.
     pub fn leaderboard_table(&self) -> Vec<[String; 5]> {
-        let standings = &self.summary.leaderboard;
+        let standings = &self.record.summary.leaderboard;
         let row = |standing: &crate::select::Standing| {
             let part = match standing.share {
                 _ if standing.dropped_early => "dropped early".into(),

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::chart::{COLOURS, Chart, GREY, axis, figure, guide, line, plain, share_axis, with};
+use crate::evaluate::Evaluation;
 use crate::metrics::{Answered, Curves, Reliability, ReliabilityBin};
-use crate::pipeline::Evaluation;
 
 /// Takes one curve from a class's curves: its x, its y and its area.
 type Pick = fn(&Curves) -> (&[f32], &[f32], f64);

@@ -10,7 +10,8 @@ use super::explanation_page::{heat_map, weights_picture};
 use super::figures::{decimals, range};
 use super::html::{Room, name, render};
 use super::insight_charts::MAX_COLOURED;
-use crate::pipeline::{Audit, Confusion, Evaluation, Model, Operating, Suspect, Thresholds};
+use crate::evaluate::{Audit, Confusion, Evaluation, Operating, Thresholds};
+use crate::model::{Model, Suspect};
 use crate::stats::Estimate;
 use crate::words::{grouped, percent, shell_path, shell_word, shortened};
 
@@ -22,6 +23,14 @@ const MAX_LISTED_CLASSES: usize = 300;
 const ROOM: usize = 2_000_000;
 
 impl Model {
+    /// For a model of two classes.
+    fn thresholds(&self) -> Option<Thresholds> {
+        if self.is_multi_label() {
+            return None;
+        }
+        Thresholds::new(&self.predictor.heads[0].policy, &self.monitoring.held_out_scores[0].restore())
+    }
+
     /// An HTML page about the model and its figures in `evaluation`.
     pub fn report(&self, evaluation: &Evaluation) -> Result<String> {
         self.report_as(evaluation, "model.sortal")
@@ -31,15 +40,15 @@ impl Model {
     pub fn report_as(&self, evaluation: &Evaluation, file_name: &str) -> Result<String> {
         let suspect =
             |it: &Suspect| [shortened(&it.place, 200), name(&it.label), percent(it.probability), name(&it.suggested)];
-        let insight = self.summary.insight.as_ref();
+        let insight = self.record.summary.insight.as_ref();
         let learning = insight.and_then(|insight| insight.curves.as_ref()?.learning.as_ref());
         let words =
             insight.into_iter().flat_map(|insight| &insight.telling_words).filter(|(_, words)| !words.is_empty());
         let weights = |(class, label): (usize, &String)| {
             let weights = if self.is_multi_label() {
-                self.pixel_weights(class, 1, None)
+                self.explainer().pixel_weights(class, 1, None)
             } else {
-                self.pixel_weights(0, class, None)
+                self.explainer().pixel_weights(0, class, None)
             };
             Some(json!({"class": name(label), "picture": weights_picture(&weights?)}))
         };
@@ -47,19 +56,19 @@ impl Model {
             reason.heat_maps.iter().map(|map| with(heat_map(map), json!({"class": name(&reason.class)})))
         });
         let own = json!({
-            "title": self.summary.data,
+            "title": self.record.summary.data,
             "facts": self.facts(),
             "more_data": learning.map(|learning| self.more_data_text(learning)),
             "leaderboard": self.leaderboard_table(),
-            "suspects": self.summary.suspects.iter().map(suspect).collect::<Vec<_>>(),
+            "suspects": self.record.summary.suspects.iter().map(suspect).collect::<Vec<_>>(),
             "charts": charts(evaluation, evaluation.raw_reliability.as_ref(), &evaluation.reliability),
             "slider": self.thresholds().map(|thresholds| self.slider(&thresholds, file_name)),
             "map": insight.map(|insight| self.map_chart(insight)),
-            "map_classes": self.classes.iter().filter(|_| self.classes.len() > MAX_COLOURED).map(|class| shortened(class, 40)).collect::<Value>(),
+            "map_classes": self.predictor.classes.iter().filter(|_| self.predictor.classes.len() > MAX_COLOURED).map(|class| shortened(class, 40)).collect::<Value>(),
             "loss_charts": self.training_charts().into_iter().chain(insight.into_iter().flat_map(|insight| self.loss_charts(insight))).collect::<Vec<_>>(),
             "reliance": insight.and_then(|insight| self.reliance_chart(insight)),
             "words": words.take(MAX_MATRIX_CLASSES).map(|(class, words)| json!([name(class), words.iter().map(|word| name(word)).collect::<Value>()])).collect::<Value>(),
-            "weights": self.classes.iter().take(12).enumerate().filter_map(weights).collect::<Value>(),
+            "weights": self.predictor.classes.iter().take(12).enumerate().filter_map(weights).collect::<Value>(),
             "heat_maps": heat_maps.collect::<Value>(),
             "explain": format!("sortal explain {} {}", shell_path(file_name), self.example_input()),
         });
@@ -67,8 +76,11 @@ impl Model {
     }
 
     fn slider(&self, Thresholds { positive, steps, current }: &Thresholds, file_name: &str) -> Value {
-        let command =
-            format!("sortal policy {} --positive={}", shell_path(file_name), shell_word(&self.classes[*positive]));
+        let command = format!(
+            "sortal policy {} --positive={}",
+            shell_path(file_name),
+            shell_word(&self.predictor.classes[*positive])
+        );
         let step =
             |Operating { threshold, rows, rates: [precision, recall, specificity, f1], accuracy, cost }: &Operating| {
                 json!({
@@ -86,10 +98,10 @@ impl Model {
                 })
             };
         json!({
-            "positive": name(&self.classes[*positive]),
-            "negative": name(&self.classes[1 - positive]),
+            "positive": name(&self.predictor.classes[*positive]),
+            "negative": name(&self.predictor.classes[1 - positive]),
             "rows": grouped(steps[0].rows.as_flattened().iter().sum()),
-            "has_costs": self.heads[0].policy.costs.is_some(),
+            "has_costs": self.predictor.heads[0].policy.costs.is_some(),
             "has_promises": !self.promises().is_empty(),
             "command": command,
             "steps": steps.iter().map(step).collect::<Value>(),

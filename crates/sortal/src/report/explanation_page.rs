@@ -7,9 +7,12 @@ use sortal_core::Result;
 
 use super::Fact;
 use super::html::{Room, data_url, name, render};
+use crate::exhibit::Exhibit;
 use crate::explain::neighbours::Neighbour;
+use crate::explain::{Contribution, Explanation, HeatMap, MarkedText, Method, Reason};
 use crate::features::PixelWeights;
-use crate::pipeline::{Contribution, Exhibit, Explanation, HeatMap, MarkedText, Method, Model, Reason, Status};
+use crate::model::Model;
+use crate::predict::Status;
 use crate::words::{count, grouped, percent, quoted, rounded, shortened};
 
 /// A page shows at most this many inputs.
@@ -39,7 +42,7 @@ impl Explanation {
         }
         let nearest = self.nearest.iter().take(3).map(|it| format!("{}: {}", it.place, quoted(&it.label)));
         facts.extend(nearest.enumerate().map(under("Nearest")));
-        facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect()
+        facts.into_iter().map(|(topic, text)| Fact::new(topic, text)).collect()
     }
 
     /// The decision, in one sentence.
@@ -221,7 +224,7 @@ impl Model {
         let inputs: Vec<Value> =
             explanations.iter().take(MAX_REPORTED).map(input).take_while(|input| room.takes(input)).collect();
         let page = json!({
-            "title": self.summary.data,
+            "title": self.record.summary.data,
             "left_out": explanations.len() - inputs.len(),
             "inputs": inputs,
             "hides_nearest": explanations.iter().any(|it| it.nearest.len() > it.nearest_shown.len()),

@@ -1,9 +1,10 @@
 //! An evaluation in plain words.
 
+use crate::notice::NoticeKind;
 use serde::Serialize;
 
+use crate::evaluate::{Basis, Evaluation};
 use crate::metrics::Metrics;
-use crate::pipeline::{Basis, Evaluation};
 use crate::stats::Estimate;
 use crate::words::{count, percent, quoted, rounded};
 
@@ -101,7 +102,7 @@ impl Evaluation {
                 format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
             }
             Basis::Given => format!("On these {}", count(self.rows.test, &self.inputs)),
-            Basis::CrossValidated if self.notices.iter().any(|notice| notice.kind == "rows-not-scored") => {
+            Basis::CrossValidated if self.notices.iter().any(|notice| notice.kind == NoticeKind::RowsNotScored) => {
                 format!("On the training {}s that could be held out", self.inputs)
             }
             Basis::CrossValidated => format!("Cross-validated on the training {}s", self.inputs),

@@ -6,7 +6,7 @@ use minijinja::value::Serde;
 use serde_json::{Value, json};
 use sortal_core::{Error, Result};
 
-use crate::pipeline::Exhibit;
+use crate::exhibit::Exhibit;
 use crate::words::{percent, shortened};
 
 macro_rules! files {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::chart::{COLOURS, Chart, GREY, axis, dots, figure, labelled_axis, mark_at, marked_line, plain, with};
-use crate::pipeline::{Insight, Model};
+use crate::model::{Insight, Model};
 use crate::select::{Learning, Losses, Regularisation};
 use crate::words::{count, grouped, percent, rounded};
 
@@ -20,7 +20,7 @@ impl Model {
                 .map(|point| [point[0].into(), point[1].into()])
         };
         let unlabelled = self.is_multi_label().then_some("(no label)");
-        let names = self.classes.iter().map(String::as_str).chain(unlabelled).enumerate();
+        let names = self.predictor.classes.iter().map(String::as_str).chain(unlabelled).enumerate();
         let trace = |(class, name): (usize, &str)| {
             let mut trace = with(
                 dots(&plain(name), class, of_class(class)),
@@ -29,7 +29,7 @@ impl Model {
             trace["marker"]["size"] = 6.into();
             trace
         };
-        let data = if self.classes.len() <= MAX_COLOURED {
+        let data = if self.predictor.classes.len() <= MAX_COLOURED {
             names.filter(|&(class, _)| of_class(class).next().is_some()).map(trace).collect()
         } else {
             let all = dots("all classes", 0, map.points.iter().map(|point| [point[0].into(), point[1].into()]));

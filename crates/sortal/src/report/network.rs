@@ -3,15 +3,16 @@
 use serde_json::json;
 
 use super::chart::{COLOURS, Chart, axis, figure, mark_at, marked_line, with};
-use crate::pipeline::{Model, NetworkRun};
+use crate::model::Model;
+use crate::models::network::NetworkRun;
 use crate::words::{count, epochs, grouped, list, rounded};
 
 impl Model {
     pub(super) fn training_text(&self) -> Option<String> {
-        let changes = &self.summary.augmentations;
+        let changes = &self.record.summary.augmentations;
         let augmented = (!changes.is_empty())
             .then(|| format!("augmented by {}", list(changes.iter().map(|it| it.name().into()), 9)));
-        let Some(run @ NetworkRun { history, .. }) = &self.summary.network else { return augmented };
+        let Some(run @ NetworkRun { history, .. }) = &self.record.summary.network else { return augmented };
         let stopping = match history.kept.and_then(|kept| history.epochs.get(kept)) {
             _ if run.stopping_rows == 0 => None,
             Some(kept) => {
@@ -32,7 +33,7 @@ impl Model {
     }
 
     pub(super) fn training_charts(&self) -> Vec<Chart> {
-        let Some(NetworkRun { history, adversarial, .. }) = &self.summary.network else { return Vec::new() };
+        let Some(NetworkRun { history, adversarial, .. }) = &self.record.summary.network else { return Vec::new() };
         let judged = history.epochs.iter().filter_map(|epoch| Some((epoch.epoch, epoch.held_out?)));
         let (at, verdicts): (Vec<f64>, Vec<_>) =
             history.start.map(|start| (0.0, start)).into_iter().chain(judged).unzip();

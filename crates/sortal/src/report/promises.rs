@@ -2,7 +2,9 @@
 
 use super::figures::{decimals, range};
 use crate::decide::{Footing, Goal, Promise};
-use crate::pipeline::{Delivered, Delivery, PolicyChange, Shift};
+use crate::evaluate::{Delivered, Delivery};
+use crate::model::PolicyChange;
+use crate::monitor::Shift;
 use crate::stats::Estimate;
 use crate::words::{count, list, percent, quoted};
 
@@ -167,6 +169,6 @@ impl Shift {
             "Accuracy",
             self.accuracy.iter().fold(estimated, |text, &measured| format!("{text} {}", show("Measured:", measured))),
         ));
-        facts.into_iter().map(|(topic, text)| Fact { topic, text }).collect()
+        facts.into_iter().map(|(topic, text)| Fact::new(topic, text)).collect()
     }
 }

@@ -6,7 +6,7 @@ use sortal_core::Result;
 use super::html::render;
 use crate::data::schema::{Field, Kind};
 use crate::features::BaselineValue;
-use crate::pipeline::Model;
+use crate::model::Model;
 use crate::words::{list, quoted};
 
 /// With more columns, the page takes CSV in place of a form.
@@ -15,14 +15,15 @@ const MAX_FORM_FIELDS: usize = 100;
 impl Model {
     /// A page that posts a picture or a row to `predict`, beside itself.
     pub fn serving_page(&self) -> Result<String> {
-        let (fields, levels) = (self.extractor.fields(), self.detector.space.categories());
+        let fields: Vec<&Field> = self.predictor.extractor.fields().collect();
+        let levels = self.monitoring.novelty.detector.space.categories();
         let has_form = fields.len() <= MAX_FORM_FIELDS
-            && !self.layout.is_indexed
+            && !self.predictor.layout.is_indexed
             && fields.iter().all(|field| field.kind != Kind::Sparse);
-        let columns = if has_form { self.extractor.column_names() } else { Vec::new() };
-        let field = |field: &Field| {
+        let columns = if has_form { self.predictor.extractor.column_names() } else { Vec::new() };
+        let field = |field: &&Field| {
             let column = columns.iter().position(|name| *name == field.name).unwrap_or_default();
-            let example = match (field.kind, self.baselines.get(column)) {
+            let example = match (field.kind, self.record.baselines.get(column)) {
                 (Kind::Date, _) => "2024-03-05".into(),
                 (_, Some(BaselineValue::Median(median))) => median.to_string(),
                 (_, Some(BaselineValue::Commonest(name))) => name.clone(),
@@ -31,12 +32,12 @@ impl Model {
             json!({"name": field.name, "kind": field.kind.noun(), "example": example, "choices": levels.get(column).map(|names| &names[..names.len().min(200)])})
         };
         let page = json!({
-            "title": self.summary.data,
+            "title": self.record.summary.data,
             "is_live": true,
             "is_multi_label": self.is_multi_label(),
             "takes_pictures": self.takes_pictures(),
             "fields": fields.iter().filter(|_| has_form).map(field).collect::<Value>(),
-            "verdict": self.evaluation.as_ref().map(|evaluation| evaluation.verdict()[..1 + usize::from(evaluation.has_costs)].join(" ")),
+            "verdict": self.evaluation().map(|evaluation| evaluation.verdict()[..1 + usize::from(evaluation.has_costs)].join(" ")),
         });
         render("serve.html", page, false)
     }
@@ -48,7 +49,7 @@ impl Model {
         }
         format!(
             "send application/json or text/csv with the columns {}; leave a gap null or empty, and write numbers and dates like 1500.5 and 2024-03-05{}",
-            list(self.extractor.fields().iter().map(|field| quoted(&field.name)), 40),
+            list(self.predictor.extractor.fields().map(|field| quoted(&field.name)), 40),
             if self.reads_pictures() { ", and pictures as base64" } else { "" }
         )
     }
@@ -66,7 +67,7 @@ impl Model {
             };
             (field.name.clone(), schema)
         };
-        let cells: Map<String, Value> = self.extractor.fields().iter().map(cell).collect();
+        let cells: Map<String, Value> = self.predictor.extractor.fields().map(cell).collect();
         let content = match self.takes_pictures() {
             true => json!({"image/*": {}}),
             false => json!({
@@ -75,7 +76,7 @@ impl Model {
             }),
         };
         let probabilities: Map<String, Value> =
-            self.classes.iter().map(|class| (class.clone(), json!({"type": "number"}))).collect();
+            self.predictor.classes.iter().map(|class| (class.clone(), json!({"type": "number"}))).collect();
         let answer = json!({
             "type": "object",
             "required": ["id", "label", "confidence", "status", "novelty", "probabilities"],
@@ -99,7 +100,7 @@ impl Model {
         };
         json!({
             "openapi": "3.1.0",
-            "info": {"title": format!("Sortal model of {}", self.summary.data), "version": env!("CARGO_PKG_VERSION")},
+            "info": {"title": format!("Sortal model of {}", self.record.summary.data), "version": env!("CARGO_PKG_VERSION")},
             "paths": {
                 "/predict": {"post": {
                     "operationId": "predict",

@@ -5,7 +5,8 @@ use sortal_core::Result;
 
 use super::chart::{COLOURS, Chart, GREY, figure, labelled_axis, with};
 use super::html::{Room, name, render};
-use crate::pipeline::{Change, Model, Shift};
+use crate::model::Model;
+use crate::monitor::{Change, Shift};
 use crate::words::{percent, shell_path, shell_word};
 
 const BARS_SHOWN: usize = 12;
@@ -67,7 +68,7 @@ impl Model {
             "Estimated, since the batch has no labels."
         };
         let page = json!({
-            "title": self.summary.data,
+            "title": self.record.summary.data,
             "verdict": facts[0].text,
             // The lines without a topic have sections of their own, which name no folders of this machine.
             "facts": facts[1..].iter().filter(|fact| !fact.topic.is_empty()).collect::<Vec<_>>(),

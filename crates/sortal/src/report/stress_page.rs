@@ -6,7 +6,8 @@ use sortal_core::Result;
 use super::Fact;
 use super::chart::{COLOURS, Chart, GREY, axis, figure, marked_line, share_axis};
 use super::html::{Room, render};
-use crate::pipeline::{Model, Performance, Stress, StressTest};
+use crate::model::Model;
+use crate::robustness::{Performance, Stress, StressTest};
 use crate::words::{count, grouped, list, percent, rounded};
 
 fn flagged_share(tests: &[&StressTest]) -> Option<f64> {
@@ -36,21 +37,18 @@ impl Stress {
                     percent(share)
                 )
             });
-            Some(Fact { topic, text })
+            Some(Fact::new(topic, text))
         };
         let not_run = self.not_run.chunk_by(|a, b| a.reason == b.reason).map(|same| {
             let (names, verb) =
                 (list(same.iter().map(|it| it.name.into()), 9), if same.len() > 1 { "s were" } else { " was" });
-            Fact {
-                topic: "Not run",
-                text: format!(
-                    "The attack{verb} not run ({names}): {}. That does not make the model safe.",
-                    same[0].reason
-                ),
-            }
+            Fact::new(
+                "Not run",
+                format!("The attack{verb} not run ({names}): {}. That does not make the model safe.", same[0].reason),
+            )
         });
         let kinds = [("Damage", false), ("Attack", true)].into_iter().filter_map(of_kind);
-        [Fact { topic: "Clean", text: clean }].into_iter().chain(kinds).chain(not_run).collect()
+        [Fact::new("Clean", clean)].into_iter().chain(kinds).chain(not_run).collect()
     }
 
     /// A row of headings, and then one for the clean inputs and one for each test.
@@ -115,7 +113,7 @@ impl Model {
             )
         };
         let page = json!({
-            "title": self.summary.data,
+            "title": self.record.summary.data,
             "verdict": facts[0].text,
             "facts": facts[1..],
             "notices": stress.notices,

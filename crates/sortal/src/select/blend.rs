@@ -4,8 +4,8 @@ use sortal_core::matrix::Dense;
 
 use super::search::rescaled;
 use crate::calibrate::pooling::{Biases, Pooling, spread};
-use crate::data::scores::HeldOut;
 use crate::metrics::{lead, summed_losses};
+use crate::split::HeldOut;
 
 /// A member with a smaller share of a blend is not worth its cost.
 const LEAST_SHARE: f64 = 0.06;

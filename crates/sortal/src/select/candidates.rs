@@ -1,27 +1,73 @@
 //! Which models are worth trying on data of a given shape.
 
 use sortal_core::Result;
+use sortal_core::flags::MODEL;
 use sortal_core::matrix::Design;
 
 use super::Request;
 use crate::data::frame::Column;
-use crate::data::split::{Rows, Training};
+use crate::data::view::ColumnView;
 use crate::features::{Plan, Reduce, Style};
 use crate::models::Multiclass;
 use crate::models::family::Family;
-use crate::models::learner::Params;
-use crate::notice::Notice;
+use crate::models::learner::{Params, Validating};
+use crate::notice::{Notice, NoticeKind};
+use crate::split::{Rows, Training};
 use crate::words::list;
 
-/// A family of models on one kind of features.
+/// What adversarial training moves.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Perturbed {
+    Numbers,
+    Pixels,
+}
+
+/// How rows are made ready for a candidate. Candidates that agree in this share the work.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Encoding {
+    pub plan: Plan,
+    pub stopping_rows: usize,
+    pub perturbed: Option<Perturbed>,
+}
+
+/// A family of models with some of its settings, on one kind of features.
 #[derive(Clone)]
 pub struct Candidate {
-    pub name: &'static str,
+    /// Its name on the leaderboard, which no other candidate of the run has.
+    pub id: &'static str,
     pub family: &'static Family,
     pub multiclass: Multiclass,
-    pub plan: Plan,
+    pub encoding: Encoding,
     /// Settings that are not tuned.
     pub fixed: Params,
+    /// If it is not fitted again on all rows: the number of folds, whose models it keeps.
+    pub fold_models: Option<usize>,
+}
+
+impl Candidate {
+    pub fn new(
+        id: &'static str,
+        family: &'static Family,
+        fixed: Params,
+        training: &Rows<Training>,
+        request: &Request,
+    ) -> Result<Self> {
+        /// The most weights that one vocabulary may ask of a linear model.
+        const MAX_TERM_WEIGHTS: usize = 10_000_000;
+        let outputs = training.classes().max(training.heads().len());
+        let (style, max_terms) = match request.reduce {
+            Some(Reduce::Pca { .. }) => (Style::Scaled, 50_000),
+            Some(_) => (Style::Scaled, 1000),
+            None => (family.style, family.max_terms.min(MAX_TERM_WEIGHTS / outputs)),
+        };
+        // The limits are for one column of text, with its two vocabularies; more columns share them.
+        let vocabularies = training.view().columns().filter(|it| matches!(it.column, Column::Terms(_))).count();
+        let max_terms = (max_terms / vocabularies.div_ceil(2).max(1)).max(50);
+        let plan = Plan { style, max_terms, reduce: request.reduce, encodes_targets: request.encodes_targets };
+        let Validating { stopping_rows, fold_models } = family.validating(&fixed)?;
+        let encoding = Encoding { plan, stopping_rows, perturbed: request.perturbed };
+        Ok(Self { id, family, multiclass: request.multiclass, encoding, fixed, fold_models })
+    }
 }
 
 /// The size of a problem, in floats so that products of sizes cannot overflow.
@@ -49,14 +95,13 @@ impl Shape {
         if let Some(Reduce::Pca { components, .. } | Reduce::Lda { components }) = reduce {
             return Self { numbers: components as f64, ..shape };
         }
-        for column in &training.frame().columns {
+        for ColumnView { column, rows } in training.view().columns() {
             match column {
                 Column::Numbers(_) => shape.numbers += 1.0,
                 Column::Categories(categories) => {
                     shape.categories += 1.0;
                     shape.levels +=
-                        categories.counts(training.rows().iter().copied()).iter().filter(|&&rows| rows > 0).count()
-                            as f64;
+                        categories.counts(rows.iter().copied()).iter().filter(|&&rows| rows > 0).count() as f64;
                 }
                 Column::Dates(_) => shape.numbers += 4.0,
                 Column::Terms(_) | Column::Sparse(_) => shape.has_text = true,
@@ -96,32 +141,19 @@ impl Shape {
 
 /// The simplest comes first.
 pub fn choose(training: &Rows<Training>, request: &Request, notices: &mut Vec<Notice>) -> Result<Vec<Candidate>> {
-    /// The most weights that one vocabulary may ask of a linear model.
-    const MAX_TERM_WEIGHTS: usize = 10_000_000;
-    let outputs = training.classes().max(training.heads().len());
-    // The limits are for one column of text, with its two vocabularies; more columns share them.
-    let texts =
-        training.frame().columns.iter().filter(|column| matches!(column, Column::Terms(_))).count().div_ceil(2).max(1);
-    let candidate = |family: &'static Family| {
-        let (style, max_terms) = match request.reduce {
-            Some(Reduce::Pca { .. }) => (Style::Scaled, 50_000),
-            Some(_) => (Style::Scaled, 1000),
-            None => (family.style, family.max_terms.min(MAX_TERM_WEIGHTS / outputs)),
-        };
-        let plan = Plan { style, max_terms: (max_terms / texts).max(50), reduce: request.reduce };
-        Candidate { name: family.name, family, multiclass: request.multiclass, plan, fixed: request.fixed.clone() }
-    };
+    let candidate =
+        |family: &'static Family| Candidate::new(family.name, family, request.fixed.clone(), training, request);
     if let Some(family) = request.family {
-        return Ok(vec![candidate(family)]);
+        return Ok(vec![candidate(family)?]);
     }
     let (tried, skipped): (Vec<_>, Vec<_>) =
         Shape::of(training, request.reduce).families().into_iter().partition(|&(_, is_affordable)| is_affordable);
     if !skipped.is_empty() {
         let names = list(skipped.iter().map(|(name, _)| name.to_string()), 9);
         let message = format!(
-            "Did not try {names}, which would take too much time or memory on data of this size. To try one anyway, name it with --model."
+            "Did not try {names}, which would take too much time or memory on data of this size. To try one anyway, name it with {MODEL}."
         );
-        notices.push(Notice::new("skipped-models", message));
+        notices.push(Notice::new(NoticeKind::SkippedModels, message));
     }
-    tried.iter().map(|(name, _)| Family::named(name).map(candidate)).collect()
+    tried.iter().map(|(name, _)| candidate(Family::named(name)?)).collect()
 }

@@ -7,12 +7,13 @@ use serde_json::Value;
 use sortal_core::{Context, Result};
 
 use super::candidates::Candidate;
-use super::member::{Fitting, Member, Weighting};
+use super::ensemble::Pipeline;
+use super::fitting::{Fitting, Weighting};
 use super::search::{for_folds, scaling};
-use crate::data::scores::HeldOut;
-use crate::data::split::{Fold, Rows, Training};
 use crate::metrics::{lead, weighted_mean};
-use crate::models::learner::{Params, Walk};
+use crate::models::learner::{Budget, Params, Walk};
+use crate::split::HeldOut;
+use crate::split::{Fold, Rows, Training};
 use crate::stats::softmax;
 
 /// Folds are used until they hold out this many rows, and no more than that many of each.
@@ -78,24 +79,24 @@ pub struct Leader {
     pub(super) params: Params,
     pub(super) weighting: Weighting,
     /// As it was fitted on the first fold.
-    pub(super) first: Member,
+    pub(super) first: Pipeline,
     /// The number of rows that its settings are meant for.
     pub(super) rows: usize,
 }
 
 /// One model's scores of some rows that it was fitted on, and of the held-out rows.
 struct Scored {
-    training: Vec<crate::data::scores::Scores<Training>>,
+    training: Vec<crate::split::Scores<Training>>,
     held_out: Vec<HeldOut>,
 }
 
 impl Scored {
-    fn new(member: &Member, fold: &Fold, context: &Context) -> Self {
+    fn new(model: &Pipeline, fold: &Fold, context: &Context) -> Self {
         let own = fold.training.sample(MAX_SCORED_TRAINING, &mut context.rng("scored training rows"));
         let held_out = &fold.validation;
         Self {
-            training: own.scored(member.scores(&member.encoder.encode(own.frame(), own.rows()))),
-            held_out: held_out.scored(member.scores(&member.encoder.encode(held_out.frame(), held_out.rows()))),
+            training: own.scored(model.scores(&own.view())),
+            held_out: held_out.scored(model.scores(&held_out.view())),
         }
     }
 
@@ -137,14 +138,14 @@ impl Leader {
             .map(|fold| Fold { validation: fold.validation.sample(MAX_HELD_OUT, rng), ..fold.clone() })
             .collect();
         Ok(LossCurves {
-            model: self.candidate.name.into(),
+            model: self.candidate.id.into(),
             regularisation: self.regularisation(&with_rows(&folds, REGULARISATION_ROWS, context), context)?,
             learning: self.learning(&folds, context)?,
         })
     }
 
     fn fitting(&self, training: &Rows<Training>, context: &Context) -> Result<Fitting> {
-        Fitting::new(training, self.candidate.plan, self.weighting, context)
+        Fitting::new(training, self.candidate.encoding, self.weighting, context)
     }
 
     fn regularisation(&self, folds: &[Fold], context: &Context) -> Result<Option<Regularisation>> {
@@ -153,7 +154,7 @@ impl Leader {
         let mut open = self.candidate.fixed.clone();
         // Only these settings change which others a family tunes, and how.
         open.retain(|key, _| ["kernel", "penalty", "l1_ratio"].contains(&key.as_str()));
-        let grids = self.candidate.family.grids(&open, &fittings[0].problem(0))?;
+        let grids = self.candidate.family.grids(&open, &fittings[0].problem())?;
         let grid_of = |&(key, restrains): &(&str, bool)| {
             grids.iter().find(|grid| grid.key == key && grid.values.len() > 2).map(|grid| (grid, restrains))
         };
@@ -180,7 +181,11 @@ impl Leader {
                 let mut params = self.params.clone();
                 params.insert(grid.key.into(), value.clone());
                 let params = for_folds(&self.candidate, &params, 1.0);
-                Ok(Scored::new(&fitting.fit(&self.candidate, &params, &mut warm_starts, context)?, fold, context))
+                Ok(Scored::new(
+                    &fitting.fit(&self.candidate, &params, &mut warm_starts, &Budget::unlimited(context))?,
+                    fold,
+                    context,
+                ))
             };
             values.iter().map(step).collect::<Result<Vec<_>>>()
         };
@@ -209,15 +214,9 @@ impl Leader {
                 if index == 0 && fold.training.count() == all {
                     return Ok(Scored::new(&self.first, fold, context));
                 }
-                let (fitting, params) = (
-                    self.fitting(&fold.training, context)?,
-                    for_folds(&self.candidate, &self.params, all as f64 / self.rows as f64),
-                );
-                Ok(Scored::new(
-                    &fitting.fit(&self.candidate, &params, &mut fitting.cold_starts(), context)?,
-                    fold,
-                    context,
-                ))
+                let fitting = self.fitting(&fold.training, context)?;
+                let params = for_folds(&self.candidate, &self.params, all as f64 / self.rows as f64);
+                Ok(Scored::new(&fitting.fit_once(&self.candidate, &params, context)?, fold, context))
             };
             let scored = folds.par_iter().enumerate().map(fit).collect::<Result<Vec<_>>>()?;
             Ok(scored.into_iter().reduce(Scored::join).map(|all| (all.losses(folds[0].training.count() as f64), all)))

@@ -5,17 +5,20 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sortal_core::flags::MODEL;
 use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit};
 
-use super::candidates::Candidate;
-use super::member::{Fitting, Member, Weighting};
+use super::Request;
+use super::candidates::{Candidate, Encoding};
+use super::ensemble::Pipeline;
+use super::fitting::{Fitting, Weighting};
 use crate::calibrate::pooling::{Biases, Pooling};
-use crate::data::scores::HeldOut;
-use crate::data::split::{Fold, Rows, Validation};
-use crate::features::Plan;
+use crate::split::HeldOut;
+use crate::split::{Fold, Rows, Validation};
+
 use crate::metrics::{row_losses, weighted_mean};
-use crate::models::learner::{Grid, Params, Walk, WarmStart};
+use crate::models::learner::{Budget, Grid, Params, Walk, WarmStart};
 
 /// A fold with its features fitted on its training rows.
 pub struct EncodedFold<'a> {
@@ -25,14 +28,14 @@ pub struct EncodedFold<'a> {
 }
 
 impl<'a> EncodedFold<'a> {
-    pub fn new(fold: &Fold<'a>, plan: Plan, weighting: Weighting, context: &Context) -> Result<Self> {
-        let fitting = Fitting::new(&fold.training, plan, weighting, context)?;
-        let validation_x = fitting.encoder.encode(fold.validation.frame(), fold.validation.rows());
+    pub fn new(fold: &Fold<'a>, encoding: Encoding, weighting: Weighting, context: &Context) -> Result<Self> {
+        let fitting = Fitting::new(&fold.training, encoding, weighting, context)?;
+        let validation_x = fitting.encoder.transform(&fold.validation.view());
         Ok(Self { fitting, validation: fold.validation.clone(), validation_x })
     }
 
     pub fn grids(&self, candidate: &Candidate) -> Result<Vec<Grid>> {
-        candidate.family.grids(&candidate.fixed, &self.fitting.problem(0))
+        candidate.family.grids(&candidate.fixed, &self.fitting.problem())
     }
 }
 
@@ -50,8 +53,8 @@ pub struct Trial {
     pub loss: f64,
     /// For each head.
     pub held_out: Vec<HeldOut>,
-    /// The first fold's model, which serves if there is no time to fit again.
-    pub member: Member,
+    /// Every fold's model if the candidate keeps those. Otherwise the first, which serves if there is no time to fit again.
+    pub models: Vec<Pipeline>,
     /// About what fitting on all rows will take.
     pub refit_time: Duration,
 }
@@ -62,6 +65,8 @@ pub struct Outcome {
     /// The tuned settings that do not lie along a path.
     pub settled: Params,
     pub was_cut_short: bool,
+    /// The rows that the first fold fitted on, and those that it stopped on.
+    pub fold_rows: [usize; 2],
 }
 
 pub struct Search<'a> {
@@ -69,8 +74,7 @@ pub struct Search<'a> {
     pub folds: &'a [EncodedFold<'a>],
     /// The share of all training rows that a fold trains on.
     pub share: f64,
-    /// Whether scores will be calibrated, so that their scale is not held against them.
-    pub calibrates: bool,
+    pub request: &'a Request,
     /// Whether to finish one trial even after the deadline, as there is nothing else to show.
     pub insists: bool,
     pub context: &'a Context,
@@ -92,7 +96,7 @@ impl Search<'_> {
         let path = paths.pop();
         let expected = (1 + 3 * grids.iter().filter(|grid| grid.values.len() > 1).count() as u64)
             * if path.is_some() { 8 } else { 1 };
-        let task = self.context.task(&format!("{stage} {}", self.candidate.name), expected, Unit::Items);
+        let task = self.context.task(&format!("{stage} {}", self.candidate.id), expected, Unit::Items);
         let mut findings = Findings { best: None, tried: Vec::new(), task, expected };
         let was_cut_short = match self.climb(&grids, path.as_ref(), &mut findings) {
             Err(error) if error.kind() == ErrorKind::OutOfTime => true,
@@ -100,7 +104,7 @@ impl Search<'_> {
         };
         Ok(findings.best.map(|best| {
             let settled = grids.iter().map(|grid| (grid.key.into(), best.params[grid.key].clone())).collect();
-            Outcome { best, tried: findings.tried, settled, was_cut_short }
+            Outcome { best, tried: findings.tried, settled, was_cut_short, fold_rows: self.folds[0].fitting.rows }
         }))
     }
 
@@ -162,6 +166,38 @@ impl Search<'_> {
         Ok(lowest)
     }
 
+    /// Each fold's held-out scores and model.
+    fn fit_folds(
+        &self,
+        params: &Params,
+        warm_starts: &mut [Vec<WarmStart>],
+        context: &Context,
+    ) -> Result<Vec<(Vec<HeldOut>, Pipeline)>> {
+        let fit = |fold: &EncodedFold, warm_starts: &mut [WarmStart], budget: &Budget| {
+            let model = fold.fitting.fit(self.candidate, params, warm_starts, budget)?;
+            Ok((fold.validation.scored(model.scores_of_features(&fold.validation_x)), model))
+        };
+        if self.candidate.fold_models.is_none() {
+            let budget = Budget::unlimited(context);
+            return self
+                .folds
+                .par_iter()
+                .zip(warm_starts)
+                .map(|(fold, warm_starts)| fit(fold, warm_starts, &budget))
+                .collect();
+        }
+        // These models ship, so each gets an even part of the time that is left.
+        let mut fits = Vec::new();
+        for (fold, warm_starts) in self.folds.iter().zip(warm_starts) {
+            let now = Instant::now();
+            let left = (self.folds.len() - fits.len()) as u32;
+            let deadline = self.context.deadline().map(|end| now + end.saturating_duration_since(now) / left);
+            let checkpoints = self.request.checkpoints.as_deref().filter(|_| self.folds.len() == 1);
+            fits.push(fit(fold, warm_starts, &Budget { context, deadline, checkpoints })?);
+        }
+        Ok(fits)
+    }
+
     fn try_settings(
         &self,
         params: &Params,
@@ -172,20 +208,16 @@ impl Search<'_> {
         let context =
             if self.insists && findings.best.is_none() { self.context.until(None) } else { self.context.clone() };
         context.check()?;
-        let in_folds = for_folds(self.candidate, params, self.share);
-        let fit = |(fold, warm_starts): (&EncodedFold, &mut Vec<WarmStart>)| {
-            let member = fold.fitting.fit(self.candidate, &in_folds, warm_starts, &context)?;
-            Ok((fold.validation.scored(member.scores(&fold.validation_x)), member))
-        };
-        let mut fits = self.folds.par_iter().zip(warm_starts).map(fit).collect::<Result<Vec<_>>>()?.into_iter();
-        let (mut held_out, member) = fits.next().ok_or_else(|| Error::input("there are no rows to hold out"))?;
-        for (more, _) in fits {
-            held_out.iter_mut().zip(&more).for_each(|(held_out, more)| held_out.extend(more));
+        let fits = self.fit_folds(&for_folds(self.candidate, params, self.share), warm_starts, &context)?;
+        let (by_fold, mut models): (Vec<_>, Vec<_>) = fits.into_iter().unzip();
+        let held_out = HeldOut::joined(by_fold);
+        if self.candidate.fold_models.is_none() {
+            models.truncate(1);
         }
-        let loss = mean_loss(&held_out, self.calibrates);
+        let loss = mean_loss(&held_out, self.request.calibrates);
         if !loss.is_finite() {
-            return Err(Error::input(format!("{} gave scores that are not finite", self.candidate.name))
-                .help("try another --model"));
+            return Err(Error::input(format!("{} gave scores that are not finite", self.candidate.id))
+                .help(format!("try another {MODEL}")));
         }
         findings.tried.push(Tried { settings: params.clone(), log_loss: loss });
         findings.task.set_total(findings.expected.max(findings.tried.len() as u64 + 1));
@@ -193,7 +225,7 @@ impl Search<'_> {
         // Later settings tend to cost more, so they must gain a little to replace earlier ones.
         if findings.best.as_ref().is_none_or(|best| loss < best.loss * (1.0 - self.least_gain() / 10.0)) {
             let refit_time = started.elapsed().mul_f64(1.2 / (self.share.powi(2) * self.folds.len() as f64));
-            findings.best = Some(Trial { params: params.clone(), loss, held_out, member, refit_time });
+            findings.best = Some(Trial { params: params.clone(), loss, held_out, models, refit_time });
         }
         Ok(loss)
     }

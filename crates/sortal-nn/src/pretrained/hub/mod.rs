@@ -8,13 +8,18 @@ mod settings;
 use std::io::{self, ErrorKind::NotFound};
 
 use safetensors::SafeTensors;
+use sortal_core::flags::FEATURES;
 use sortal_core::{Context, Error, ErrorKind, Result, Unit};
 
 use cache::{Cache, Entry};
 use client::{Client, Lookup};
 
-const WAYS_OUT: &str = "connect once so that the weights are cached (unset HF_HUB_OFFLINE), or pass --features FOLDER \
-    with config.json and model.safetensors fetched elsewhere, or use --features pixels, which needs no download";
+fn ways_out() -> String {
+    format!(
+        "connect once so that the weights are cached (unset HF_HUB_OFFLINE), or pass {FEATURES} FOLDER \
+    with config.json and model.safetensors fetched elsewhere, or use {FEATURES} pixels, which needs no download"
+    )
+}
 
 /// The contents of a repository's file. The network is touched only if the cache lacks it whole.
 pub fn fetch(owner: &str, name: &str, file: &str, context: &Context) -> Result<Vec<u8>> {
@@ -23,7 +28,8 @@ pub fn fetch(owner: &str, name: &str, file: &str, context: &Context) -> Result<V
         Ok(None) => Err(Error::new(ErrorKind::Io(NotFound), format!("{owner}/{name} has no {file}"))
             .help("choose a repository with config.json and model.safetensors")),
         Err(cause) => Err(cause.downcast().unwrap_or_else(|cause| {
-            Error::new(ErrorKind::Download, format!("cannot download {file} of {owner}/{name}: {cause}")).help(WAYS_OUT)
+            Error::new(ErrorKind::Download, format!("cannot download {file} of {owner}/{name}: {cause}"))
+                .help(ways_out())
         })),
     }
 }

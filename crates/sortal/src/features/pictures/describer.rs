@@ -1,18 +1,18 @@
 //! One map at work on many pictures, with the cache and the GPU where those help.
 
-use sortal_core::{Context, Device, Result};
+use sortal_core::{Context, Result};
 use sortal_nn::Session;
 
-use super::cache::Cache;
 use super::map::Map;
 use crate::data::picture::Picture;
 use crate::data::raster::Raster;
+use crate::features::cache::Cache;
 
 pub struct Describer<'a> {
     map: &'a Map,
     /// With the length of a vector.
     cache: Option<(Cache, usize)>,
-    gpu: Option<Session>,
+    gpu: Option<&'a Session>,
 }
 
 /// What one thread makes of one picture.
@@ -23,13 +23,12 @@ pub enum Draft {
 }
 
 impl<'a> Describer<'a> {
-    pub fn new(map: &'a Map, context: &Context) -> Result<Self> {
-        let network = (context.device() == Device::Gpu).then(|| map.network()).flatten().filter(|it| it.size() > 0);
+    pub fn new(map: &'a Map, gpu: Option<&'a Session>, context: &Context) -> Result<Self> {
         let cache = match map {
             Map::Backbone { network, .. } => Cache::open(network, context).zip(Some(network.outputs()?)),
             _ => None,
         };
-        Ok(Self { map, cache, gpu: network.map(|network| Session::new(&network, Device::Gpu)).transpose()? })
+        Ok(Self { map, cache, gpu })
     }
 
     pub fn draft(&self, picture: &Picture, shares: usize) -> Draft {
@@ -53,7 +52,7 @@ impl<'a> Describer<'a> {
         let waiting =
             drafts.iter().filter_map(|draft| if let Draft::Pixels(pixels) = draft { Some(&pixels[..]) } else { None });
         let waiting: Vec<&[f32]> = waiting.collect();
-        let outputs = self.gpu.as_ref().map(|gpu| gpu.outputs(&waiting.concat())).transpose()?.unwrap_or_default();
+        let outputs = self.gpu.map(|gpu| gpu.outputs(&waiting.concat())).transpose()?.unwrap_or_default();
         let mut outputs = outputs.chunks((outputs.len() / waiting.len().max(1)).max(1));
         let finish = |draft: Draft| match draft {
             Draft::Vector(vector) => vector,

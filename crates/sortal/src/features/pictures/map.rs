@@ -45,9 +45,7 @@ impl Map {
             FeatureChoice::Backbone(weights) => {
                 Self::Backbone { name: weights.name(), network: weights.load(context)? }
             }
-            FeatureChoice::Tfidf | FeatureChoice::Counts => {
-                return Err(Error::input(format!("{} describes text, not pictures", choice.name())));
-            }
+            _ => return Err(Error::input(format!("{} does not describe pictures", choice.name()))),
         })
     }
 

@@ -1,6 +1,5 @@
 //! Feature maps of pictures. Pictures are decoded in parallel, and each is dropped once described.
 
-mod cache;
 mod colour;
 mod describer;
 mod edges;
@@ -13,17 +12,17 @@ mod sift;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::{Context, Error, Result, Task};
-use sortal_nn::{Network, Shape, Source};
+use sortal_core::{Context, Device, Error, Result, Task};
+use sortal_nn::{Network, Session, Shape, Source};
 
 use super::FeatureChoice;
 use crate::data::copies::MINIATURE_SIDE;
 use crate::data::frame::{Column, Frame};
 use crate::data::picture::{Picture, PictureSource, ValueRange};
-pub use cache::usual_cache;
 use describer::{Describer, Draft};
 use geometry::{Geometry, TINY_SIDE};
 use map::Map;
@@ -50,6 +49,9 @@ pub struct PictureMaps {
     range: Option<ValueRange>,
     /// What white was in training files that used only some of their sixteen bits.
     white: Option<f32>,
+    /// For each map that has weights. They go to a GPU once, when it is first asked for.
+    #[serde(skip)]
+    gpu_sessions: Arc<OnceLock<Result<Vec<Option<Session>>>>>,
 }
 
 impl PictureMaps {
@@ -63,6 +65,7 @@ impl PictureMaps {
             maps: choices.iter().map(map).collect::<Result<_>>()?,
             range: source.value_range(),
             white: source.white(),
+            gpu_sessions: Arc::default(),
         })
     }
 
@@ -74,7 +77,7 @@ impl PictureMaps {
             Map::Pixels(geometry.at_most(if geometry.grey { 32 } else { 16 })),
         ];
         maps.extend((!geometry.grey).then_some(Map::Color(geometry)));
-        Some(Self { maps, range: source.value_range(), white: source.white() })
+        Some(Self { maps, range: source.value_range(), white: source.white(), gpu_sessions: Arc::default() })
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -112,6 +115,7 @@ impl PictureMaps {
 
     /// Replaces its map by a network that was trained from it.
     pub fn adopt(&mut self, name: &str, trained: Network) {
+        self.gpu_sessions = Arc::default();
         self.maps = vec![match &self.maps[..] {
             [Map::Backbone { name, network }] => {
                 Map::Backbone { name: format!("{name} (fine-tuned)"), network: network.tuned(&trained) }
@@ -188,6 +192,19 @@ impl PictureMaps {
         Ok(Frame { columns, unreadable, ..Frame::without_columns(all) })
     }
 
+    fn describers(&self, context: &Context) -> Result<Vec<Describer<'_>>> {
+        if context.device() == Device::Cpu {
+            return self.maps.iter().map(|map| Describer::new(map, None, context)).collect();
+        }
+        let open = |map: &Map| {
+            let network = map.network().filter(|network| network.size() > 0);
+            network.map(|network| Session::new(&network, Device::Gpu)).transpose()
+        };
+        let sessions = self.gpu_sessions.get_or_init(|| self.maps.iter().map(open).collect());
+        let sessions = sessions.as_ref().map_err(Error::clone)?;
+        self.maps.iter().zip(sessions).map(|(map, session)| Describer::new(map, session.as_ref(), context)).collect()
+    }
+
     /// A frame with one row for each of the pictures that `load` gives.
     pub fn describe_all(
         &self,
@@ -199,8 +216,7 @@ impl PictureMaps {
     ) -> Result<Frame> {
         /// Enough to keep the threads busy, and few enough for their pixels to wait for a GPU.
         const BLOCK: usize = 256;
-        let describers: Vec<Describer> =
-            self.maps.iter().map(|map| Describer::new(map, context)).collect::<Result<_>>()?;
+        let describers = self.describers(context)?;
         // With fewer pictures than threads, the threads share each picture.
         let shares = rayon::current_num_threads() / rows.max(1);
         let describe = |row: usize| -> Result<(Vec<Draft>, Vec<u8>)> {
@@ -226,7 +242,9 @@ impl PictureMaps {
                         readable.push(row);
                         by_map.iter_mut().zip(drafts).for_each(|(all, draft)| all.push(draft));
                     }
-                    Err(error) => drop(unreadable.insert(row, error)),
+                    Err(error) => {
+                        unreadable.insert(row, error);
+                    }
                 }
             }
             for ((column, describer), drafts) in columns.iter_mut().zip(&describers).zip(by_map) {

@@ -11,8 +11,8 @@ use parquet::schema::types::Type;
 use sortal_core::matrix::Design;
 use sortal_core::{Error, Result};
 
+use crate::features::Embedding;
 use crate::file::Output;
-use crate::pipeline::Embedding;
 
 pub fn write(output: &mut Output, names: &[String], batches: impl Iterator<Item = Result<Embedding>>) -> Result<()> {
     /// Values gathered for one row group.

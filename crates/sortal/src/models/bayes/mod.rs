@@ -6,10 +6,10 @@ mod model;
 mod rows;
 
 use serde::{Deserialize, Serialize};
-use sortal_core::{Context, Result};
+use sortal_core::Result;
 
 use super::columns::map_columns;
-use super::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require};
+use super::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require};
 use crate::features::FeatureKind;
 use column::{Summary, Tallies};
 pub use model::BayesModel;
@@ -98,7 +98,13 @@ impl Learner for NaiveBayes {
         grids
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<BayesModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<BayesModel> {
         context.check()?;
         self.fit_counts(&self.count(problem))
     }

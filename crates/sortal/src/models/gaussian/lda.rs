@@ -2,11 +2,11 @@
 //! which is shrunk to `(1 − shrinkage) Σ + shrinkage · mean variance · I`.
 
 use serde::Deserialize;
-use sortal_core::{Context, Result};
+use sortal_core::Result;
 
 use super::{check_size, shrinkage_path};
 use crate::models::LinearModel;
-use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, log_priors, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, WarmStart, log_priors, require};
 use crate::stats::classes::{ClassMoments, Discriminants};
 use crate::stats::scatter::{mean_diagonal, whitener};
 
@@ -33,7 +33,13 @@ impl Learner for Lda {
         vec![shrinkage_path()]
     }
 
-    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        warm_start: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<LinearModel> {
         check_size(1, problem.x.cols())?;
         self.fit_moments(warm_start.get_or_try_insert(|| problem.moments(true, context))?)
     }

@@ -8,7 +8,9 @@ use sortal_core::{Context, Result};
 
 use super::check_size;
 use super::model::{Component, GaussianModel};
-use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require, two_digits};
+use crate::models::learner::{
+    Budget, Grid, Learner, Params, Problem, Walk, WarmStart, log_priors, require, two_digits,
+};
 use crate::optim::kmeans::{self, Centres};
 use crate::stats::scatter::{Weighted, mean, scatter, total, variances, whitener};
 use crate::stats::softmax;
@@ -136,7 +138,13 @@ impl Learner for Mixture {
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<GaussianModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<GaussianModel> {
         check_size(
             if self.covariance_type == Covariance::Full { problem.classes * self.n_components } else { 0 },
             problem.x.cols(),

@@ -5,6 +5,7 @@ mod mixture;
 mod model;
 mod qda;
 
+use sortal_core::flags::PCA;
 use sortal_core::{Error, Result};
 
 pub use lda::Lda;
@@ -22,7 +23,7 @@ fn check_size(matrices: usize, features: usize) -> Result<()> {
         return Ok(());
     }
     Err(Error::input(format!("{features} features are too many for this model's covariance matrices"))
-        .help("reduce them first, with --pca 100 for example"))
+        .help(format!("reduce them first, with {PCA} 100 for example")))
 }
 
 fn shrinkage_path() -> Grid {

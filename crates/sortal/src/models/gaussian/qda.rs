@@ -7,7 +7,7 @@ use sortal_core::{Context, Result};
 
 use super::model::{Component, GaussianModel};
 use super::{check_size, shrinkage_path};
-use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, log_priors, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, WarmStart, log_priors, require};
 use crate::stats::classes::ClassMoments;
 use crate::stats::scatter::{mean_diagonal, whitener};
 
@@ -36,7 +36,13 @@ impl Learner for Qda {
         if fixed.contains_key("reg_param") { Vec::new() } else { vec![shrinkage_path()] }
     }
 
-    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<GaussianModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        warm_start: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<GaussianModel> {
         check_size(problem.classes, problem.x.cols())?;
         self.fit_moments(warm_start.get_or_try_insert(|| problem.moments(false, context))?, context)
     }

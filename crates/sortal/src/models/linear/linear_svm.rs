@@ -9,13 +9,13 @@
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sortal_core::{Context, Result, with_design};
+use sortal_core::{Result, with_design};
 
 use super::dual::Dual;
 use super::loss::Loss;
 use super::smooth::SmoothFit;
 use super::{LinearModel, Penalty, against_the_rest};
-use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, WarmStart, require};
 use crate::optim::lbfgs::Convergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -70,7 +70,13 @@ impl Learner for LinearSvm {
         vec![Grid::penalty_path(problem, if self.penalty == Penalty::L1 { 6 } else { 3 })]
     }
 
-    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        warm_start: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<LinearModel> {
         let (Self { c, fit_intercept, tol, max_iter, .. }, Problem { labels, weights, classes, .. }) =
             (*self, *problem);
         if self.loss == HingeLoss::SquaredHinge {

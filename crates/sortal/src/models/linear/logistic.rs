@@ -15,7 +15,7 @@ use sortal_core::{Context, Result, with_design};
 use super::loss::Loss;
 use super::smooth::SmoothFit;
 use super::{LinearModel, Penalty, standard_errors};
-use crate::models::learner::{Grid, Learner, Params, Problem, WarmStart, count_classes, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, WarmStart, count_classes, require};
 use crate::optim::lbfgs::Convergence;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -140,7 +140,13 @@ impl Learner for Logistic {
         vec![Grid::penalty_path(problem, if self.l1_share() > 0.0 { 7 } else { 4 })]
     }
 
-    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<LinearModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        warm_start: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<LinearModel> {
         with_design!(problem.x, |x| self.solve(
             x,
             problem.labels,

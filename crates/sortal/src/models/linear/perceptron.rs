@@ -8,7 +8,7 @@ use sortal_core::matrix::Design;
 use sortal_core::{Context, Result, with_design};
 
 use super::{LinearModel, add_row, against_the_rest, score};
-use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require};
 
 /// The settings of a perceptron.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -119,7 +119,13 @@ impl Learner for Perceptron {
         vec![Grid::new("average", [true, false], Walk::From(0)), Grid::new("max_iter", [3, 10, 30, 100], Walk::From(1))]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<LinearModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<LinearModel> {
         Ok(LinearModel::from_classes(&self.coefficients(problem, None, context)?.0, None))
     }
 }

@@ -13,9 +13,9 @@ use sortal_nn::training::{Method, Step, TrainingState};
 use sortal_nn::{Activation, Network, Session, Shape};
 
 use super::{Criterion, RowDataset};
-use crate::data::split::Targets;
 use crate::models::Loss;
 use crate::models::learner::{check_rows, require};
+use crate::split::Targets;
 
 /// The layers' sizes, and what the optimiser remembers between epochs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ impl Backpropagation {
         require(fits && pass.batch > 0 && order.iter().all(|&row| row < x.rows()), "the rows do not fit the network")?;
         let targets = |labels: &[u32]| {
             check_rows(x.rows(), labels, weights, classes)?;
-            Ok(Targets { labels: labels.into(), weights: weights.to_vec(), groups: Vec::new() })
+            Ok(Targets { labels: labels.into(), weights: weights.to_vec(), ..Targets::default() })
         };
         let criterion =
             Criterion::new(labels.chunks(x.rows()).map(targets).collect::<Result<_>>()?, classes, Loss::Log);

@@ -1,11 +1,11 @@
-//! What a network's outputs should be: a score for each class, or one for each yes or no.
+//! The loss of a network's outputs, which are a score for each class, or one for each yes or no.
 
 use sortal_core::Tensor;
 use sortal_nn::training::Verdict;
 
-use crate::data::split::Targets;
 use crate::models::classifier::Classifier;
 use crate::models::{LinearModel, Loss};
+use crate::split::Targets;
 use crate::stats::{Contrast, argmax, softmax};
 
 pub struct Criterion {
@@ -133,8 +133,7 @@ mod tests {
 
     #[test]
     fn the_attack_loss_points_as_the_log_loss_does_even_where_that_is_flat() {
-        let criterion =
-            Criterion::new(vec![Targets { labels: vec![1], weights: vec![3.0], groups: vec![0] }], 3, Loss::Log);
+        let criterion = Criterion::new(vec![Targets::independent(vec![1], vec![3.0])], 3, Loss::Log);
         let [mut gradients, mut attack_loss] = [[0.3, 1.0, -0.5]; 2];
         criterion.loss(0, &mut gradients);
         criterion.attack_loss(0, &mut attack_loss);

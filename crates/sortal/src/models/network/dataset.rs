@@ -69,8 +69,7 @@ impl Dataset for RowDataset<'_> {
 
 /// Pictures, with a fresh variant in each epoch if there are `changes`.
 pub struct ImageDataset<'a> {
-    images: &'a Images<'a>,
-    rows: &'a [usize],
+    images: Images<'a>,
     shape: Shape,
     changes: &'a [Augmentation],
     pub criterion: Criterion,
@@ -80,15 +79,9 @@ pub struct ImageDataset<'a> {
 }
 
 impl<'a> ImageDataset<'a> {
-    pub fn new(
-        images: &'a Images,
-        rows: &'a [usize],
-        shape: Shape,
-        changes: &'a [Augmentation],
-        criterion: Criterion,
-    ) -> Self {
-        let cache = vec![OnceLock::new(); rows.len().min(CACHE_BYTES / (2 * shape.values()))];
-        Self { images, rows, shape, changes, criterion, bounds: vec![Some([0.0, 1.0]); shape.values()], cache }
+    pub fn new(images: Images<'a>, shape: Shape, changes: &'a [Augmentation], criterion: Criterion) -> Self {
+        let cache = vec![OnceLock::new(); images.count().min(CACHE_BYTES / (2 * shape.values()))];
+        Self { images, shape, changes, criterion, bounds: vec![Some([0.0, 1.0]); shape.values()], cache }
     }
 
     /// A network's beginning, which gives each colour mean 0 and variance 1.
@@ -97,15 +90,14 @@ impl<'a> ImageDataset<'a> {
     }
 
     fn decode(&self, index: usize) -> Result<Vec<u16>> {
-        let row = self.rows[index];
-        let picture = self.images.picture(row).map_err(|error| error.at(self.images.source().place(row)))?;
+        let picture = self.images.picture(index)?;
         Ok(Raster::new(&picture, self.shape).values.iter().map(|value| (value * 65535.0 + 0.5) as u16).collect())
     }
 }
 
 impl Dataset for ImageDataset<'_> {
     fn count(&self) -> usize {
-        self.rows.len()
+        self.images.count()
     }
 
     fn fill(&self, row: usize, seed: Option<u64>, input: &mut [f32]) -> Result<()> {

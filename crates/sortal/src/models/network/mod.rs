@@ -4,12 +4,17 @@
 mod backpropagation;
 mod criterion;
 mod dataset;
+mod mlp;
 mod settings;
+mod training;
 
 pub use backpropagation::{Backpropagation, Pass};
 pub use criterion::Criterion;
-pub use dataset::{ImageDataset, RowDataset};
+pub use dataset::ImageDataset;
+use dataset::RowDataset;
+pub use mlp::{Mlp, MlpModel};
 pub use settings::Recipe;
+pub use training::{NetworkRun, TrainingLog};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NetworkKind {
@@ -20,13 +25,14 @@ pub enum NetworkKind {
 }
 
 impl NetworkKind {
-    pub const ALL: [Self; 4] = [Self::Mlp, Self::Cnn, Self::Vit, Self::Finetune];
+    /// These learn from pixels, not from a matrix of features, so they are no learners.
+    pub const OF_PICTURES: [Self; 3] = [Self::Cnn, Self::Vit, Self::Finetune];
 
     pub fn name(self) -> &'static str {
         ["mlp", "cnn", "vit", "finetune"][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
+        Self::OF_PICTURES.into_iter().chain([Self::Mlp]).find(|kind| kind.name() == name)
     }
 }

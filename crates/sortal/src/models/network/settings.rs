@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sortal_core::flags::{ADVERSARIAL, MODEL, SET};
 use sortal_core::{Context, Error, Result};
 use sortal_nn::architectures::{Cnn, Mlp, Vit};
 use sortal_nn::training::{Method, Schedule, TrainingLoop, TrainingState};
@@ -61,6 +62,7 @@ struct Settings {
     #[serde(deserialize_with = "given")]
     hidden_layer_sizes: Option<Widths>,
     activation: Option<Activation>,
+    folds: Option<usize>,
     size: Option<usize>,
     channels: Option<Widths>,
     normalize: Option<bool>,
@@ -88,7 +90,7 @@ fn count_or_all<'de, D: serde::Deserializer<'de>>(deserializer: D) -> std::resul
 const SHARED_KEYS: &str = "epochs batch_size solver learning_rate_init schedule momentum weight_decay alpha max_grad_norm \
     early_stopping n_iter_no_change loss gamma attack_steps";
 const OWN_KEYS: [&str; 4] = [
-    "hidden_layer_sizes activation dropout",
+    "hidden_layer_sizes activation dropout folds",
     "size channels normalize global_pooling hidden_layer_sizes activation dropout",
     "size patch_size width depth heads dropout",
     "blocks",
@@ -115,13 +117,13 @@ impl Recipe {
             // scikit-learn's learning_rate names a schedule.
             let key = if key == "learning_rate_init" && value.is_string() { "schedule" } else { key };
             if !keys.contains(&key) {
-                let error = Error::input(format!("unknown setting `{key}`")).at("--set");
+                let error = Error::input(format!("unknown setting `{key}`")).at(SET);
                 return Err(error.help(format!("the settings of {} are {}", kind.name(), keys.join(", "))));
             }
             given.insert(key.into(), value.clone());
         }
         let recipe = Self { kind, settings: parse(&given)?, given, epsilon: epsilon.map(|epsilon| epsilon as f32) };
-        recipe.validate().map(|()| recipe).map_err(|error| error.at("--set"))
+        recipe.validate().map(|()| recipe).map_err(|error| error.at(SET))
     }
 
     fn validate(&self) -> Result<()> {
@@ -131,6 +133,7 @@ impl Recipe {
             ("batch_size", it.batch_size, 1 << 24),
             ("n_iter_no_change", it.n_iter_no_change, 100_000),
             ("attack_steps", it.attack_steps, 1000),
+            ("folds", it.folds, 20),
             ("size", it.size, 512),
             ("patch_size", it.patch_size, 64),
             ("width", it.width, 4096),
@@ -140,18 +143,18 @@ impl Recipe {
         for (key, count, most) in counts {
             require(
                 count.is_none_or(|count| (1..=most).contains(&count)),
-                &format!("{key} must lie between 1 and {most}"),
+                format!("{key} must lie between 1 and {most}"),
             )?;
         }
         for (key, widths) in [("hidden_layer_sizes", &it.hidden_layer_sizes), ("channels", &it.channels)] {
             let widths = widths.as_ref().map_or(&[][..], Widths::all);
             let holds = widths.len() <= 48 && widths.iter().all(|width| (1..=65_536).contains(width));
-            require(holds, &format!("{key} takes up to 48 numbers between 1 and 65536"))?;
+            require(holds, format!("{key} takes up to 48 numbers between 1 and 65536"))?;
         }
         for (key, share) in [("dropout", it.dropout), ("momentum", it.momentum)] {
             require(
                 share.is_none_or(|share| (0.0..1.0).contains(&share)),
-                &format!("{key} must be at least 0 and below 1"),
+                format!("{key} must be at least 0 and below 1"),
             )?;
         }
         for (key, value) in
@@ -159,7 +162,7 @@ impl Recipe {
         {
             require(
                 value.is_none_or(|value| (0.0..1e30).contains(&value)),
-                &format!("{key} must be finite and not negative"),
+                format!("{key} must be finite and not negative"),
             )?;
         }
         require(
@@ -167,9 +170,16 @@ impl Recipe {
             "learning_rate_init must be above 0",
         )?;
         require(it.gamma.is_none_or(|gamma| (0.0..=20.0).contains(&gamma)), "gamma must lie between 0 and 20")?;
-        require(it.blocks != Some(0), "blocks must be at least 1; for a frozen network, use --model logistic")?;
+        require(
+            self.folds() == 1 || self.epsilon.is_none(),
+            format!("the mean of several folds gives no gradient for {ADVERSARIAL}"),
+        )?;
+        require(
+            it.blocks != Some(0),
+            format!("blocks must be at least 1; for a frozen network, use {MODEL} logistic"),
+        )?;
         let Vit { width, heads, .. } = self.vit(Shape::sequence(1, 1));
-        require(width.is_multiple_of(heads), &format!("the width, {width}, must be a multiple of the heads, {heads}"))
+        require(width.is_multiple_of(heads), format!("the width, {width}, must be a multiple of the heads, {heads}"))
     }
 
     /// The side to which pictures are brought, if the user chose it.
@@ -179,6 +189,26 @@ impl Recipe {
 
     pub fn stops_early(&self) -> bool {
         self.settings.early_stopping != Some(false)
+    }
+
+    /// The most rows that early stopping needs. Under attack, each costs several passes.
+    pub fn stopping_rows(&self) -> usize {
+        if !self.stops_early() {
+            0
+        } else if self.epsilon.is_some() {
+            1000
+        } else {
+            3000
+        }
+    }
+
+    /// The networks to train and average.
+    pub fn folds(&self) -> usize {
+        self.settings.folds.unwrap_or(1)
+    }
+
+    pub fn given(&self) -> &Params {
+        &self.given
     }
 
     pub fn loss(&self) -> Loss {
@@ -249,7 +279,7 @@ impl Recipe {
         self.settings.solver.unwrap_or(Solver::Adamw)
     }
 
-    pub fn descent(&self, network: Network) -> TrainingState {
+    pub fn initial_state(&self, network: Network) -> TrainingState {
         let method = match self.solver() {
             Solver::Sgd => Method::Sgd { momentum: self.settings.momentum.unwrap_or(0.9), nesterov: false },
             Solver::Adamw | Solver::Adam => Method::Adam {
@@ -263,8 +293,8 @@ impl Recipe {
         }
         let blocks = network.blocks();
         let frozen = blocks.len() - self.trained_blocks(&network);
-        let descent = TrainingState::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
-        if self.solver() == Solver::Sgd { descent } else { descent.with_relative_steps() }
+        let state = TrainingState::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
+        if self.solver() == Solver::Sgd { state } else { state.with_relative_steps() }
     }
 
     /// `fingerprint` is that of the rows.

@@ -8,9 +8,9 @@ mod solver;
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sortal_core::{Context, Result, Unit};
+use sortal_core::{Result, Unit};
 
-use super::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
+use super::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
 use super::reduction::pairs;
 use kernel::Kernel;
 pub use kernel::KernelKind;
@@ -108,7 +108,13 @@ impl Learner for Svm {
         }
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<SvmModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<SvmModel> {
         let (kernel, by_class) = (self.resolve_kernel(problem), problem.rows_by_class());
         let pairs: Vec<(usize, usize)> = pairs(problem.classes).collect();
         let is_slow = problem.x.rows().pow(2).saturating_mul(problem.x.cols() + 100) > 100_000_000_000;

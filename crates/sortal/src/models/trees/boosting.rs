@@ -13,7 +13,7 @@ use super::criterion::Gradients;
 use super::model::{Grove, TreeModel};
 use super::tree::rows_with_weight;
 use crate::models::LinearModel;
-use crate::models::learner::{Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_priors, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_priors, require};
 use crate::stats::softmax;
 
 /// The settings of gradient boosting.
@@ -202,7 +202,13 @@ impl Learner for Boosting {
         grids
     }
 
-    fn fit_again(&self, problem: &Problem, warm_start: &mut WarmStart, context: &Context) -> Result<TreeModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        warm_start: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<TreeModel> {
         let start = log_priors(&None, &problem.class_totals())?;
         let progress = warm_start.get_or_insert(|| self.begin(problem, &start));
         while progress.rounds < self.max_iter {

@@ -5,14 +5,14 @@ use rand::RngExt;
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sortal_core::{Context, Result};
+use sortal_core::Result;
 
 use super::bins::bin_for_depth;
 use super::builder::{Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
 use super::tree::{Tree, class_shares, rows_with_weight};
-use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require};
 
 /// How many columns a split may choose from.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -120,7 +120,13 @@ impl Learner for Forest {
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<TreeModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<TreeModel> {
         /// Trees grown before they are packed, which takes far less memory.
         const BATCH: usize = 32;
         let (columns, limits, usable) =

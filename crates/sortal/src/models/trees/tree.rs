@@ -2,13 +2,13 @@
 //! `impurity + ccp_alpha · leaves` (Breiman et al., 1984, "Classification and Regression Trees").
 
 use serde::Deserialize;
-use sortal_core::{Context, Result};
+use sortal_core::Result;
 
 use super::bins::{bin_for_depth, check_bins};
 use super::builder::{Grown, Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
-use crate::models::learner::{Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
 
 /// The settings of a decision tree.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -108,7 +108,13 @@ impl Learner for Tree {
         ]
     }
 
-    fn fit_again(&self, problem: &Problem, _: &mut WarmStart, context: &Context) -> Result<TreeModel> {
+    fn fit_with(
+        &self,
+        problem: &Problem,
+        _: Option<&Problem>,
+        _: &mut WarmStart,
+        &Budget { context, .. }: &Budget,
+    ) -> Result<TreeModel> {
         let criterion = Classes {
             impurity: self.criterion,
             labels: problem.labels,

@@ -14,7 +14,7 @@ use super::gathered::{Gathered, LARGEST_EXACT, NamedColumns};
 use super::{Amount, Expected, LIST_SEPARATOR, Rows, TableFile};
 use crate::data::table::{Places, Table};
 use crate::data::{Data, Inputs, Tagging};
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::read::limits::{CELL_BYTES, MAX_UNPACKED_BYTES, check_columns};
 use crate::words::{names, quoted};
 
@@ -191,7 +191,7 @@ impl Rows for ArrowRows {
         data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));
         if !self.left_out.is_empty() && self.expected.fields.is_empty() {
             let message = format!("Left out {}, which hold neither numbers, text nor dates.", names(&self.left_out));
-            data.notices.push(Notice::new("unused-columns", message));
+            data.notices.push(Notice::new(NoticeKind::UnusedColumns, message));
         }
         Ok(data)
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+use sortal_core::flags::DATES;
 use sortal_core::{Error, Result};
 
 use super::Expected;
@@ -13,7 +14,7 @@ use crate::data::cell::DecimalMark::{Comma, Point};
 use crate::data::cell::{self, folded};
 use crate::data::date::DateOrder::{DayFirst, MonthFirst, YearFirst};
 use crate::data::date::{moment, seconds};
-use crate::data::table::{Cells, Convention, MARK_HELP, ORDER_HELP, Table, Values};
+use crate::data::table::{Cells, Convention, Table, Values, mark_help, order_help};
 use crate::words::quoted;
 
 /// This many cells that show the convention are enough, as are this many that are something else.
@@ -172,20 +173,26 @@ impl Conventions {
                         format!("the dates in column {} may have the year first or last", quoted(&column.name));
                     return Err(Error::input(message)
                         .at(place)
-                        .help("name the order: --dates year-first, day-first or month-first"));
+                        .help(format!("name the order: {DATES} year-first, day-first or month-first")));
                 }
                 (given, _) => given,
             };
 
             let (settled_mark, settled_order) = self.settled.entry(column.name.clone()).or_default();
             let changes = [
-                (self.given.mark.is_none() && keep(settled_mark, numbers, marks, mark).is_none(), MARK_HELP),
-                (given_order.is_none() && keep(settled_order, dates, orders, order).is_none(), ORDER_HELP),
+                (
+                    self.given.mark.is_none() && keep(settled_mark, numbers, marks, mark).is_none(),
+                    mark_help as fn() -> String,
+                ),
+                (
+                    given_order.is_none() && keep(settled_order, dates, orders, order).is_none(),
+                    order_help as fn() -> String,
+                ),
             ];
             if let Some((_, remedy)) = changes.iter().find(|(changed, _)| *changed && self.needed.contains(&name)) {
                 let message =
                     format!("these rows show that column {} was misread in those before", quoted(&column.name));
-                return Err(Error::input(message).at(place).help(remedy));
+                return Err(Error::input(message).at(place).help(remedy()));
             }
             *convention = Convention {
                 mark: convention.mark.or(self.given.mark).or(settled_mark.map(|(mark, _)| mark)).or(mark),

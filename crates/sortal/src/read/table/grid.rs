@@ -2,6 +2,7 @@
 
 use csv::ByteRecord;
 use foldhash::HashSet;
+use sortal_core::flags::NO_HEADER;
 use sortal_core::{Error, Result};
 
 use super::gathered::{self, Gathered};
@@ -10,7 +11,7 @@ use super::{Amount, Expected, Rows};
 use crate::data::cell::{self, DecimalMark};
 use crate::data::table::{Places, RawColumn, Table, Use};
 use crate::data::{Data, Inputs};
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::read::limits::check_columns;
 use crate::read::source::not_utf8;
 use crate::words::{count, quoted};
@@ -61,8 +62,9 @@ impl Grid {
         check_columns(header.width)?;
         let (columns, mark) = (name_columns(&header, expected), expected.spelling.convention.mark);
         let folded_names = header.names.iter().flatten().map(|name| cell::folded(name)).collect();
-        let units =
-            |line: u64| Notice::new("units-row", format!("Line {line} was taken for a row of units, and passed over."));
+        let units = |line: u64| {
+            Notice::new(NoticeKind::UnitsRow, format!("Line {line} was taken for a row of units, and passed over."))
+        };
         let notices = Vec::from_iter(header.units_line.map(units));
         Ok(Self { records: Box::new(records), header, delimiter, columns, folded_names, mark, notices })
     }
@@ -115,7 +117,7 @@ impl Grid {
             }
             if !seen.insert(name) {
                 return Err(Error::input(format!("two columns are called {}", quoted(name)))
-                    .help("rename one; if the file has no header, pass --no-header"));
+                    .help(format!("rename one; if the file has no header, pass {NO_HEADER}")));
             }
         }
         Ok(())

@@ -14,6 +14,7 @@ mod parquet;
 mod workbook;
 
 use encoding_rs::Encoding;
+use sortal_core::flags::SHEET;
 use sortal_core::{Error, Result};
 
 use super::source::{Form, Source};
@@ -99,7 +100,7 @@ impl TableFile {
             match form {
                 Form::Workbook => Ok(Box::new(workbook::open(source.into_file()?, expected)?)),
                 _ if expected.spelling.sheet.is_some() => {
-                    Err(Error::input("this is not a workbook, so it has no sheets").help("leave out --sheet"))
+                    Err(Error::input("this is not a workbook, so it has no sheets").help(format!("leave out {SHEET}")))
                 }
                 #[cfg(feature = "arrow")]
                 Form::Parquet => Ok(Box::new(parquet::open(source.into_file()?, expected)?)),

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use sortal_core::flags::{SHEET, TEST, TEST_SHEET};
 use sortal_core::{Error, Result};
 use zip::ZipArchive;
 
@@ -15,7 +16,7 @@ use super::grid::{Grid, Record, UNCALCULATED};
 use super::header::{self, Fit, Header, SAMPLE_ROWS};
 use crate::data::cell;
 use crate::data::date::DAY;
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::read::guard::decoding;
 use crate::read::limits::{Allowance, CELL_BYTES};
 use crate::words::{names, quoted};
@@ -55,14 +56,14 @@ pub fn open(file: File, expected: &Expected) -> Result<Grid> {
     let is_rival = |other: &&Sheet| other.fit.known == fit.known && other.header.width == header.width;
     if let Some(rival) = sheets.iter().rfind(is_rival) {
         let message = format!("the sheets {} could each be the table", names([&name, &rival.name]));
-        return Err(Error::input(message).help("name one with --sheet, or with --test-sheet for --test"));
+        return Err(Error::input(message).help(format!("name one with {SHEET}, or with {TEST_SHEET} for {TEST}")));
     }
     allowance.check((records.len() * header.width) as u64 * CELL_BYTES)?;
     let mut grid = Grid::new(records.into_iter().map(Ok), header, None, expected)?;
     if !sheets.is_empty() {
         let others = names(sheets.iter().map(|sheet| &sheet.name));
-        let message = format!("Read the sheet {}, and not {others}. To read another, pass --sheet.", quoted(name));
-        grid.notices.push(Notice::new("other-sheets", message));
+        let message = format!("Read the sheet {}, and not {others}. To read another, pass {SHEET}.", quoted(name));
+        grid.notices.push(Notice::new(NoticeKind::OtherSheets, message));
     }
     Ok(grid)
 }

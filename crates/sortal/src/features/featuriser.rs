@@ -1,0 +1,186 @@
+//! What can be made of one input column without learning anything. A featuriser is data, and the
+//! model file holds it. To add one, give it a variant here and a name in `choice.rs`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sortal_core::matrix::Csr;
+use sortal_core::{Context, Error, Result, Unit};
+
+use super::pictures::PictureMaps;
+use super::tokens::Tokenizer;
+use super::{FeatureChoice, Modality};
+use crate::data::categories::Categories;
+use crate::data::cell;
+use crate::data::frame::{Column, Frame, TermCounts};
+use crate::data::picture::PictureSource;
+use crate::data::schema::{Field, Kind};
+use crate::data::table::{RawColumn, Table, Values};
+use crate::read::Files;
+use crate::words::quoted;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Featuriser {
+    Numbers,
+    Dates,
+    Sparse,
+    Categories,
+    Terms(Tokenizer),
+    /// Its maps share one decoding of each picture, and each gives a column.
+    Pictures(PictureMaps),
+}
+
+/// What data is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Stray words are missing values, which the user has been told; copies are looked for.
+    Training,
+    /// Copies are looked for.
+    Testing,
+    Predicting,
+}
+
+/// One column of a table, and what it is read for.
+pub struct Cells<'a> {
+    pub field: &'a Field,
+    pub table: &'a Table,
+    pub place: usize,
+    /// Pictures are read only in these rows, which are in order.
+    pub picture_rows: &'a [usize],
+    pub purpose: Purpose,
+}
+
+impl Featuriser {
+    /// Those for the cells of a table: the ones in `choices`, or the usual ones.
+    pub fn for_cells(choices: &[FeatureChoice]) -> Vec<Self> {
+        let mut for_text = FeatureChoice::of(choices, Modality::Text);
+        if for_text.is_empty() {
+            for_text.push(FeatureChoice::Tfidf);
+        }
+        let tokenizers = [Tokenizer::WORDS_AND_PAIRS, Tokenizer::CHARACTERS, Tokenizer::WORD_COUNTS];
+        let terms = tokenizers.into_iter().filter(|tokenizer| for_text.contains(&tokenizer.choice())).map(Self::Terms);
+        [Self::Numbers, Self::Dates, Self::Sparse, Self::Categories].into_iter().chain(terms).collect()
+    }
+
+    pub fn takes(&self, kind: Kind) -> bool {
+        match self {
+            Self::Numbers => kind == Kind::Number,
+            Self::Dates => kind == Kind::Date,
+            Self::Sparse => kind == Kind::Sparse,
+            Self::Categories => matches!(kind, Kind::Category | Kind::CasedCategory),
+            Self::Terms(_) => kind == Kind::Text,
+            Self::Pictures(_) => kind == Kind::Picture,
+        }
+    }
+
+    /// The kind of features in each column that it gives.
+    pub fn names(&self) -> Vec<String> {
+        match self {
+            Self::Numbers | Self::Sparse => vec!["numbers".into()],
+            Self::Dates => vec!["dates".into()],
+            Self::Categories => vec!["categories".into()],
+            Self::Terms(tokenizer) => vec![tokenizer.choice().name()],
+            Self::Pictures(maps) => maps.names(),
+        }
+    }
+
+    /// Its columns for no rows. Fails if it is not sound.
+    pub fn empty_columns(&self) -> Result<Vec<Column>> {
+        Ok(vec![match self {
+            Self::Numbers => Column::Numbers(Arc::default()),
+            Self::Dates => Column::Dates(Arc::default()),
+            Self::Sparse => Column::Sparse(Csr::new(0).into()),
+            Self::Categories => Column::Categories(Categories::default()),
+            Self::Terms(tokenizer) => {
+                Error::unless_sound(tokenizer.is_sound(), "the lengths of the terms")?;
+                Column::Terms(TermCounts::default())
+            }
+            Self::Pictures(maps) => return maps.empty_columns(0),
+        }])
+    }
+
+    /// Its column for any texts, if it takes text. Explanations and stress tests change texts through this.
+    pub fn of_texts<'a>(&self, rows: usize, text: impl Fn(usize) -> Cow<'a, str> + Sync) -> Option<Column> {
+        match self {
+            Self::Terms(tokenizer) => Some(Column::Terms(tokenizer.count(rows, text))),
+            _ => None,
+        }
+    }
+
+    /// A frame of all the table's rows, with the columns that it gives.
+    pub fn extract(&self, cells: &Cells, context: &Context) -> Result<Frame> {
+        let Cells { field, table, .. } = cells;
+        let raw = &table.columns[cells.place];
+        let mut frame = Frame::without_columns(table.rows());
+        match self {
+            Self::Numbers | Self::Dates => {
+                let (values, strays) = if field.kind == Kind::Date { table.dates(raw)? } else { table.numbers(raw)? };
+                frame.columns.push(if field.kind == Kind::Date {
+                    Column::Dates(values)
+                } else {
+                    Column::Numbers(values)
+                });
+                if cells.purpose != Purpose::Training {
+                    frame.unreadable =
+                        strays.into_iter().filter_map(|row| Some((row, stray(field, raw, row)?))).collect();
+                }
+            }
+            Self::Sparse => {
+                let Values::Sparse(matrix) = &raw.values else {
+                    return Err(Error::input("the model takes sparse rows").help("give a LIBSVM file, as in training"));
+                };
+                frame.columns.push(Column::Sparse(matrix.clone()));
+            }
+            Self::Categories => frame.columns.push(Column::Categories(categories(field, raw, table.rows()))),
+            Self::Terms(_) => frame.columns.extend(self.of_texts(table.rows(), |row| raw.text(row))),
+            Self::Pictures(maps) => return pictures(maps, cells, context),
+        }
+        Ok(frame)
+    }
+}
+
+/// What is wrong with a word among numbers or dates, unless training took it for a missing value.
+fn stray(field: &Field, raw: &RawColumn, row: usize) -> Option<Error> {
+    let text = raw.text(row);
+    if field.missing_words.contains(&cell::folded(&text)) {
+        return None;
+    }
+    let remedy = if field.kind == Kind::Date { "write it like 2024-03-05" } else { "write a number" };
+    let error =
+        Error::input(format!("{} in column {} is not a {}", quoted(text), quoted(&raw.name), field.kind.noun()));
+    Some(error.help(format!("{remedy}, or leave it empty")))
+}
+
+fn pictures(maps: &PictureMaps, cells: &Cells, context: &Context) -> Result<Frame> {
+    let files = Files::listed(cells.table, cells.place);
+    let task = context.task("Reading pictures", cells.picture_rows.len() as u64, Unit::Items);
+    let read = maps.extract(&files, cells.picture_rows, cells.purpose != Purpose::Predicting, &task, context)?;
+    let mut frame = maps.spread(read, cells.picture_rows, cells.table.rows())?;
+    for (&row, error) in &mut frame.unreadable {
+        let named = Error::input(format!("{}: {error}", files.locate(row)));
+        *error = match error.remedy() {
+            Some(remedy) => named.help(remedy),
+            None => named,
+        };
+    }
+    Ok(frame)
+}
+
+fn categories(field: &Field, raw: &RawColumn, rows: usize) -> Categories {
+    let mark = if let Values::Text(_, convention) = raw.values { convention.mark } else { None };
+    // 2.0 and 2 are one category, and so are 1.5 and 1,5; but 02 is another.
+    let as_number = |name: &str| {
+        let is_decimal =
+            name.contains(['.', ',']) && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b','..=b'.'));
+        let is_padded = name.ends_with('0') && !name.trim_end_matches('0').ends_with(['.', ',']);
+        mark.filter(|_| is_decimal && !is_padded).and_then(|mark| cell::number(name, mark)).map(cell::spelled)
+    };
+    let unify = |name: &str| match field.kind {
+        _ if cell::is_missing(name) => String::new(),
+        Kind::Category => as_number(name).unwrap_or_else(|| cell::folded(name)),
+        _ => as_number(name).unwrap_or_else(|| cell::composed(name)),
+    };
+    (0..rows).map(|row| raw.text(row)).collect::<Categories>().renamed(unify)
+}

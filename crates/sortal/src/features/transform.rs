@@ -1,0 +1,143 @@
+//! What an encoder learns about one column, and the features that it makes of it. A transform is
+//! data, so the model file holds it and an exporter can walk it.
+
+use serde::{Deserialize, Serialize};
+use sortal_core::Context;
+use sortal_core::matrix::{Dense, Design};
+
+use super::calendar::Calendar;
+use super::categories::Levels;
+use super::codebook::Codebook;
+use super::numbers::Scaler;
+use super::sparse::Indices;
+use super::target_means::TargetMeans;
+use super::vocabulary::Vocabulary;
+use super::{Plan, Style};
+use crate::data::frame::Column;
+use crate::data::view::ColumnView;
+use crate::split::{Rows, Training};
+use crate::stats::Moments;
+
+pub const MAX_ONE_HOT: usize = 10_000;
+/// A tree's bins hold a category's number in one byte.
+pub const MAX_CODES: usize = 255;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Transform {
+    Scaled(Scaler),
+    /// Less `origin`, where f32 could not tell the values apart otherwise.
+    Number {
+        origin: f64,
+    },
+    OneHot(Levels),
+    Code(Levels),
+    TargetMeans(TargetMeans),
+    Terms(Vocabulary),
+    Dates(Calendar),
+    Sparse(Indices),
+    /// One feature that is always 0.
+    Unused,
+    VisualWords(Codebook),
+    Vectors {
+        width: usize,
+        scale: f32,
+    },
+}
+
+impl Transform {
+    /// The view is one of the columns of `training`.
+    pub fn fit(
+        ColumnView { column, rows }: ColumnView,
+        training: &Rows<Training>,
+        plan: Plan,
+        context: &Context,
+    ) -> Self {
+        let weights = &training.targets().weights;
+        match (column, plan.style) {
+            (Column::Numbers(numbers), Style::Scaled | Style::Timeless) => {
+                Self::Scaled(Scaler::fit(numbers, rows, weights))
+            }
+            (Column::Numbers(numbers), Style::Typed) => {
+                let Scaler { mean, scale, .. } = Scaler::fit(numbers, rows, weights);
+                Self::Number { origin: if mean.abs() * scale > 1e4 { mean } else { 0.0 } }
+            }
+            (Column::Categories(categories), _) if plan.encodes_targets => {
+                Self::TargetMeans(TargetMeans::fit(categories, rows, training))
+            }
+            (Column::Categories(categories), Style::Scaled | Style::Timeless) => {
+                Self::OneHot(Levels::fit(categories, rows, MAX_ONE_HOT.min(plan.max_terms)))
+            }
+            (Column::Categories(categories), Style::Typed) => Self::Code(Levels::fit(categories, rows, MAX_CODES)),
+            (Column::Dates(_), Style::Timeless) => Self::Unused,
+            (Column::Dates(dates), style) => Self::Dates(Calendar::fit(dates, rows, weights, style != Style::Typed)),
+            (Column::Sparse(matrix), style) => {
+                Self::Sparse(Indices::fit(matrix, rows, plan.max_terms, style != Style::Typed))
+            }
+            (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, weights, plan.max_terms)),
+            (Column::Descriptors(descriptors), _) => Self::VisualWords(Codebook::fit(descriptors, rows, context)),
+            (Column::Vectors(vectors), _) => {
+                let is_alone = training.view().columns().len() == 1;
+                Self::Vectors {
+                    width: vectors.cols(),
+                    scale: if is_alone { 1.0 } else { unit_variance_scale(vectors, rows, weights) },
+                }
+            }
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Scaled(scaler) => scaler.width(),
+            Self::Number { .. } | Self::Code(_) | Self::Unused => 1,
+            Self::Dates(calendar) => calendar.names().len(),
+            Self::Sparse(indices) => indices.indices().len(),
+            Self::OneHot(levels) => levels.width(),
+            Self::TargetMeans(means) => means.width(),
+            Self::Terms(vocabulary) => vocabulary.width(),
+            Self::VisualWords(codebook) => codebook.width(),
+            Self::Vectors { width, .. } => *width,
+        }
+    }
+
+    /// About how many of its features are not zero in a row.
+    pub fn filled(&self) -> usize {
+        match self {
+            Self::OneHot(_) => 1,
+            Self::Sparse(indices) => indices.filled(),
+            Self::Terms(vocabulary) => vocabulary.width().min(30),
+            _ => self.width(),
+        }
+    }
+
+    pub fn names(&self, column: &str) -> Vec<String> {
+        match self {
+            Self::Scaled(scaler) => {
+                [column.into(), format!("{column} is missing")].into_iter().take(scaler.width()).collect()
+            }
+            Self::Number { origin } if *origin != 0.0 => vec![format!("({column} - {origin})")],
+            Self::Number { .. } | Self::Code(_) | Self::Unused => vec![column.into()],
+            Self::Dates(calendar) => calendar.names().iter().map(|name| format!("{column} ({name})")).collect(),
+            Self::Sparse(indices) => indices.indices().iter().map(|index| format!("{column}[{index}]")).collect(),
+            Self::OneHot(levels) => levels.names().map(|level| format!("{column} = {level}")).collect(),
+            Self::Terms(vocabulary) => vocabulary.terms().map(|term| format!("{column}: \"{term}\"")).collect(),
+            Self::TargetMeans(_) if self.width() == 1 => vec![format!("{column} (class share)")],
+            Self::TargetMeans(_) => {
+                (1..=self.width()).map(|class| format!("{column} (share of class {class})")).collect()
+            }
+            Self::VisualWords(_) | Self::Vectors { .. } => {
+                (0..self.width()).map(|index| format!("{column}[{index}]")).collect()
+            }
+        }
+    }
+}
+
+/// The factor that gives a block of features a total variance of 1, so that blocks weigh alike.
+fn unit_variance_scale(vectors: &Dense<f32>, rows: &[usize], weights: &[f64]) -> f32 {
+    let mut moments = vec![Moments::default(); vectors.cols()];
+    for (&row, &weight) in rows.iter().zip(weights).step_by(rows.len().div_ceil(5000)) {
+        moments.iter_mut().zip(vectors.row(row)).for_each(|(moments, &value)| moments.add(value.into(), weight));
+    }
+    let variance: f64 = moments.iter().map(Moments::variance).sum();
+    if variance > 1e-12 { variance.sqrt().recip() as f32 } else { 1.0 }
+}

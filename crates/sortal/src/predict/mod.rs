@@ -1,0 +1,9 @@
+//! From rows to decisions.
+
+mod decider;
+mod prediction;
+mod predictor;
+
+pub use decider::Decider;
+pub use prediction::{Labeller, Prediction, Status};
+pub use predictor::{Head, Predictor};

@@ -1,0 +1,249 @@
+//! Joins frames with their labels, and finds which rows are not independent.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+use sortal_core::{Context, Error, Result};
+
+use super::{Examples, Targets};
+use crate::data::Data;
+use crate::data::categories::Categories;
+use crate::data::classes::{TAG_SEPARATOR, find_class};
+use crate::data::copies;
+use crate::data::frame::Frame;
+
+use crate::notice::{Notice, NoticeKind};
+use crate::words::{count, list, names};
+
+/// The rows of `data` that could be read and have weight.
+pub fn usable<'a>(data: &'a Data, frame: &'a Frame) -> impl Iterator<Item = usize> + 'a {
+    (0..frame.rows).filter(|row| !frame.unreadable.contains_key(row) && data.has_weight(*row))
+}
+
+/// The examples of each part of the data. The first part is the one that others must not copy.
+pub fn gather<'d>(
+    parts: Vec<(&'d Data, Frame)>,
+    classes: &[String],
+    is_multi_label: bool,
+    context: &Context,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Examples<'d>>> {
+    let mut parts = parts
+        .into_iter()
+        .map(|(data, frame)| label(data, frame, classes, is_multi_label, notices))
+        .collect::<Result<Vec<_>>>()?;
+    join_groups(&mut parts, context, notices);
+    Ok(parts)
+}
+
+/// Joins copies, and the rows that the user grouped, into groups.
+fn join_groups(parts: &mut [Examples], context: &Context, notices: &mut Vec<Notice>) {
+    let datas: Vec<&Data> = parts.iter().map(|part| part.data).collect();
+    let origins: Vec<(usize, usize)> =
+        parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
+    let mut sets =
+        copies::find(&origins.iter().map(|&(part, row)| (&parts[part].frame, row)).collect::<Vec<_>>(), context);
+    let locate = |index: usize| datas[origins[index].0].inputs.locate(origins[index].1);
+    note_copies(&sets.leaders(), parts, datas[0].inputs.noun(), locate, notices);
+
+    let (mut first_of_group, mut shared_groups) = (HashMap::default(), HashSet::default());
+    for (index, &(part, row)) in origins.iter().enumerate() {
+        let Some(group) = datas[part].groups.as_ref().map(|groups| groups.name(row)).filter(|group| !group.is_empty())
+        else {
+            continue;
+        };
+        let first = *first_of_group.entry(group).or_insert(index);
+        shared_groups.extend((origins[first].0 != part).then_some(group));
+        sets.join(first, index);
+    }
+    if !shared_groups.is_empty() {
+        let message = format!(
+            "The test rows share {} with the training rows, so the figures are too good. Move each group to one side.",
+            count(shared_groups.len(), "group")
+        );
+        notices.push(Notice::new(NoticeKind::GroupsOverlap, message));
+    }
+    let mut groups = sets.leaders().into_iter();
+    parts.iter_mut().for_each(|examples| examples.targets.groups = groups.by_ref().take(examples.rows.len()).collect());
+}
+
+/// The examples of one part, each row a group of its own.
+pub fn label<'d>(
+    data: &'d Data,
+    frame: Frame,
+    classes: &[String],
+    is_multi_label: bool,
+    notices: &mut Vec<Notice>,
+) -> Result<Examples<'d>> {
+    let (labels, noun) = (data.labels()?, data.inputs.noun());
+    if is_multi_label != data.layout.tagging.is_some() {
+        let error = Error::input(format!(
+            "the model gives {} per row, and these labels do not",
+            if is_multi_label { "several labels" } else { "one label" }
+        ));
+        return Err(error.at(&data.path).help("give the labels as the training data did"));
+    }
+    let (class_of, tags) = match is_multi_label {
+        true => tag(labels, frame.rows, classes, notices),
+        false => (labels.names().map(|name| find_class(classes, name)).collect(), Vec::new()),
+    };
+    let (rows, others): (Vec<usize>, Vec<usize>) =
+        usable(data, &frame).partition(|&row| class_of[labels.code(row)].is_some());
+    let (unlabelled, unknown): (Vec<usize>, Vec<usize>) = others.iter().partition(|&&row| labels.name(row).is_empty());
+    let unknown_names = || {
+        names(
+            labels
+                .names()
+                .zip(labels.counts(unknown.iter().copied()))
+                .filter(|&(_, rows)| rows > 0)
+                .map(|(name, _)| name),
+        )
+    };
+    if rows.is_empty() {
+        return Err(match frame.unreadable.first_key_value() {
+            _ if !unknown.is_empty() => {
+                Error::input(format!("none of the labels {} is a class of the model", unknown_names()))
+                    .at(&data.path)
+                    .help(format!("the classes are {}", names(classes)))
+            }
+            Some((&row, error)) => error.clone().at(data.inputs.place(row)),
+            None => Error::input(format!("no {noun} has a label"))
+                .at(&data.path)
+                .help("to label new data, use sortal predict"),
+        });
+    }
+
+    notices.extend(unreadable(data, &frame));
+    if !unlabelled.is_empty() {
+        let which = list(unlabelled.iter().map(|&row| data.inputs.locate(row)), 3);
+        notices.push(Notice::new(
+            NoticeKind::MissingLabels,
+            format!("Skipped {} with no label: {which}.", count(unlabelled.len(), noun)),
+        ));
+    }
+    if !unknown.is_empty() {
+        let (skipped, which) = (count(unknown.len(), noun), unknown_names());
+        let message = format!(
+            "Skipped {skipped} labelled {which}, which the model was not trained on and would always get wrong."
+        );
+        notices.push(Notice::new(NoticeKind::UnknownClasses, message));
+    }
+    let known = rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect();
+    Ok(Examples { tags, ..Examples::new(data, frame, rows, known, classes.len() + usize::from(is_multi_label)) })
+}
+
+/// The examples of one block of a larger whole, which may have none.
+pub fn labelled<'d>(data: &'d Data, frame: Frame, classes: &[String]) -> Result<Examples<'d>> {
+    let labels = data.labels()?;
+    let class_of: Vec<Option<usize>> = labels.names().map(|name| find_class(classes, name)).collect();
+    let known = usable(data, &frame).filter_map(|row| Some((row, class_of[labels.code(row)]? as u32)));
+    let (rows, labels): (Vec<usize>, Vec<u32>) = known.unzip();
+    Ok(Examples::new(data, frame, rows, labels, classes.len()))
+}
+
+fn unreadable(data: &Data, frame: &Frame) -> Option<Notice> {
+    let which = list(frame.unreadable.iter().map(|(&row, error)| format!("{} ({error})", data.inputs.locate(row))), 20);
+    let amount = count(frame.unreadable.len(), data.inputs.noun());
+    (!frame.unreadable.is_empty())
+        .then(|| Notice::new(NoticeKind::Unreadable, format!("Skipped {amount} that could not be read: {which}.")))
+}
+
+/// Among some rows: the places of those with a known label, and their targets for each head.
+pub type Labelled = (Vec<usize>, Vec<Targets>);
+
+/// Every readable row, and what is known of their labels.
+pub fn with_optional_labels<'d>(
+    data: &'d Data,
+    frame: Frame,
+    classes: &[String],
+    is_multi_label: bool,
+    context: &Context,
+    notices: &mut Vec<Notice>,
+) -> Result<(Examples<'d>, Option<Labelled>)> {
+    if let Some((&row, error)) = frame.unreadable.first_key_value().filter(|_| frame.unreadable.len() == frame.rows) {
+        return Err(error.clone().at(data.inputs.place(row)));
+    }
+    let outline =
+        Frame { rows: frame.rows, columns: Vec::new(), miniatures: None, unreadable: frame.unreadable.clone() };
+    let mut found = Vec::new();
+    // Labels that name no class, such as folders called after days, are no labels.
+    let labelled = label(data, outline, classes, is_multi_label, &mut found).ok();
+    notices.extend(unreadable(data, &frame));
+    notices.extend(found.into_iter().filter(|notice| notice.kind == NoticeKind::UnknownClasses));
+    let mut all = Examples::unlabelled(data, frame);
+    join_groups(std::slice::from_mut(&mut all), context, &mut Vec::new());
+    let labelled = labelled.map(|mut known| {
+        known.targets.weights = vec![1.0; known.rows.len()];
+        (
+            known.rows.iter().map(|row| all.rows.partition_point(|other| other < row)).collect(),
+            known.all_for_testing().heads(),
+        )
+    });
+    Ok((all, labelled))
+}
+
+/// For each distinct set of labels its rarest, by which rows are split; and for each label, 0 or 1 per row.
+fn tag(
+    labels: &Categories,
+    rows: usize,
+    classes: &[String],
+    notices: &mut Vec<Notice>,
+) -> (Vec<Option<usize>>, Vec<Vec<u32>>) {
+    let mut unknown = BTreeSet::new();
+    let mut known = |name| find_class(classes, name).or_else(|| unknown.replace(name).and(None));
+    let sets: Vec<Vec<usize>> =
+        labels.names().map(|set| set.split_terminator(TAG_SEPARATOR).filter_map(&mut known).collect()).collect();
+    if !unknown.is_empty() {
+        notices.push(Notice::new(
+            NoticeKind::UnknownClasses,
+            format!("The model was not trained on {}, so the figures leave that out.", names(unknown)),
+        ));
+    }
+    let mut tags = vec![vec![0; rows]; classes.len()];
+    (0..rows).for_each(|row| sets[labels.code(row)].iter().for_each(|&tag| tags[tag][row] = 1));
+    let sizes: Vec<u32> = tags.iter().map(|tag| tag.iter().sum()).collect();
+    (sets.iter().map(|set| set.iter().copied().min_by_key(|&tag| sizes[tag]).or(Some(classes.len()))).collect(), tags)
+}
+
+/// `leaders` has the first copy of each example, counting through all parts.
+fn note_copies(
+    leaders: &[usize],
+    parts: &[Examples],
+    noun: &str,
+    locate: impl Fn(usize) -> String,
+    notices: &mut Vec<Notice>,
+) {
+    let labels: Vec<u32> = parts.iter().flat_map(|examples| &examples.targets.labels).copied().collect();
+    let first_part = parts[0].rows.len();
+    let mut note = |kind: NoticeKind, is_meant: &dyn Fn(usize, usize) -> bool, finding: &str, advice: &str| {
+        let found: Vec<usize> =
+            (0..leaders.len()).filter(|&index| leaders[index] != index && is_meant(index, leaders[index])).collect();
+        if let Some(&index) = found.first() {
+            let (amount, example) =
+                (count(found.len(), noun), format!("{} repeats {}", locate(index), locate(leaders[index])));
+            notices.push(Notice::new(kind, format!("Found {amount} {finding} ({example}). {advice}")));
+        }
+    };
+    note(
+        NoticeKind::Duplicates,
+        &|index, _| index < first_part,
+        "copied from another",
+        if parts[0].data.times.is_some() {
+            "Copies count as one in the intervals."
+        } else {
+            "Copies are kept together and count as one in the intervals."
+        },
+    );
+    note(
+        NoticeKind::Overlap,
+        &|index, leader| index >= first_part && leader < first_part,
+        "in the test or validation part copied from the training part",
+        "They make the figures look better than they are; remove them from one side.",
+    );
+    note(
+        NoticeKind::ConflictingLabels,
+        &|index, leader| labels[index] != labels[leader],
+        "copied under another label",
+        "Check which label is right.",
+    );
+}

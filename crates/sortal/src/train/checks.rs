@@ -1,0 +1,214 @@
+//! What a careful person would look for in the training rows and in the fit.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use sortal_core::flags::{CLASS_WEIGHT, COSTS, IGNORE, SET, TEST_SIZE, TIME};
+use sortal_core::{Error, Result};
+
+use super::featurise::Featurised;
+use super::run::Run;
+use crate::data::cell::folded;
+use crate::data::frame::Column;
+use crate::data::view::ColumnView;
+use crate::features::outlier_bounds;
+use crate::models::{Scorer, Stop};
+use crate::notice::{Notice, NoticeKind};
+use crate::select::{Ensemble, Member};
+use crate::split::{Rows, Targets, Training};
+use crate::stats::{argmax, class_totals};
+use crate::words::{count, list, names, quoted};
+
+pub fn of_rows(run: &Run, featurised: &Featurised, training: &Rows<Training>) -> Vec<Notice> {
+    let columns = featurised.extractor.column_names();
+    let has_costs = run.decisions.choose_labels() || run.request.balances_classes;
+    outliers(training, &columns)
+        .into_iter()
+        .chain(of_classes(training, &featurised.classes, &columns, has_costs))
+        .collect()
+}
+
+fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String], has_costs: bool) -> Vec<Notice> {
+    const FEW_EXAMPLES: f64 = 10.0;
+    const UNEVEN: f64 = 5.0;
+    let mut notices = Vec::new();
+    let rows_by_class =
+        |targets: &Targets| class_totals(&targets.labels, &vec![1.0; training.count()], training.classes());
+    let sizes: Vec<f64> = training
+        .heads()
+        .iter()
+        .flat_map(|targets| rows_by_class(targets).split_off(training.is_multi_label().into()))
+        .collect();
+    let small: Vec<&String> =
+        classes.iter().zip(&sizes).filter(|&(_, &size)| size < FEW_EXAMPLES).map(|(class, _)| class).collect();
+    if !small.is_empty() {
+        let message = format!(
+            "Fewer than {FEW_EXAMPLES} training examples for {}: too few to learn or to judge well. Add more if you can.",
+            names(small)
+        );
+        notices.push(Notice::new(NoticeKind::RareClasses, message));
+    }
+    let (largest, smallest) = (argmax(&sizes), argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>()));
+    if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs && !training.is_multi_label() {
+        let (times, large, small) =
+            (sizes[largest] / sizes[smallest], quoted(&classes[largest]), quoted(&classes[smallest]));
+        let advice =
+            format!("If missing a rare class is the worse mistake, say so with {COSTS} or {CLASS_WEIGHT} balanced.");
+        notices.push(Notice::new(
+            NoticeKind::Imbalance,
+            format!("{large} is {times:.0} times as common as {small}, so accuracy flatters. {advice}"),
+        ));
+    }
+    let mut by_spelling: HashMap<String, &String> = HashMap::default();
+    if let Some((first, second)) =
+        classes.iter().find_map(|class| Some((by_spelling.insert(folded(class), class)?, class)))
+    {
+        let message = format!(
+            "{} and {} differ only in letter case, and count as two classes. Respell one if they are the same.",
+            quoted(first),
+            quoted(second)
+        );
+        notices.push(Notice::new(NoticeKind::LabelCase, message));
+    }
+    if !training.is_multi_label() {
+        notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
+    }
+    notices
+}
+
+/// A sizeable class within one group can be neither tested nor calibrated.
+pub fn of_groups(training: &Rows<Training>, classes: &[String]) -> Result<()> {
+    let Targets { labels, groups, .. } = training.targets();
+    let mut by_class = vec![Vec::new(); classes.len() + 1];
+    labels.iter().zip(groups).for_each(|(&label, &group)| by_class[label as usize].push(group));
+    let is_confined = |groups: &Vec<usize>| groups.len() >= 10 && groups.iter().all(|&group| group == groups[0]);
+    let confined: Vec<&String> =
+        classes.iter().zip(&by_class).filter(|(_, groups)| is_confined(groups)).map(|(class, _)| class).collect();
+    if confined.is_empty() || training.is_multi_label() {
+        return Ok(());
+    }
+    let error = Error::input(format!(
+        "all training rows of {} lie in one group, so the model cannot be checked on them",
+        names(confined)
+    ));
+    Err(error.help("every class needs rows from several groups; use finer groups, or add data"))
+}
+
+/// A class that first occurs among the test rows cannot be learned, and one moment cannot be split.
+pub fn of_times(training: &Rows<Training>, classes: &[String]) -> Result<()> {
+    let Targets { times, .. } = training.targets();
+    if times.iter().all(|&time| time == times[0]) {
+        return Err(Error::input("all rows are from one moment")
+            .help(format!("name another column with {TIME}, or leave it out")));
+    }
+    if training.is_multi_label() {
+        return Ok(());
+    }
+    let totals = training.targets().class_totals(classes.len());
+    let late: Vec<&String> =
+        classes.iter().zip(totals).filter(|&(_, total)| total == 0.0).map(|(class, _)| class).collect();
+    if late.is_empty() {
+        return Ok(());
+    }
+    let error = Error::input(format!("only the latest rows, which are kept aside to test, have {}", names(late)));
+    Err(error.help(format!("check that {TIME} does not follow the label, or give a smaller {TEST_SIZE}")))
+}
+
+/// Numbers so far from the rest of their column that they look like mistakes.
+fn outliers(training: &Rows<Training>, columns: &[String]) -> Option<Notice> {
+    let view = training.view();
+    let furthest = |(ColumnView { column, rows }, name): (ColumnView, &String)| {
+        let Column::Numbers(numbers) = column else { return None };
+        let [low, high] = outlier_bounds(numbers, rows)?;
+        let excess = |row: usize| (numbers[row] - numbers[row].clamp(low, high)).abs().max(0.0);
+        let (position, &row) = rows.iter().enumerate().max_by(|a, b| excess(*a.1).total_cmp(&excess(*b.1)))?;
+        Some(format!("{} in {} ({})", numbers[row], quoted(name), training.origin().locate(position)))
+    };
+    let found: Vec<String> = Vec::from_iter(view.columns()).into_par_iter().zip(columns).filter_map(furthest).collect();
+    let advice = "If they are mistakes, or stand for a missing value, empty those cells.";
+    (!found.is_empty()).then(|| {
+        Notice::new(
+            NoticeKind::Outliers,
+            format!("Some numbers lie very far from the rest, such as {}. {advice}", list(found, 3)),
+        )
+    })
+}
+
+/// Columns that alone remove nine in ten of the mistakes of always guessing the commonest class.
+fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_error: f64) -> Option<Notice> {
+    const MIN_ROWS: usize = 50;
+    const MAX_ROWS: usize = 20_000;
+    let step = training.count().div_ceil(MAX_ROWS);
+    let sample = training.select(&Vec::from_iter((0..training.count()).step_by(step)));
+    let (view, labels) = (sample.view(), &sample.targets().labels);
+    let mistakes_allowed = 0.1 * guessing_error * sample.count() as f64;
+    let gives_away = |column: ColumnView| {
+        bins(column, training.classes())
+            .is_some_and(|bins| (left_out_mistakes(&bins, labels) as f64) < mistakes_allowed)
+    };
+    let found: Vec<&String> = Vec::from_iter(view.columns())
+        .into_par_iter()
+        .zip(names_of_columns)
+        .filter(|&(column, _)| gives_away(column))
+        .map(|(_, name)| name)
+        .collect();
+    let advice =
+        format!("If it is known only after the label is, the figures are too good: leave it out with {IGNORE}.");
+    (sample.count() >= MIN_ROWS && mistakes_allowed > 1.0 && !found.is_empty()).then(|| {
+        Notice::new(
+            NoticeKind::Leak,
+            format!("One column alone all but gives the label away: {}. {advice}", names(found)),
+        )
+    })
+}
+
+/// Each row's category, or its place among ranges of about equal size.
+fn bins(ColumnView { column, rows }: ColumnView, classes: usize) -> Option<Vec<usize>> {
+    match column {
+        Column::Categories(categories) => Some(rows.iter().map(|&row| categories.code(row)).collect()),
+        Column::Numbers(numbers) | Column::Dates(numbers) => {
+            let mut sorted: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
+            sorted.sort_unstable_by(f64::total_cmp);
+            let edges: Vec<f64> = sorted.iter().copied().step_by((sorted.len() / (32 * classes)).max(4)).collect();
+            let bin =
+                |value: f64| edges.partition_point(|&edge| edge < value) + edges.partition_point(|&edge| edge <= value);
+            Some(rows.iter().map(|&row| if numbers[row].is_nan() { usize::MAX } else { bin(numbers[row]) }).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The rows whose label is not the commonest among the other rows of their bin.
+fn left_out_mistakes(bins: &[usize], labels: &[u32]) -> usize {
+    let mut pairs: Vec<(usize, u32)> = bins.iter().copied().zip(labels.iter().copied()).collect();
+    pairs.sort_unstable();
+    let in_bin = |bin: &[(usize, u32)]| {
+        let mut sizes: Vec<usize> = bin.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
+        sizes.sort_unstable_by(|a, b| b.cmp(a));
+        bin.len() - if sizes[0] > 1 + sizes.get(1).unwrap_or(&0) { sizes[0] } else { 0 }
+    };
+    pairs.chunk_by(|a, b| a.0 == b.0).map(in_bin).sum()
+}
+
+pub fn of_solvers(ensemble: &Ensemble) -> Vec<Notice> {
+    let of_member = |member: &Member| {
+        let end = member
+            .models
+            .iter()
+            .flat_map(|model| &model.heads.classifiers)
+            .filter_map(Scorer::convergence)
+            .find(|end| end.stop != Stop::Converged)?;
+        let remedy = if end.stop == Stop::IterationLimit {
+            format!("Allow more with {SET} max_iter=N")
+        } else {
+            "Try a smaller C".into()
+        };
+        let message = format!(
+            "The solver of {} stopped after {} without converging. {remedy}.",
+            member.id,
+            count(end.iterations, "iteration")
+        );
+        Some(Notice::new(NoticeKind::NotConverged, message))
+    };
+    ensemble.members.iter().filter_map(of_member).collect()
+}

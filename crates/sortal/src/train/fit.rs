@@ -1,0 +1,127 @@
+//! Chooses, fits and calibrates a predictor on featurised data. No diagnostic is paid for here.
+
+use sortal_core::{Result, Task, Unit};
+
+use super::featurise::Featurised;
+use super::networks::{self, Learned};
+use super::run::Run;
+use super::{checks, distributed};
+use crate::calibrate::Calibrator;
+use crate::decide::{Evidence, Rules};
+use crate::features::{Plan, Style};
+use crate::models::network::NetworkRun;
+use crate::novelty::Novelty;
+use crate::predict::{Head, Predictor};
+use crate::select::{self, Ensemble, Leader, Selection, Standing};
+use crate::split::{Fold, HeldOut, RowCounts, Rows, Split, Validation};
+
+/// How a predictor came about.
+pub struct Fit<'a> {
+    pub folds: Vec<Fold<'a>>,
+    /// The folds' validation rows, end to end.
+    pub held_out: Rows<'a, Validation>,
+    /// Each head's scores of those rows, and their cross-fitted probabilities.
+    pub scores: Vec<HeldOut>,
+    pub probabilities: Vec<HeldOut>,
+    pub rules: Rules,
+    pub counts: RowCounts,
+    pub leaderboard: Vec<Standing>,
+    pub leader: Option<Leader>,
+    pub network: Option<NetworkRun>,
+    /// Whether the features themselves were learned from the training rows.
+    pub has_learned_features: bool,
+    /// Shows progress for as long as the run goes on.
+    _task: Task,
+}
+
+/// The predictor's cut-offs are left to [`policies`].
+pub fn predictor<'a>(
+    run: &mut Run,
+    featurised: &Featurised,
+    split: &Split<'a>,
+    learned: Learned,
+) -> Result<(Predictor, Fit<'a>)> {
+    let Featurised { extractor, classes, parts, .. } = featurised;
+    let data = parts.main.data;
+    run.request.scores_all_rows = split.test.is_none() && run.needs_figures;
+    let has_learned_features = learned.member.is_some();
+    let mut selection = match learned.member {
+        Some(member) => already_fitted(Ensemble::of(member), networks::calibration_fold(run, split)?),
+        None => select::select(&split.training, split.given_fold(), &run.request, run.context, &mut run.notices)
+            .map_err(|error| error.at(&data.path))?,
+    };
+    let mut network = learned.run;
+    if let Some(log) = &selection.ensemble.members[0].first().heads.log {
+        let [fitting, stopping] = selection.fold_rows;
+        network =
+            Some(networks::describe(run, &log.history, [fitting, stopping, selection.folds[0].validation.count()]));
+    }
+    let mut counts = split.counts;
+    let mut rules = run.rules(&split.training, classes)?;
+    if let Some(cluster) = run.cluster {
+        let survey = distributed::refit(run, cluster, featurised, &split.training, &mut selection)?;
+        counts.train = survey.rows;
+        counts.skipped = survey.skipped;
+        rules = Rules::new(run.decisions, &[survey.totals], classes, false, run.request.balances_classes)?;
+    }
+    let Selection { ensemble, held_out: mut scores, folds, leaderboard, leader, .. } = selection;
+    let held_out = Fold::held_out(&folds);
+    // The final model never saw a validation part, so it can be calibrated on its own scores.
+    if split.validation.is_some() && ensemble.members.len() == 1 {
+        scores = held_out.scored(ensemble.scores(&held_out.view()));
+    }
+    run.notices.extend(checks::of_solvers(&ensemble));
+
+    let _task = run.context.task("Calibrating and testing", 0, Unit::Items);
+    let mut heads = Vec::new();
+    let mut probabilities = Vec::new();
+    for (scores, policy) in scores.iter().zip(&rules.policies) {
+        let (calibrator, calibrated) = Calibrator::choose(run.options.calibrating.calibration, scores);
+        heads.push(Head { calibrator, policy: policy.clone() });
+        probabilities.push(calibrated);
+    }
+    let predictor = Predictor {
+        classes: classes.clone(),
+        layout: data.layout.clone(),
+        extractor: extractor.clone(),
+        ensemble,
+        heads,
+    };
+    let fit = Fit {
+        folds,
+        held_out,
+        scores,
+        probabilities,
+        rules,
+        counts,
+        leaderboard,
+        leader,
+        network,
+        has_learned_features,
+        _task,
+    };
+    Ok((predictor, fit))
+}
+
+/// Of a model that was fitted without the fold's validation rows.
+fn already_fitted(ensemble: Ensemble, fold: Fold) -> Selection {
+    Selection {
+        held_out: fold.validation.scored(ensemble.scores(&fold.validation.view())),
+        fold_rows: [fold.training.count(), 0],
+        folds: vec![fold],
+        ensemble,
+        leaderboard: Vec::new(),
+        plan: Plan::new(Style::Scaled, 0),
+        leader: None,
+    }
+}
+
+/// Fits each head's cut-offs: on the reserved rows if there are any, with the folds' evidence as the guide.
+pub fn policies(predictor: &mut Predictor, novelty: &Novelty, split: &Split, fit: &Fit, out_of_fold: &[Evidence]) {
+    let reserved = split.reserved.as_ref().map(|rows| {
+        Evidence::of_heads(rows.scored(predictor.probabilities(&rows.view())), &novelty.are_familiar(&rows.view()))
+    });
+    for (index, head) in predictor.heads.iter_mut().enumerate() {
+        head.policy = fit.rules.fit(&head.policy, &out_of_fold[index], reserved.as_ref().map(|heads| &heads[index]));
+    }
+}

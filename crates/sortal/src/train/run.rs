@@ -1,0 +1,128 @@
+//! What the stages of one training share.
+
+use std::time::{Duration, Instant};
+
+use sortal_core::{Context, Result};
+
+use super::featurise::Featurised;
+use super::{Cluster, Trainer, checks, compatibility, distributed};
+use crate::calibrate::Calibration;
+use crate::data::Data;
+use crate::decide::{Decisions, Rules};
+use crate::features::FeatureChoice;
+use crate::models::family::Family;
+use crate::models::network::{Mlp, NetworkKind, Recipe};
+use crate::notice::Notice;
+use crate::options;
+use crate::select::Request;
+use crate::split::{Rows, SplitPlan, Training};
+
+const TEST_SHARE: f64 = 0.2;
+/// The share of a time limit that goes to choosing and fitting; the rest is for what follows.
+const SEARCH_SHARE: f64 = 0.85;
+
+pub struct Run<'a> {
+    pub options: &'a options::Training,
+    pub decisions: &'a Decisions,
+    pub context: &'a Context,
+    pub cluster: Option<&'a dyn Cluster>,
+    pub needs_figures: bool,
+    /// Of a network that learns from pictures, until it turns out that it does not help.
+    pub picture_network: Option<Recipe>,
+    pub request: Request,
+    pub notices: Vec<Notice>,
+    time_limit: Option<Duration>,
+    started: Instant,
+}
+
+impl<'a> Run<'a> {
+    /// Checks all that can be checked before the slow work begins.
+    pub fn new(
+        trainer: &'a Trainer,
+        data: &Data,
+        cluster: Option<&'a dyn Cluster>,
+        needs_figures: bool,
+    ) -> Result<Self> {
+        let Trainer { options, decisions, checkpoints, context } = trainer;
+        let recipe = compatibility::recipe(trainer)?;
+        sortal_nn::check_device(context.device())?;
+        let mut request = Request {
+            fixed: options.settings(),
+            multiclass: options.multiclass,
+            reduce: options.reduce()?,
+            encodes_targets: options.features.features.contains(&FeatureChoice::TargetEncoding),
+            calibrates: options.calibrating.calibration != Calibration::None,
+            balances_classes: options.class_weight.is_some(),
+            checkpoints: checkpoints.clone(),
+            ..Request::default()
+        };
+        let picture_network = recipe.clone().filter(|recipe| recipe.kind != NetworkKind::Mlp);
+        if picture_network.is_none() {
+            // Settings without a model are for the model that the search starts from.
+            let name = options.named_model().or((!request.fixed.is_empty()).then_some("logistic"));
+            request.family = name.map(Family::named).transpose()?;
+            if let Some(recipe) = &recipe {
+                request.fixed = Mlp::params(recipe);
+            }
+            if let Some(family) = request.family {
+                family.validating(&request.fixed)?;
+            }
+        }
+        compatibility::with_data(trainer, data)?;
+        if cluster.is_some() {
+            distributed::check(options, &request, data)?;
+        }
+        let notices = data.parts().iter().flat_map(|part| part.notices.clone()).collect();
+        let time_limit = options.duration()?;
+        let mut run = Self {
+            options,
+            decisions,
+            context,
+            cluster,
+            needs_figures,
+            picture_network,
+            request,
+            notices,
+            time_limit,
+            started: Instant::now(),
+        };
+        run.restart_clock();
+        Ok(run)
+    }
+
+    /// The time limit counts from now, since reading pictures is not part of it.
+    pub fn restart_clock(&mut self) {
+        self.started = Instant::now();
+        self.request.deadline = self.time_limit.map(|limit| self.started + limit.mul_f64(SEARCH_SHARE));
+    }
+
+    pub fn end(&self) -> Option<Instant> {
+        self.time_limit.map(|limit| self.started + limit)
+    }
+
+    /// When this `share` of the time limit will have passed, from now.
+    pub fn after_share(&self, share: f64) -> Option<Instant> {
+        self.time_limit.map(|limit| Instant::now() + limit.mul_f64(share))
+    }
+
+    pub fn rules(&self, training: &Rows<Training>, classes: &[String]) -> Result<Rules> {
+        let totals: Vec<_> = training.heads().iter().map(|targets| targets.class_totals(training.classes())).collect();
+        Rules::new(self.decisions, &totals, classes, training.is_multi_label(), self.request.balances_classes)
+    }
+
+    pub fn plan_split(&self, Featurised { classes, parts, .. }: &Featurised) -> Result<SplitPlan> {
+        let reserved_share = |training: &Rows<Training>| {
+            // On a cluster the model is fitted on every row of the sample, and on more.
+            Ok(self.rules(training, classes)?.reserved_share(training.count()).filter(|_| self.cluster.is_none()))
+        };
+        let plan = SplitPlan::new(parts, self.options.test_size.unwrap_or(TEST_SHARE), reserved_share, self.context)?;
+        let data = parts.main.data;
+        if data.groups.is_some() {
+            checks::of_groups(&plan.apply(parts).training, classes).map_err(|error| error.at(&data.path))?;
+        }
+        if data.times.is_some() {
+            checks::of_times(&plan.apply(parts).training, classes).map_err(|error| error.at(&data.path))?;
+        }
+        Ok(plan)
+    }
+}
