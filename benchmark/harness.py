@@ -124,9 +124,16 @@ def fashion_rows(part: str) -> tuple[Any, Any]:
 
 
 def stored_model(path: Path) -> tuple[Any, dict[str, Any]]:
-    """The manifest and tensors of a model file, read with safetensors' own reader."""
+    """The predictor and the tensors of a model file, read with safetensors' own reader."""
     from safetensors import safe_open
 
     with safe_open(path, "numpy") as file:
         names = file.keys()
-        return json.loads(file.metadata()["sortal"])["model"], {name: file.get_tensor(name) for name in names}
+        return json.loads(file.metadata()["sortal"])["predictor"], {name: file.get_tensor(name) for name in names}
+
+
+def stored_heads(predictor: Any) -> Any:
+    """The hidden layers and the classifiers of a predictor that neither blends nor averages."""
+    [member] = predictor["ensemble"]["members"]
+    [model] = member["models"]
+    return model["heads"]

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from benchmark.harness import Figure, fashion_arguments, fashion_rows, measure, peer, sortal, stored_model
+from benchmark.harness import Figure, fashion_arguments, fashion_rows, measure, peer, sortal, stored_heads, stored_model
 from benchmark.peers import softmax_objective
 
 ROUNDS = 3
@@ -74,7 +74,7 @@ def softmax(_: Path, scratch: Path) -> Iterator[Figure]:
     settings = ["--features", "pixels", "--model", "logistic", "--set", "C=1", "--calibration", "none"]
     run = sortal("train", *fashion_arguments(), *settings, "-o", model)
     manifest, tensors = stored_model(model)
-    linear = manifest["ensemble"]["members"][0]["heads"][0]["model"]["linear"]
+    linear = stored_heads(manifest)["classifiers"][0]["model"]["linear"]
     objective = softmax_objective(*fashion_rows("train"), tensors[linear["weights"]], linear["intercepts"])
     yield Figure("Softmax on Fashion-MNIST, objective", objective, at_most=0.35, note=str(run))
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmark.harness import stored_model
+from benchmark.harness import stored_heads, stored_model
 
 ACTIVATIONS = {"identity": lambda x: x, "relu": functional.relu, "gelu": functional.gelu, "tanh": torch.tanh}
 
@@ -20,8 +20,7 @@ class Twin(nn.Module):
         super().__init__()
         manifest, self.tensors = stored_model(path)
         self.weights = nn.ParameterDict()
-        member = manifest["ensemble"]["members"][0]
-        head = member["heads"][0]["model"]["linear"]
+        head = stored_heads(manifest)["classifiers"][0]["model"]["linear"]
         self.tensors |= {"head": self.tensors[head["weights"]].T, "intercepts": head["intercepts"]}
         self.layers = [
             *self._body(manifest),
@@ -30,9 +29,9 @@ class Twin(nn.Module):
         self._register(self.layers)
 
     def _body(self, manifest: Mapping[str, Any]) -> list[Any]:
-        if hidden := manifest["ensemble"]["members"][0].get("hidden"):
+        if hidden := stored_heads(manifest)["hidden"]:
             return [{"flatten": {}}, *hidden["layers"]]
-        [(kind, settings)] = manifest["extractor"]["pictures"]["maps"][0].items()
+        [(kind, settings)] = manifest["extractor"]["featurisers"][0]["pictures"]["maps"][0].items()
         if kind == "pixels":
             return [{"flatten": {}}]
         network = settings["network"]

@@ -47,3 +47,16 @@ def test_what_cannot_fit_is_skipped_with_a_notice(sortal):
 def test_designed_features_win_on_bars(sortal):
     result = sortal.json("train", picture_folder("bars", per_class=30))
     assert result["model"]["features"] == ["hog", "pixels"] and value(result, "accuracy") == 1
+
+
+def test_target_encoding_learns_many_categories_and_leaks_no_label(sortal):
+    random = np.random.default_rng(0)
+    code, noise = random.integers(600, size=(2, 6000))
+    odds = random.normal(scale=3, size=600)[code]
+    table = pd.DataFrame({"code": code, "noise": noise * 7 + code % 5, "y": odds + random.logistic(size=6000) > 0})
+    arguments = ["train", save(table), "--target", "y", "--categories", "code,noise", "--model", "boosting"]
+    plain, encoded = sortal.json(*arguments), sortal.json(*arguments, "--features", "target-encoding")
+    # A tree tells only 254 categories apart by itself.
+    assert value(encoded, "log_loss") < 0.9 * value(plain, "log_loss")
+    reliance = dict(encoded["model"]["insight"]["reliance"])
+    assert reliance["noise"] < reliance["code"] / 5

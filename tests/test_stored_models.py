@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xxhash
+from conftest import PENGUINS, blobs, save
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from stored.make import CASES, HERE, new_rows
@@ -50,6 +51,40 @@ def test_the_format_is_as_documented_and_a_newer_one_is_refused(sortal):
     message = sortal.fails("inspect", rewritten(lambda _: '{"format": 99, "model": "anything"}'))
     assert "newer format 99" in message and "upgrade Sortal" in message
     assert "manifest is not valid" in sortal.fails("inspect", rewritten(lambda _: '{"format":1,"model":' + "[" * 10**5))
+
+
+def header(path):
+    with safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["sortal"]), set(file.keys())
+
+
+def test_format_3_has_three_sections_and_names_each_tensor_by_its_place(sortal):
+    sortal("train", PENGUINS, "--target", "species", "--model", "logistic")
+    manifest, names = header("model.sortal")
+    assert list(manifest) == ["format", "predictor", "monitoring", "report"] and manifest["format"] == 3
+    for name in names - {"checksum"}:
+        value = manifest
+        for key in name.split("."):
+            value = value[int(key) if isinstance(value, list) else key]
+        assert value == name
+    assert "predictor.ensemble.members.0.models.0.heads.classifiers.0.model.linear.weights" in names
+
+
+def test_the_header_does_not_grow_with_the_categories(sortal):
+    def header_length(categories):
+        table = blobs(6000).assign(code=[f"code{at % categories}x" for at in range(6000)])
+        sortal("train", save(table), "--target", "y", "--model", "tree", "--categories", "code")
+        return struct.unpack("<Q", Path("model.sortal").read_bytes()[:8])[0]
+
+    assert header_length(2000) < header_length(30) + 500
+
+
+@pytest.mark.parametrize("name", ["every-column", "mlp", "pictures-and-columns"])
+def test_an_older_model_is_saved_again_in_the_newest_format(sortal, name):
+    older, rows = HERE / f"{name}.sortal", HERE / "new.csv"
+    sortal("policy", older, "-o", "again.sortal")
+    assert header(older)[0]["format"] < header("again.sortal")[0]["format"] == 3
+    assert sortal.json("predict", "again.sortal", rows) == sortal.json("predict", older, rows)
 
 
 def test_a_flipped_bit_or_a_cut_is_refused(sortal):

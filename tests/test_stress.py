@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import norm
 from test_backbones import small_network
 
-from benchmark.harness import stored_model
+from benchmark.harness import stored_heads, stored_model
 from benchmark.twins import Twin
 
 CORRUPTIONS = ["noise", "blur", "brightness", "contrast", "jpeg", "rotation", "occlusion"]
@@ -68,7 +68,7 @@ def test_the_worst_case_in_a_table_is_the_margin_less_the_dual_norm(sortal, kind
     sortal("train", save(table), "--target", "y", "--model", "logistic", "--calibration", "none")
     table.loc[::5, "x1"] = np.nan
     manifest, tensors = stored_model(Path("model.sortal"))
-    weights = tensors[manifest["ensemble"]["members"][0]["heads"][0]["model"]["linear"]["weights"]][:4, 0]
+    weights = tensors[stored_heads(manifest)["classifiers"][0]["model"]["linear"]["weights"]][:4, 0]
     predicted = sortal.predict(save(table, "gaps.csv"))
     margins = np.log(predicted.p_c1 / predicted.p_c0) * np.where(table.y == "c1", 1, -1)
     reach = 0.3 * np.linalg.norm(table.iloc[:, :4].notna() * weights, dual, axis=1)

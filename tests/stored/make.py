@@ -49,6 +49,12 @@ CASES = {
     "vit": f"{PICTURES} --model vit --set width=4 --set depth=1 --set heads=2",
     "finetune": f"{PICTURES} --features resnet --model finetune --set early_stopping=false --epochs 2",
     "clip": f"{PICTURES} --features clip --model logistic",
+    "format-3-blend": "blend.csv --target y",
+    "format-3-every-column": "rows.csv --target y --ignore tags --features pixels --model logistic --coverage 0.8",
+    "format-3-folds": f"{NUMBERS} --model mlp --set hidden_layer_sizes=6 --set folds=2",
+    "format-3-time": "two.csv --target y --ignore day,note,tags,picture,weight --time size --test-size 0 --model tree",
+    "format-3-target-encoding": f"{NUMBERS} --model logistic --features target-encoding",
+    "format-3-finetune": f"{PICTURES} --features dinov2 --model finetune --set early_stopping=false --epochs 2",
 }
 
 
