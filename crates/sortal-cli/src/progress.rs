@@ -56,7 +56,8 @@ impl Meter for Bar {
         let Some(Ok(mut logged)) = self.logged.as_ref().map(Mutex::try_lock) else { return };
         if let Some(total) = self.bar.length().filter(|_| logged.elapsed() >= LOG_EVERY) {
             *logged = Instant::now();
-            let (done, left) = (100 * self.bar.position() / total, HumanDuration(self.bar.eta()));
+            let done = 100 * self.bar.position() / total;
+            let left = HumanDuration(self.bar.eta());
             drop(writeln!(
                 std::io::stderr(),
                 "{}: {done}%, about {left} left{}",

@@ -21,9 +21,10 @@ fn steers(c: char) -> bool {
 /// JSON with escapes also for the control characters that JSON allows raw.
 pub fn printable_json(json: String) -> String {
     let is_raw = |c: char| c > '~' && steers(c);
-    match json.contains(is_raw) {
-        true => json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect(),
-        false => json,
+    if json.contains(is_raw) {
+        json.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    } else {
+        json
     }
 }
 

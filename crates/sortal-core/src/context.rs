@@ -116,9 +116,10 @@ impl Context {
         if self.cancelled.load(Ordering::Relaxed) {
             return Err(Error::new(ErrorKind::Cancelled, "stopped on request"));
         }
-        match self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
-            true => Err(Error::new(ErrorKind::OutOfTime, "the time limit passed")),
-            false => Ok(()),
+        if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+            Err(Error::new(ErrorKind::OutOfTime, "the time limit passed"))
+        } else {
+            Ok(())
         }
     }
 
@@ -136,15 +137,21 @@ pub struct Task(Option<Box<dyn Meter>>);
 
 impl Task {
     pub fn set_total(&self, total: u64) {
-        self.0.iter().for_each(|meter| meter.set_total(total));
+        if let Some(meter) = &self.0 {
+            meter.set_total(total);
+        }
     }
 
     pub fn advance(&self, amount: u64) {
-        self.0.iter().for_each(|meter| meter.advance(amount));
+        if let Some(meter) = &self.0 {
+            meter.advance(amount);
+        }
     }
 
     pub fn remark(&self, text: &str) {
-        self.0.iter().for_each(|meter| meter.remark(text));
+        if let Some(meter) = &self.0 {
+            meter.remark(text);
+        }
     }
 }
 

@@ -36,7 +36,8 @@ impl Parts {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        let (manifest, mut hash) = (self.manifest.to_string(), xxhash_rust::xxh3::Xxh3::new());
+        let manifest = self.manifest.to_string();
+        let mut hash = xxhash_rust::xxh3::Xxh3::new();
         hash.update(manifest.as_bytes());
         let mut views = Vec::new();
         for (name, (dtype, shape, bytes)) in &self.tensors {
@@ -119,7 +120,8 @@ fn use_in_every_way(model: &Model, makes_pages: bool) -> Result<()> {
     let decisions = Decisions { coverage: Some(0.8), unfamiliar_rate: Some(0.1), ..Decisions::default() };
     drop(model.with_policy(&decisions).map(|changed| changed.change_from(model).table()));
     let path = crate::stored().join(if model.example_input().ends_with(".svm") { "new.svm" } else { "new.csv" });
-    let (read, context) = (|| model.reader().read(&path), Context::default());
+    let read = || model.reader().read(&path);
+    let context = Context::default();
     model.predict(&read()?, &context)?;
     let evaluation = model.evaluate(read()?, &context);
     if makes_pages {

@@ -9,12 +9,14 @@ fn random_edits_to_sound_inputs_cause_no_panic() {
     const RUNS: usize = 2000;
     for target in &TARGETS {
         assert!((target.run)(target.seeds[0]), "{}", target.name);
-        let (rng, mut accepted) = (&mut Context::default().rng(target.name), 0);
+        let rng = &mut Context::default().rng(target.name);
+        let mut accepted = 0;
         for run in 0..RUNS {
             let seed = target.seeds[run % target.seeds.len()];
             let mut bytes = seed.to_vec();
             for _ in 0..rng.random_range(1..5) {
-                let (place, known) = (rng.random_range(0..bytes.len()), seed[rng.random_range(0..seed.len())]);
+                let place = rng.random_range(0..bytes.len());
+                let known = seed[rng.random_range(0..seed.len())];
                 match rng.random_range(0..4) {
                     0 => bytes.insert(place, known),
                     1 => bytes[place] = known,

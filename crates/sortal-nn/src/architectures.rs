@@ -46,10 +46,7 @@ fn dense([inputs, outputs]: [usize; 2], gain: f32, activation: Activation, rng: 
 }
 
 fn check_size(parameters: usize) -> Result<()> {
-    match parameters > MAX_PARAMETERS {
-        true => Err(too_large("more than 100 million weights")),
-        false => Ok(()),
-    }
+    if parameters > MAX_PARAMETERS { Err(too_large("more than 100 million weights")) } else { Ok(()) }
 }
 
 fn too_large(what: &str) -> Error {
@@ -98,7 +95,8 @@ impl Cnn<'_> {
     pub fn after(&self, mut network: Network, rng: &mut Rng) -> Result<Network> {
         const GROUP_CHANNELS: usize = 8;
         for (stage, &channels) in self.channels.iter().enumerate() {
-            let (input, activation) = (network.output(), self.activation);
+            let input = network.output();
+            let activation = self.activation;
             let own = if self.normalises { Activation::Identity } else { activation };
             let linear = dense([9 * input.channels, channels], 1.0, own, rng)?;
             network = network.grow(Convolution::new(Window { size: 3, stride: 1, padding: 1 }, linear))?;
@@ -119,8 +117,10 @@ impl Cnn<'_> {
 impl Vit {
     pub fn after(&self, mut network: Network, rng: &mut Rng) -> Result<Network> {
         use Activation::{Gelu, Identity};
-        let (Self { patch, width, depth, heads, dropout }, input) = (self, network.output());
-        let (patch, width) = (*patch, *width);
+        let Self { patch, width, depth, heads, dropout } = self;
+        let input = network.output();
+        let patch = *patch;
+        let width = *width;
         // Padding lets whole patches cover the whole picture.
         let covers =
             |&padding: &usize| [input.height, input.width].iter().all(|len| (len + 2 * padding) % patch <= padding);

@@ -123,7 +123,8 @@ impl Attack {
             weights.iter().zip(clean).zip(bounds).map(change)
         };
         // The best change is a multiple of the weights, cut off at the bounds; L2 limits the multiple.
-        let (mut low, mut high) = (-80f32, 80f32);
+        let mut low = -80f32;
+        let mut high = 80f32;
         for _ in 0..if self.norm == Norm::L2 { 24 } else { 0 } {
             let middle = low.midpoint(high);
             let is_allowed = changes(middle.exp()).map(|change| change * change).sum::<f32>() <= self.epsilon.powi(2);

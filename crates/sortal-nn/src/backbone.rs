@@ -68,11 +68,13 @@ impl Backbone {
     /// What each place of the last layer's square grid adds to the product of a picture's vector
     /// with `weights` (Zhou et al., 2016). A transformer's class token belongs to no place.
     pub fn weigh_places(&self, pixels: Vec<f32>, weights: &[f64]) -> Option<Vec<f64>> {
-        let (tokens, input) = (self.placeless_tokens()?, self.input(pixels));
+        let tokens = self.placeless_tokens()?;
+        let input = self.input(pixels);
         let (before, pooling) = self.layers.split_at(self.layers.len() - 1);
         let last = layers::forward(before, &input, 1);
         let vector = &layers::forward(pooling, &last, 1).values;
-        let (channels, places) = (last.shape.channels, last.shape.positions() - tokens);
+        let channels = last.shape.channels;
+        let places = last.shape.positions() - tokens;
         let scale = (places as f64 * dot(vector, vector).sqrt().max(1e-12)).recip();
         let weigh = |place: &[f32]| {
             scale * place.iter().zip(&weights[tokens * channels..]).map(|(&a, b)| f64::from(a) * b).sum::<f64>()

@@ -141,7 +141,8 @@ fn assert_gradients(what: &str, gradients: &[f32], loss_after: impl Fn(&[f32]) -
 fn gradients_equal_finite_differences() {
     let rng = &mut Context::default().rng("inputs");
     for (name, network) in networks() {
-        let (inputs, weights) = (draws(COUNT * network.input.values(), rng), draws(COUNT * network.outputs(), rng));
+        let inputs = draws(COUNT * network.input.values(), rng);
+        let weights = draws(COUNT * network.outputs(), rng);
         let [_, in_inputs, gradient] = differentiate(&network, Device::Cpu, &inputs, &weights);
         let moved =
             |change: &[f32]| dot(&network.apply(inputs.iter().zip(change).map(|(a, b)| a + b).collect()), &weights);
@@ -257,15 +258,19 @@ fn a_batch_equals_its_inputs_one_by_one() {
 fn a_convolution_equals_a_plain_loop() {
     let rng = &mut Context::default().rng("inputs");
     for (height, width, channels) in [(3, 3, 16), (14, 9, 32), (29, 30, 16), (6, 5, 3)] {
-        let (shape, weight, bias) = (Shape { height, width, channels }, draws(16 * 9 * channels, rng), draws(16, rng));
+        let shape = Shape { height, width, channels };
+        let weight = draws(16 * 9 * channels, rng);
+        let bias = draws(16, rng);
         let layer = Convolution::new(
             Window { size: 3, stride: 1, padding: 1 },
             Linear::new(weight.clone(), bias.clone(), Identity),
         );
         let input = draws(2 * shape.values(), rng);
         for (place, found) in Network::identity(shape).then(layer).apply(input.clone()).into_iter().enumerate() {
-            let (filter, x, y, picture) =
-                (place % 16, place / 16 % width, place / 16 / width % height, place / 16 / shape.positions());
+            let filter = place % 16;
+            let x = place / 16 % width;
+            let y = place / 16 / width % height;
+            let picture = place / 16 / shape.positions();
             let under = (0..9).map(|tap| (tap, (y + tap / 3).wrapping_sub(1), (x + tap % 3).wrapping_sub(1)));
             let products = under.filter(|&(_, y, x)| y < height && x < width).map(|(tap, y, x)| {
                 dot(
@@ -281,7 +286,8 @@ fn a_convolution_equals_a_plain_loop() {
 
 #[test]
 fn dropout_drops_its_share_and_keeps_the_mean() {
-    let (dropout, shape) = (Dropout { rate: 0.25, salt: 0 }, Shape::sequence(1, 1000));
+    let dropout = Dropout { rate: 0.25, salt: 0 };
+    let shape = Shape::sequence(1, 1000);
     let factors = dropout.factors(NOISE, shape, 100);
     assert!((factors.iter().filter(|&&factor| factor == 0.0).count() as f64 / 1e5 - 0.25).abs() < 0.005);
     assert!((factors.iter().sum::<f32>() / 1e5 - 1.0).abs() < 0.01);
@@ -290,7 +296,8 @@ fn dropout_drops_its_share_and_keeps_the_mean() {
 
 #[test]
 fn attacks_on_a_linear_score_reach_the_closed_form() {
-    let (weights, clean) = (vec![3.0, -4.0, 1.0, 9.0], [0.5, 0.5, 0.98, 0.5]);
+    let weights = vec![3.0, -4.0, 1.0, 9.0];
+    let clean = [0.5, 0.5, 0.98, 0.5];
     let bounds = [Some([0.0, 1.0]), Some([0.0, 1.0]), Some([0.0, 1.0]), None];
     let network = Network::identity(Shape::sequence(1, 4)).then_dense(weights.clone(), vec![0.0], Identity);
     let session = Session::new(&network, Device::Cpu).unwrap();
@@ -312,7 +319,8 @@ fn attacks_on_a_linear_score_reach_the_closed_form() {
 fn the_gpu_equals_the_cpu() {
     let rng = &mut Context::default().rng("inputs");
     for (name, network) in networks() {
-        let (inputs, weights) = (draws(COUNT * network.input.values(), rng), draws(COUNT * network.outputs(), rng));
+        let inputs = draws(COUNT * network.input.values(), rng);
+        let weights = draws(COUNT * network.outputs(), rng);
         let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| differentiate(&network, device, &inputs, &weights));
         for (part, (cpu, gpu)) in cpu.iter().zip(&gpu).enumerate() {
             let error = relative_error(gpu, cpu);

@@ -43,7 +43,9 @@ impl Cluster for Remote {
 
 #[pyfunction]
 pub fn train_on(py: Python, cluster: Py<PyAny>, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
-    let (parts, options, remote) = (Parts::new(sources)?, Options::parse(options)?, Remote(cluster, OnceLock::new()));
+    let parts = Parts::new(sources)?;
+    let options = Options::parse(options)?;
+    let remote = Remote(cluster, OnceLock::new());
     let trained = options.job().run(py, |context| options.trainer(context)?.train_on(&remote, parts.read(&options)?));
     trained.map(Model::with_outcome).map_err(|error| remote.1.into_inner().unwrap_or(error))
 }
@@ -60,7 +62,8 @@ impl Worker {
 
     /// Surveys or encodes a block.
     fn process(&self, py: Python, step: &str, source: Source, options: &str) -> PyResult<Vec<u8>> {
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
         options.job().run(py, |context| {
             let block = rows.read(&options.reader(self.0.reader())?)?;
             if step == "survey" { self.0.survey(&block, context) } else { self.0.encode(&block, context) }

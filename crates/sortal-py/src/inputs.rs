@@ -54,9 +54,10 @@ fn failed(cause: impl ToString) -> PyErr {
 
 fn array(contents: &Bound<PyAny>) -> PyResult<ArrayBytes> {
     let (buffer, dtype, shape): (PyBuffer<u8>, String, Vec<usize>) = contents.extract()?;
-    match buffer.is_c_contiguous() && buffer.len_bytes() > 0 {
-        true => Ok(ArrayBytes { bytes: Box::new(Lent(buffer)), dtype, shape }),
-        false => Err(failed("the array is empty; give one row per example")),
+    if buffer.is_c_contiguous() && buffer.len_bytes() > 0 {
+        Ok(ArrayBytes { bytes: Box::new(Lent(buffer)), dtype, shape })
+    } else {
+        Err(failed("the array is empty; give one row per example"))
     }
 }
 
@@ -142,7 +143,10 @@ impl Rows {
         match self {
             Self::Memory(name, memory, annotations) => reader.read_memory(name, memory, annotations),
             Self::Paths(paths, labels) => match &paths[..] {
-                [path] => from_path(&labels.into_iter().fold(reader.clone(), Reader::labels), path),
+                [path] => match labels {
+                    Some(labels) => from_path(&reader.clone().labels(labels), path),
+                    None => from_path(reader, path),
+                },
                 _ => Err(sortal::Error::input("only predict takes several tables or folders").help("name one")),
             },
         }

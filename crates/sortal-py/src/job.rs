@@ -43,7 +43,8 @@ impl Job {
     }
 
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce(&Context) -> sortal::Result<T> + Send) -> PyResult<T> {
-        let (pool, context) = (pool(py, self.threads)?, &self.context);
+        let pool = pool(py, self.threads)?;
+        let context = &self.context;
         let wait = || {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = mpsc::channel();

@@ -16,7 +16,9 @@ pub type SparseParts<'py, T> =
     (PyReadonlyArray1<'py, T>, PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, usize);
 
 pub fn csr<T: Real + Element>((values, columns, starts, cols): &SparseParts<T>) -> PyResult<Csr<T>> {
-    let (values, columns, mut matrix) = (values.as_slice()?, columns.as_slice()?, Csr::new(*cols));
+    let values = values.as_slice()?;
+    let columns = columns.as_slice()?;
+    let mut matrix = Csr::new(*cols);
     let fits = |columns: &&[i64]| columns.iter().all(|&col| (col as usize) < (*cols).min(u32::MAX as usize));
     for span in starts.as_slice()?.windows(2).map(|pair| pair[0] as usize..pair[1] as usize) {
         let row = columns.get(span.clone()).filter(fits).zip(values.get(span));

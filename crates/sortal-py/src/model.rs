@@ -68,7 +68,8 @@ fn facts(facts: Vec<Fact>) -> Facts {
 
 #[pyfunction]
 pub fn train(py: Python, sources: Sources, options: &str) -> PyResult<(Model, Outcome)> {
-    let (parts, options) = (Parts::new(sources)?, Options::parse(options)?);
+    let parts = Parts::new(sources)?;
+    let options = Options::parse(options)?;
     options
         .caching_job()
         .run(py, |context| {
@@ -83,17 +84,21 @@ type Embedded<'py> = (Bound<'py, PyArray2<f32>>, Vec<String>, Vec<String>, Notic
 
 #[pyfunction]
 pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Embedded<'py>> {
-    let (rows, options) = (source.rows()?, Options::parse(options)?);
+    let rows = source.rows()?;
+    let options = Options::parse(options)?;
     let (vectors, ids, names, notices) = options.caching_job().run(py, |context| {
         let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
         let embedder = Embedder::new(&data, &options.training.features.choices(), context)?;
-        let (rows, width) = (embedder.rows(), embedder.names().len());
-        let (mut values, mut ids) = (vec![0.0; rows * width], Vec::new());
+        let rows = embedder.rows();
+        let width = embedder.names().len();
+        let mut values = vec![0.0; rows * width];
+        let mut ids = Vec::new();
         let mut notices = messages(embedder.notices());
         for batch in embedder.batches(context) {
             let batch = batch?;
             // Fresh memory is slow to touch, so the threads share that.
-            let (out, more) = (&mut values[ids.len() * width..], batch.vectors.values());
+            let out = &mut values[ids.len() * width..];
+            let more = batch.vectors.values();
             sortal_core::kernels::par_update(&mut out[..more.len()], more, |_, value| value);
             ids.extend(batch.ids);
             notices.extend(batch.problems.iter().map(|problem| ("unreadable".into(), message(problem))));
@@ -105,7 +110,8 @@ pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Em
 
 #[pyfunction]
 pub fn audit(py: Python, source: Source, options: &str) -> PyResult<Outcome> {
-    let (rows, options) = (source.rows()?, Options::parse(options)?);
+    let rows = source.rows()?;
+    let options = Options::parse(options)?;
     options.job().run(py, |context| {
         let data = rows.read(&options.reader(Reader::default().columns_only())?)?;
         sortal::audit(data, options.training.calibrating.calibration, &options.decisions()?, context)
@@ -132,7 +138,8 @@ impl Model {
     /// On all rows, and without figures.
     #[staticmethod]
     fn fit(py: Python, source: Source, options: &str) -> PyResult<(Self, Notices)> {
-        let (parts, options) = (Parts::new((source, None, None))?, Options::parse(options)?);
+        let parts = Parts::new((source, None, None))?;
+        let options = Options::parse(options)?;
         let (model, notices) = options.job().run(py, |context| options.trainer(context)?.fit(parts.read(&options)?))?;
         Ok((Self(model), messages(&notices)))
     }
@@ -166,8 +173,10 @@ impl Model {
     }
 
     fn predict<'py>(&self, py: Python<'py>, source: Source, options: &str) -> PyResult<(Bound<'py, PyDict>, Notices)> {
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
-        let (mut predicted, mut notices) = (Vec::new(), Vec::new());
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
+        let mut predicted = Vec::new();
+        let mut notices = Vec::new();
         options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?;
             rows.batches(&reader)?.try_for_each(|data| {
@@ -180,7 +189,8 @@ impl Model {
     }
 
     fn evaluate(&self, py: Python, source: Source, options: &str) -> PyResult<Outcome> {
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
         let evaluation = options
             .caching_job()
             .run(py, |context| self.0.evaluate(self.to_score(rows, &options, context)?, context))?;
@@ -196,11 +206,13 @@ impl Model {
         options: &str,
     ) -> PyResult<(String, Facts, Page, Notices)> {
         let limit = from_json::<Explaining>(options)?.limit.map_or(usize::MAX, Into::into);
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
         let training = training.map(|source| source.rows()).transpose()?;
         options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?;
-            let (mut all, mut notices) = (Vec::new(), Vec::new());
+            let mut all = Vec::new();
+            let mut notices = Vec::new();
             for data in rows.batches(&reader)? {
                 let data = data?;
                 notices.extend(messages(data.notices()));
@@ -224,7 +236,8 @@ impl Model {
 
     /// The same for a shift.
     fn shift(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
         let shift = options.job().run(py, |context| {
             let reader = options.reader(self.0.reader())?.optional_labels();
             self.0.shift(rows.read_with(&reader, |reader, path| reader.read_with_optional_labels(path))?, context)
@@ -239,7 +252,8 @@ impl Model {
 
     /// The same for a stress test.
     fn stress(&self, py: Python, source: Source, options: &str) -> PyResult<(String, Facts, Page, Notices)> {
-        let (rows, options) = (source.rows()?, Options::parse(options)?);
+        let rows = source.rows()?;
+        let options = Options::parse(options)?;
         options.job().run(py, |context| {
             let stress = self.0.stress(self.to_score(rows, &options, context)?, &options.ordeal, context)?;
             Ok((

@@ -13,7 +13,9 @@ pub fn serve(
     limits: (Option<u16>, Option<u16>),
     announce: Bound<PyAny>,
 ) -> PyResult<()> {
-    let (job, (host, port, allowed_hosts), usual) = (Job::default(), address, Limits::default());
+    let job = Job::default();
+    let (host, port, allowed_hosts) = address;
+    let usual = Limits::default();
     let address = Address { host, port, allowed_hosts };
     let limits = Limits {
         max_body: limits.0.map_or(usual.max_body, |mib| usize::from(mib) << 20),

@@ -75,7 +75,8 @@ impl<'a> Showcase<'a> {
 /// A picture that is smaller than `side` keeps its pixels.
 pub fn thumbnail(picture: &Picture, side: usize) -> Option<Vec<u8>> {
     let [width, height] = picture.size_within(side);
-    let (pixels, mut jpeg) = (to_bytes(&picture.resized(width, height)), Vec::new());
+    let pixels = to_bytes(&picture.resized(width, height));
+    let mut jpeg = Vec::new();
     let quality = if width.max(height) < side { 92 } else { 78 };
     JpegEncoder::new_with_quality(&mut jpeg, quality)
         .encode(&pixels, width as u32, height as u32, ExtendedColorType::Rgb8)

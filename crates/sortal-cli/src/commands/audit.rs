@@ -35,7 +35,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         arguments.decisions.costs.iter().chain([&arguments.scores]).map(PathBuf::as_path).collect();
     let [output, report] = [&arguments.output, &arguments.report]
         .map(|path| path.as_ref().map(|path| Destination::named(path, &inputs)).transpose());
-    let (output, report) = (output?, report?);
+    let output = output?;
+    let report = report?;
     if output.as_ref().zip(report.as_ref()).is_some_and(|(output, report)| output.is_same(report)) {
         return Err(Error::input("-o and --report name the same file").help("name two files"));
     }
@@ -55,7 +56,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
         screen::notices(&audit.evaluation.notices);
         return screen::json(&json!(audit)).map(|()| Done::Clean);
     }
-    let (mut screen, evaluation) = (Screen::default(), &audit.evaluation);
+    let mut screen = Screen::default();
+    let evaluation = &audit.evaluation;
     screen.topic("Result", &evaluation.verdict().join(" "));
     screen.gap();
     let mut rows = vec![["", "As given", "Likely range", "Recalibrated", "Guessing"].map(String::from)];

@@ -39,7 +39,9 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     screen::notices(embedder.notices());
     problems.iter().for_each(|problem| screen::note(&format!("{problem}; its vector is NaN")));
 
-    let (rows, width, path) = (embedder.rows(), embedder.names().len(), arguments.output.to_string_lossy());
+    let rows = embedder.rows();
+    let width = embedder.names().len();
+    let path = arguments.output.to_string_lossy();
     if session.json {
         screen::json(
             &json!({"file": path, "rows": rows, "features": width, "unreadable": problems.len(), "notices": embedder.notices()}),

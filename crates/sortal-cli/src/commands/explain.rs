@@ -53,7 +53,8 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let mut explanations = Vec::new();
     let mut has_more = false;
     for data in reader.batches(&arguments.data)? {
-        let (data, left) = (data?, limit - explanations.len());
+        let data = data?;
+        let left = limit - explanations.len();
         screen::notices(data.notices());
         has_more = data.rows() > left;
         explanations.extend(model.explain(&data, left, &session.context)?);

@@ -25,7 +25,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let inputs: Vec<&Path> = arguments.decisions.costs.iter().chain([&arguments.model]).map(PathBuf::as_path).collect();
     let destination = arguments.output.as_ref().map(|path| Destination::named(path, &inputs)).transpose()?;
-    let (earlier, decisions) = (Model::load(&arguments.model)?, arguments.decisions.read()?);
+    let earlier = Model::load(&arguments.model)?;
+    let decisions = arguments.decisions.read()?;
     let model = if arguments.revising.reset {
         earlier.without_policy().with_policy(&decisions)
     } else {

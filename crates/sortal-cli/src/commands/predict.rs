@@ -66,7 +66,8 @@ fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: imp
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };
-    let (mut rows, mut unreadable) = (0, 0);
+    let mut rows = 0;
+    let mut unreadable = 0;
     for data in reader.batches(&arguments.data)? {
         let data = data?;
         screen::notices(data.notices());

@@ -24,7 +24,8 @@ struct Served {
 }
 
 pub fn routes(model: Model, queue: Queue) -> sortal::Result<Router> {
-    let (page, description) = (Bytes::from(model.serving_page()?), model.openapi().to_string());
+    let page = Bytes::from(model.serving_page()?);
+    let description = model.openapi().to_string();
     Ok(Router::new()
         .route("/", get(async move || Html(page)))
         .route("/health", get(async || json_response(r#"{"status":"ok"}"#.into())))
@@ -59,7 +60,10 @@ impl Served {
         let refuse = |error: sortal::Error| Refusal::new(StatusCode::BAD_REQUEST, error, &model.request_help());
         let charset = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET)).filter(|_| form != Body::Picture);
         let recoding = charset.map(|name| reader.clone().encoding(name.as_str())).transpose()?;
-        let (mut text, mut rows, mut readable, mut first_problem) = (String::from("["), 0, 0, None);
+        let mut text = String::from("[");
+        let mut rows = 0;
+        let mut readable = 0;
+        let mut first_problem = None;
         let limit = MAX_ROWS.min(MAX_PROBABILITIES / model.classes().len());
         for data in recoding.as_ref().unwrap_or(reader).read_body(form, body).map_err(refuse)? {
             let data = data.map_err(refuse)?;

@@ -41,12 +41,13 @@ impl Queue {
     /// With `shares_work`, all threads work on one request; otherwise each takes its own. No pool
     /// runs two requests, since a waiting thread would take up one in the middle of another.
     pub fn start(limits: Limits, shares_work: bool) -> Result<Self> {
-        let ((jobs, waiting), threads) = (mpsc::channel::<Job>(), rayon::current_num_threads());
+        let (jobs, waiting) = mpsc::channel::<Job>();
+        let threads = rayon::current_num_threads();
         let waiting = Arc::new(Mutex::new(waiting));
         for _ in 0..if shares_work { 1 } else { threads } {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(if shares_work { threads } else { 1 }).build();
-            let (pool, waiting) =
-                (pool.map_err(|cause| Error::input(format!("cannot start a thread: {cause}")))?, waiting.clone());
+            let pool = pool.map_err(|cause| Error::input(format!("cannot start a thread: {cause}")))?;
+            let waiting = waiting.clone();
             // The thread outlives the pool's handle, and ends with the last sender.
             pool.spawn(move || {
                 while let Some(job) = waiting.lock().ok().and_then(|waiting| waiting.recv().ok()) {
@@ -83,7 +84,8 @@ impl Queue {
     async fn receive(&self, request: Request) -> std::result::Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
         /// Beyond the limit by more than this, a body is not even read.
         const MAX_DROPPED: usize = 1 << 28;
-        let (limit, headers) = (self.limits.max_body, request.headers());
+        let limit = self.limits.max_body;
+        let headers = request.headers();
         let too_large = || {
             let remedy = "send fewer rows at a time, or start the server with a larger --max-body";
             Refusal::new(
@@ -98,7 +100,9 @@ impl Queue {
             |_| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many requests are waiting", "try again shortly");
         let place =
             if declared > limit { Err(too_large()) } else { self.places.clone().try_acquire_owned().map_err(full) };
-        let (mut body, mut bytes, mut received) = (request.into_body(), Vec::new(), 0);
+        let mut body = request.into_body();
+        let mut bytes = Vec::new();
+        let mut received = 0;
         if place.is_ok() {
             while let Some(frame) = body.frame().await.filter(|_| received <= limit) {
                 let data = frame

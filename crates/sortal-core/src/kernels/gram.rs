@@ -22,12 +22,15 @@ pub fn of_singles(rows: usize, cols: usize, write: RowWriter<f32>) -> Result<Vec
 }
 
 pub fn of_doubles(rows: usize, cols: usize, write: RowWriter<f64>) -> Result<Vec<f64>> {
-    let (mut sum, mut product, mut block) = (vec![0.0; row_start(cols)], vec![0.0; cols * cols], Vec::new());
+    let mut sum = vec![0.0; row_start(cols)];
+    let mut product = vec![0.0; cols * cols];
+    let mut block = Vec::new();
     for first in (0..rows).step_by(BLOCK_ROWS) {
         let depth = BLOCK_ROWS.min(rows - first);
         block.resize(depth * cols, 0.0);
         write(first, &mut block)?;
-        let (x, full) = (MatRef::from_row_major_slice(&block, depth, cols), BlockStructure::Rectangular);
+        let x = MatRef::from_row_major_slice(&block, depth, cols);
+        let full = BlockStructure::Rectangular;
         let by_columns = MatMut::from_column_major_slice_mut(&mut product, cols, cols);
         matmul(
             by_columns,
@@ -69,9 +72,11 @@ impl SimdOp for Gram<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) -> Self::Output {
-        let (Self { rows, cols, write }, width) = (self, panel_width(isa.f32().len()));
+        let Self { rows, cols, write } = self;
+        let width = panel_width(isa.f32().len());
         let mut packed = Packed::zeros(BLOCK_ROWS.min(rows), cols, width);
-        let (mut sum, mut strip) = (vec![0.0; row_start(cols)], vec![0.0; width * cols]);
+        let mut sum = vec![0.0; row_start(cols)];
+        let mut strip = vec![0.0; width * cols];
         let mut fresh = vec![0.0; FRESH_ROWS * cols];
         for skipped in (0..rows).step_by(BLOCK_ROWS) {
             let depth = BLOCK_ROWS.min(rows - skipped);
@@ -82,7 +87,8 @@ impl SimdOp for Gram<'_> {
             }
             for (first, left) in packed.panels() {
                 for (col, right) in packed.panels().take(first / width + 1) {
-                    let (mut row, count) = (0, width.min(cols - first));
+                    let mut row = 0;
+                    let count = width.min(cols - first);
                     while row < count {
                         let tile = Tile {
                             left: left[row..].as_ptr(),

@@ -7,11 +7,17 @@ macro_rules! for_each_instruction_set {
         $test(rten_simd::isa::GenericIsa::new());
         #[cfg(target_arch = "x86_64")]
         {
-            rten_simd::isa::Avx2Isa::new().into_iter().for_each($test);
-            rten_simd::isa::Avx512Isa::new().into_iter().for_each($test);
+            if let Some(isa) = rten_simd::isa::Avx2Isa::new() {
+                $test(isa);
+            }
+            if let Some(isa) = rten_simd::isa::Avx512Isa::new() {
+                $test(isa);
+            }
         }
         #[cfg(target_arch = "aarch64")]
-        rten_simd::isa::ArmNeonIsa::new().into_iter().for_each($test);
+        if let Some(isa) = rten_simd::isa::ArmNeonIsa::new() {
+            $test(isa);
+        }
     };
 }
 

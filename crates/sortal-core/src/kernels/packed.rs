@@ -87,7 +87,8 @@ impl Packed {
 
     /// `values` begins with the first of `rows`.
     pub(super) fn set_some_rows(&mut self, rows: Range<usize>, values: &[f32], stride: usize) {
-        let (cols, width) = (self.cols, self.panel);
+        let cols = self.cols;
+        let width = self.panel;
         for (first, panel) in self.panels_mut() {
             let used = width.min(cols - first);
             for (row, packed) in panel[rows.start * width..rows.end * width].chunks_exact_mut(width).enumerate() {
@@ -102,7 +103,9 @@ impl Packed {
 
     /// Fills the matrix from its columns, which start `stride` apart in `values`.
     pub fn set_columns(&mut self, values: &[f32], stride: usize) {
-        let (depth, cols, width) = (self.depth, self.cols, self.panel);
+        let depth = self.depth;
+        let cols = self.cols;
+        let width = self.panel;
         for (first, panel) in self.panels_mut() {
             for (block, packed) in panel.chunks_mut(LINE * width).enumerate() {
                 for col in 0..width.min(cols - first) {
@@ -206,7 +209,9 @@ mod tests {
         {
             // Small whole numbers, so that every order of summing is exact.
             let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
-            let (left, right, bias) = (values(rows * (depth + 2), 7), values(depth * cols, 11), values(cols, 5));
+            let left = values(rows * (depth + 2), 7);
+            let right = values(depth * cols, 11);
+            let bias = values(cols, 5);
             let transposed: Vec<f32> = (0..cols * depth).map(|i| right[i % depth * cols + i / depth]).collect();
             for (by_columns, start) in [(false, Start::Zero), (true, Start::Bias(&bias)), (false, Start::Out)] {
                 let mut packed = Packed::zeros(depth, cols, panel_width(isa.f32().len()));

@@ -23,7 +23,8 @@ pub struct Strassen {
 impl Strassen {
     /// The matrix whose columns lie end to end in `values`.
     pub fn from_columns(values: &[f32], depth: usize) -> Self {
-        let (half_depth, half_cols) = (depth / 2, values.len() / depth / 2);
+        let half_depth = depth / 2;
+        let half_cols = values.len() / depth / 2;
         assert_eq!(values.len(), 4 * half_depth * half_cols);
         let (first, second) = values.split_at(values.len() / 2);
         let mut columns = Vec::with_capacity(half_depth * half_cols);
@@ -44,9 +45,14 @@ impl Strassen {
 
     /// `out = left · self + bias`, for rows that lie end to end. A last odd row is paired with zeros.
     pub fn multiply(&self, left: &[f32], bias: &[f32], out: &mut [f32]) {
-        let (depth, cols, [b11, b21, b22, minus_t4, t1, t2, t3]) = (self.half_depth, self.half_cols, &self.sums);
+        let depth = self.half_depth;
+        let cols = self.half_cols;
+        let [b11, b21, b22, minus_t4, t1, t2, t3] = &self.sums;
         let count = left.len() / (2 * depth);
-        let (even, odd, stride, odd_rows) = (count.div_ceil(2), count / 2, 4 * cols, out.len().min(2 * cols));
+        let even = count.div_ceil(2);
+        let odd = count / 2;
+        let stride = 4 * cols;
+        let odd_rows = out.len().min(2 * cols);
         let quarter = |index: usize, count: usize| Rows {
             values: &left[left.len().min(index * depth)..],
             count,
@@ -77,7 +83,8 @@ fn set(target: &mut [f32], first: &[f32], second: &[f32], join: impl Fn(f32, f32
 
 /// Fills `sums` with the four sums of quarters of `left`, one after another.
 fn add_quarters(left: &[f32], depth: usize, sums: &mut [f32]) {
-    let (zeros, len) = (vec![0.0; 2 * depth], sums.len() / 4);
+    let zeros = vec![0.0; 2 * depth];
+    let len = sums.len() / 4;
     vectorized(
         #[inline(always)]
         || {
@@ -128,11 +135,14 @@ mod tests {
         for (rows, depth, cols) in [(1, 2, 2), (2, 6, 4), (7, 34, 70), (12, 128, 64), (25, 10, 150)] {
             // Small whole numbers, so that every order of summing is exact.
             let values = |len: usize, period: usize| (0..len).map(|i| (i % period) as f32 - 3.0).collect::<Vec<_>>();
-            let (left, columns, bias) = (values(rows * depth, 7), values(depth * cols, 11), values(cols, 13));
+            let left = values(rows * depth, 7);
+            let columns = values(depth * cols, 11);
+            let bias = values(cols, 13);
             let mut out = vec![f32::NAN; rows * cols];
             Strassen::from_columns(&columns, depth).multiply(&left, &bias, &mut out);
             for (place, &found) in out.iter().enumerate() {
-                let (row, col) = (place / cols, place % cols);
+                let row = place / cols;
+                let col = place % cols;
                 let sum: f32 = (0..depth).map(|k| left[row * depth + k] * columns[col * depth + k]).sum();
                 assert_eq!(found, sum + bias[col]);
             }

@@ -31,7 +31,8 @@ fn sum_of_pairs<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> f64 {
         || {
             let mut total = 0.0;
             for (a, b) in a.chunks(RUN).zip(b.chunks(RUN)) {
-                let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+                let (a, a_rest) = a.as_chunks::<LANES>();
+                let (b, b_rest) = b.as_chunks::<LANES>();
                 let mut lanes = [T::ZERO; LANES];
                 for (a, b) in a.iter().zip(b) {
                     for lane in 0..LANES {
@@ -105,8 +106,10 @@ pub fn unit_length(values: &mut [f32]) {
 /// The transpose of a matrix whose rows of `cols` values lie end to end.
 pub fn transposed(values: &[f32], cols: usize) -> Vec<f32> {
     const SIDE: usize = 4;
-    let (rows, mut out) = (values.len() / cols, vec![0.0; values.len()]);
-    let (whole_rows, whole_cols) = (rows - rows % SIDE, cols - cols % SIDE);
+    let rows = values.len() / cols;
+    let mut out = vec![0.0; values.len()];
+    let whole_rows = rows - rows % SIDE;
+    let whole_cols = cols - cols % SIDE;
     // Small squares go through registers.
     for (block, source) in values.chunks_exact(SIDE * cols).enumerate() {
         let [a, b, c, d] = [0, 1, 2, 3].map(|row| source[row * cols..][..cols].as_chunks::<SIDE>().0);

@@ -138,7 +138,8 @@ impl<T: Real> Design for Dense<T> {
         let (block_rows, part_rows) = self.block_and_part_rows();
         let weights = MatRef::from_row_major_slice(weights, self.cols, width);
         let part = |(part, scores): (usize, &mut [T])| {
-            let (mut loss, mut sum) = (0.0, vec![T::ZERO; self.cols * width]);
+            let mut loss = 0.0;
+            let mut sum = vec![T::ZERO; self.cols * width];
             for (index, scores) in scores.chunks_mut(block_rows * width).enumerate() {
                 let first = part * part_rows + index * block_rows;
                 let block = self.block(first, scores.len() / width);
@@ -159,9 +160,11 @@ impl<T: Real> Design for Dense<T> {
         let (block_rows, part_rows) = self.block_and_part_rows();
         let zeros = || [(); 2].map(|()| vec![T::ZERO; self.cols * width]);
         let part = |(part, factors): (usize, &[T])| {
-            let (mut sums, mut squares) = (zeros(), Vec::new());
+            let mut sums = zeros();
+            let mut squares = Vec::new();
             for (index, factors) in factors.chunks(block_rows * width).enumerate() {
-                let (first, rows) = (part * part_rows + index * block_rows, factors.len() / width);
+                let first = part * part_rows + index * block_rows;
+                let rows = factors.len() / width;
                 squares.clear();
                 squares.extend(self.values[first * self.cols..][..rows * self.cols].iter().map(|&value| value * value));
                 add_transposed_product(&mut sums[0], self.block(first, rows), factors, width);

@@ -164,7 +164,8 @@ mod tests {
 
     fn equals_plain_loops(x: &impl Design<Value = f64>, plain: &Dense<f64>, width: usize) {
         let weights: Vec<f64> = (0..x.cols() * width).map(|i| (i % 5) as f64 - 2.0).collect();
-        let (mut residuals, mut gradient) = (vec![9.0; x.rows() * width], vec![9.0; weights.len()]);
+        let mut residuals = vec![9.0; x.rows() * width];
+        let mut gradient = vec![9.0; weights.len()];
         let link = |first: usize, block: &mut [f64]| {
             block.iter_mut().enumerate().for_each(|(i, score)| *score += (first + i / width) as f64);
             block.len() as f64

@@ -51,7 +51,8 @@ impl<T: Real> Csr<T> {
             self.columns.iter().for_each(|&col| starts[col as usize + 1] += 1);
             (0..self.cols).for_each(|col| starts[col + 1] += starts[col]);
             let mut next = starts.clone();
-            let (mut columns, mut values) = (vec![0; self.values.len()], vec![T::ZERO; self.values.len()]);
+            let mut columns = vec![0; self.values.len()];
+            let mut values = vec![T::ZERO; self.values.len()];
             for row in 0..self.rows() {
                 for (col, value) in self.entries(row) {
                     (columns[next[col]], values[next[col]]) = (row as u32, value);
@@ -88,7 +89,8 @@ impl<T: Real> Csr<T> {
             let start = (run * RUN).min(width - RUN);
             let mut sums = [T::ZERO; RUN];
             for (col, value) in self.entries(row) {
-                let (value, right) = (map(value), &right[col * width + start..][..RUN]);
+                let value = map(value);
+                let right = &right[col * width + start..][..RUN];
                 for lane in 0..RUN {
                     sums[lane] += value * right[lane];
                 }

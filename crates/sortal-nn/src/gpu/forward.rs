@@ -22,8 +22,10 @@ impl Pass<'_> {
     }
 
     fn layer(&mut self, layer: &Layer, x: Values) -> Values {
-        let ([count, height, width, channels], device) = (x.dims(), x.device());
-        let (positions, by_channel) = (height * width, [1, 1, 1, channels]);
+        let [count, height, width, channels] = x.dims();
+        let device = x.device();
+        let positions = height * width;
+        let by_channel = [1, 1, 1, channels];
         let sequence = |x: Values| x.reshape([count, positions, 1, channels]);
         // `burn` wants the channels first.
         let planar = |x: Values| x.permute([0, 3, 1, 2]);
@@ -39,8 +41,8 @@ impl Pass<'_> {
                 )
             }
             Layer::Convolution(layers::Convolution { window: Window { size, stride, padding }, linear, .. }) => {
-                let (weight, bias) =
-                    (self.take([linear.bias.len(), *size, *size, channels]), self.take([linear.bias.len()]));
+                let weight = self.take([linear.bias.len(), *size, *size, channels]);
+                let bias = self.take([linear.bias.len()]);
                 let options = ConvOptions::new([*stride; 2], [*padding; 2], [1; 2], 1);
                 activate(linear.activation, interleaved(module::conv2d(planar(x), planar(weight), Some(bias), options)))
             }
@@ -53,7 +55,8 @@ impl Pass<'_> {
                 activate(norm.activation, x * self.take(by_channel) + self.take(by_channel))
             }
             Layer::Attention(attention) => {
-                let (own, heads) = (channels / 3, attention.heads);
+                let own = channels / 3;
+                let heads = attention.heads;
                 let [query, key, value] = [0, 1, 2].map(|part| {
                     x.clone().narrow(3, part * own, own).reshape([count, positions, heads, own / heads]).swap_dims(1, 2)
                 });

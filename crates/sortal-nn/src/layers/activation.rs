@@ -31,7 +31,8 @@ impl SimdUnaryOp<f32> for Gelu {
             [5.382_975e-6, 4.889_064e-5, 3.800_358e-5, 3.277_626e-3, 2.114_100_6e-2, 4.986_734_7e-2, 1.0];
         let ops = isa.f32();
         // Beyond 20 the tail is 0 in f32, and an infinite size would make it ∞ / ∞.
-        let (size, mut base) = (ops.min(ops.splat(20.0), ops.abs(x)), ops.splat(TERMS[0]));
+        let size = ops.min(ops.splat(20.0), ops.abs(x));
+        let mut base = ops.splat(TERMS[0]);
         for &term in &TERMS[1..] {
             base = ops.mul_add(base, size, ops.splat(term));
         }
@@ -65,7 +66,8 @@ impl Activation {
         // Both GELUs are x · gate(x), whose derivative is gate + x · gate′.
         let (gates, mut derivatives) = match self {
             Self::Gelu => {
-                let (mut gates, mut densities) = (mapped(|x| x * 0.5f32.sqrt()), mapped(|x| -0.5 * x * x));
+                let mut gates = mapped(|x| x * 0.5f32.sqrt());
+                let mut densities = mapped(|x| -0.5 * x * x);
                 Erf {}.map_mut(&mut gates);
                 gates.iter_mut().for_each(|erf| *erf = 0.5 + 0.5 * *erf);
                 Exp {}.map_mut(&mut densities);
@@ -113,7 +115,8 @@ mod tests {
         let mut found = [&places[..], &[-1e30, 1e30, f32::INFINITY]].concat();
         Activation::Gelu.apply(&mut found);
         let density = |x: f64| (-0.5 * x * x).exp() / std::f64::consts::TAU.sqrt();
-        let (mut last, mut below) = (-8.0, 0.0);
+        let mut last = -8.0;
+        let mut below = 0.0;
         for (x, &found) in places.iter().copied().map(f64::from).zip(&found) {
             // Simpson's rule.
             below += (x - last) / 6.0 * (density(last) + 4.0 * density((last + x) / 2.0) + density(x));

@@ -22,19 +22,24 @@ impl Pass for Attention {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        let (tokens, width, stride) = (input.shape.positions(), output.shape.channels, input.shape.channels);
-        let (head_width, rows) = (width / self.heads, tokens.div_ceil(shares));
+        let tokens = input.shape.positions();
+        let width = output.shape.channels;
+        let stride = input.shape.channels;
+        let head_width = width / self.heads;
+        let rows = tokens.div_ceil(shares);
         let pieces = input.each().zip(output.each_mut()).flat_map(|(input, out)| {
             out.chunks_mut(rows * width).enumerate().map(move |(piece, out)| (input, piece, out))
         });
         for_each_piece(pieces, shares, |_, (input, piece, out)| {
-            let (mut keys, mut values) = (Packed::new(head_width, tokens), Packed::new(tokens, head_width));
+            let mut keys = Packed::new(head_width, tokens);
+            let mut values = Packed::new(tokens, head_width);
             let mut scores = vec![0.0; QUERY_BLOCK * tokens];
             for head in (0..width).step_by(head_width) {
                 keys.set_columns(&input[width + head..], stride);
                 values.set_rows(&input[2 * width + head..], stride);
                 for (block, out) in out.chunks_mut(QUERY_BLOCK * width).enumerate() {
-                    let (first, count) = (piece * rows + block * QUERY_BLOCK, out.len() / width);
+                    let first = piece * rows + block * QUERY_BLOCK;
+                    let count = out.len() / width;
                     let queries = Rows { values: &input[first * stride + head..], count, stride };
                     keys.multiply(queries, None, &mut scores, tokens);
                     for row in scores.chunks_exact_mut(tokens).take(count) {
@@ -48,10 +53,14 @@ impl Pass for Attention {
 
     /// The weights are worked out again, since keeping them would take the square of the tokens.
     fn backward(&self, Backward { input, output, gradients, .. }: Backward) -> Vec<f32> {
-        let (tokens, width, stride) = (input.shape.positions(), output.shape.channels, input.shape.channels);
+        let tokens = input.shape.positions();
+        let width = output.shape.channels;
+        let stride = input.shape.channels;
         let head_width = width / self.heads;
-        let (mut wide, mut tall) = (Packed::new(head_width, tokens), Packed::new(tokens, head_width));
-        let (mut weights, mut in_scores) = (vec![0.0; tokens * tokens], vec![0.0; tokens * tokens]);
+        let mut wide = Packed::new(head_width, tokens);
+        let mut tall = Packed::new(tokens, head_width);
+        let mut weights = vec![0.0; tokens * tokens];
+        let mut in_scores = vec![0.0; tokens * tokens];
         let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
         for ((input, gradients), before) in
             input.each().zip(gradients.chunks_exact(tokens * width)).zip(before.each_mut())

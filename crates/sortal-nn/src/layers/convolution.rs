@@ -72,11 +72,15 @@ impl Convolution {
         positions: Range<usize>,
         mut visit: impl FnMut(Range<usize>, usize),
     ) {
-        let (size, channels, depth) = (self.window.size, from.channels, self.depth(from));
-        let (mut line, mut x) = (positions.start / to.width, positions.start % to.width);
+        let size = self.window.size;
+        let channels = from.channels;
+        let depth = self.depth(from);
+        let mut line = positions.start / to.width;
+        let mut x = positions.start % to.width;
         let mut patch = 0;
         while patch < positions.len() {
-            let (picture, (rows, top)) = (line / to.height, self.window.cover(line % to.height, from.height));
+            let picture = line / to.height;
+            let (rows, top) = self.window.cover(line % to.height, from.height);
             for x in x..to.width.min(x + positions.len() - patch) {
                 let (cols, left) = self.window.cover(x, from.width);
                 for (offset, row) in rows.clone().enumerate() {
@@ -109,7 +113,8 @@ impl Convolution {
             winograd.forward(input, output, shares);
             return activation.apply(&mut output.values);
         }
-        let (shape, rows) = (output.shape, piece_rows(output, shares));
+        let shape = output.shape;
+        let rows = piece_rows(output, shares);
         for_each_piece(output.values.chunks_mut(rows * shape.channels), shares, |piece, out| {
             let positions = piece * rows..piece * rows + out.len() / shape.channels;
             self.linear.multiply(&self.patches(input, shape, positions), out);
@@ -143,7 +148,8 @@ impl Pass for Convolution {
         Backward { input, output, kept, mut gradients, mut parameter_gradient, wants_input }: Backward,
     ) -> Vec<f32> {
         self.linear.activation.backward(&mut gradients, &output.values, &kept.values);
-        let (rows, channels) = (piece_rows(output, 1), output.shape.channels);
+        let rows = piece_rows(output, 1);
+        let channels = output.shape.channels;
         let zeros = |len: usize| vec![0.0; if wants_input { len } else { 0 }];
         let mut before = zeros(input.values.len());
         parameter_gradient

@@ -24,7 +24,8 @@ impl Dropout {
     pub fn factors(&self, Noise { seed, first }: Noise, shape: Shape, count: usize) -> Vec<f32> {
         let key = xxhash_rust::xxh3::xxh3_64_with_seed(&self.salt.to_le_bytes(), seed) as u32;
         let start = key.wrapping_add((first * shape.values()) as u32);
-        let (least, gain) = ((self.rate * u32::MAX as f32) as u32, (1.0 - self.rate).recip());
+        let least = (self.rate * u32::MAX as f32) as u32;
+        let gain = (1.0 - self.rate).recip();
         let mut factors = vec![0.0; count * shape.values()];
         vectorized(
             #[inline(always)]

@@ -30,7 +30,8 @@ impl GroupNorm {
     #[inline(always)]
     fn statistics(&self, picture: &[f32]) -> [Vec<f32>; 2] {
         let channels = self.scale.len();
-        let (mut means, mut squares) = (vec![0.0; channels], vec![0.0; channels]);
+        let mut means = vec![0.0; channels];
+        let mut squares = vec![0.0; channels];
         for row in picture.chunks_exact(channels) {
             add_scaled(&mut means, 1.0, row);
         }
@@ -66,8 +67,10 @@ impl GroupNorm {
 
     #[inline(always)]
     fn pull_back(&self, picture: &[f32], gradients: &mut [f32], parameter_gradient: Option<&mut [f32]>) {
-        let (channels, [means, factors]) = (self.scale.len(), self.statistics(picture));
-        let (mut levels, mut tilts) = (vec![0.0; channels], vec![0.0; channels]);
+        let channels = self.scale.len();
+        let [means, factors] = self.statistics(picture);
+        let mut levels = vec![0.0; channels];
+        let mut tilts = vec![0.0; channels];
         for (row, gradients) in picture.chunks_exact(channels).zip(gradients.chunks_exact(channels)) {
             add_scaled(&mut levels, 1.0, gradients);
             for (((tilt, x), derivative), mean) in tilts.iter_mut().zip(row).zip(gradients).zip(&means) {

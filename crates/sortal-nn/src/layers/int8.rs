@@ -60,7 +60,8 @@ impl Int8Linear {
 
     /// Stops before the activation.
     fn multiply(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        let (inputs, outputs) = (input.shape.channels, output.shape.channels);
+        let inputs = input.shape.channels;
+        let outputs = output.shape.channels;
         let positions = input.values.chunks_exact(inputs).zip(output.values.chunks_exact_mut(outputs));
         for_each_piece(positions, shares, |_, (input, out)| {
             let mut whole = Vec::with_capacity(inputs);

@@ -45,7 +45,8 @@ impl Pass for LayerNorm {
 
     fn backward(&self, Backward { input, mut gradients, mut parameter_gradient, .. }: Backward) -> Vec<f32> {
         let channels = input.shape.channels;
-        let (mut standard, mut products) = (vec![0.0; channels], vec![0.0; channels]);
+        let mut standard = vec![0.0; channels];
+        let mut products = vec![0.0; channels];
         vectorized(
             #[inline(always)]
             || {

@@ -37,7 +37,8 @@ impl Linear {
 
     /// Fills `out` from as many rows of `input` as it has room for, and stops before the activation.
     pub(super) fn multiply(&self, input: &[f32], out: &mut [f32]) {
-        let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
+        let outputs = self.bias.len();
+        let inputs = self.weight.shape()[1];
         let packed = self.packed[0].get_or_init(|| Packed::from_columns(&self.weight, inputs));
         packed.multiply(
             Rows { values: input, count: out.len() / outputs, stride: inputs },
@@ -49,7 +50,8 @@ impl Linear {
 
     /// Fills `out` with the gradients of the inputs, given those before the activation.
     pub(super) fn pull_back(&self, gradients: &[f32], out: &mut [f32]) {
-        let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
+        let outputs = self.bias.len();
+        let inputs = self.weight.shape()[1];
         let packed = self.packed[1].get_or_init(|| Packed::from_rows(&self.weight, inputs));
         packed.multiply(
             Rows { values: gradients, count: gradients.len() / outputs, stride: outputs },
@@ -60,7 +62,8 @@ impl Linear {
     }
 
     pub(super) fn add_weight_gradient(&self, input: &[f32], gradients: &[f32], parameter_gradient: &mut [f32]) {
-        let (outputs, inputs) = (self.bias.len(), self.weight.shape()[1]);
+        let outputs = self.bias.len();
+        let inputs = self.weight.shape()[1];
         let by_output =
             Rows { values: &transposed(gradients, outputs), count: outputs, stride: gradients.len() / outputs };
         Packed::from_rows(input, inputs).add_product(by_output, parameter_gradient, inputs);
@@ -68,7 +71,8 @@ impl Linear {
 
     /// `parameter_gradient` is that of the whole layer.
     pub(super) fn add_bias_gradient(&self, gradients: &[f32], parameter_gradient: &mut [f32]) {
-        let (outputs, of_bias) = (self.bias.len(), &mut parameter_gradient[self.weight.len()..]);
+        let outputs = self.bias.len();
+        let of_bias = &mut parameter_gradient[self.weight.len()..];
         vectorized(
             #[inline(always)]
             || {
@@ -99,7 +103,9 @@ impl Pass for Linear {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        let (positions, inputs, outputs) = (input.shape.positions(), input.shape.channels, output.shape.channels);
+        let positions = input.shape.positions();
+        let inputs = input.shape.channels;
+        let outputs = output.shape.channels;
         let is_large = [positions, inputs, outputs].iter().zip(STRASSEN_FROM).all(|(&size, least)| size >= least);
         if !(is_large && inputs.is_multiple_of(2) && outputs.is_multiple_of(2)) {
             return self.run(input, output, shares, self.activation);
@@ -127,7 +133,8 @@ impl Pass for Linear {
         Backward { input, output, kept, mut gradients, mut parameter_gradient, wants_input }: Backward,
     ) -> Vec<f32> {
         self.activation.backward(&mut gradients, &output.values, &kept.values);
-        let (inputs, outputs) = (input.shape.channels, output.shape.channels);
+        let inputs = input.shape.channels;
+        let outputs = output.shape.channels;
         let mut before = vec![0.0; if wants_input { input.values.len() } else { 0 }];
         parameter_gradient
             .iter_mut()
@@ -137,7 +144,9 @@ impl Pass for Linear {
             parameter_gradient
                 .iter_mut()
                 .for_each(|parameter_gradient| self.add_weight_gradient(input, gradients, parameter_gradient));
-            pieces.next().into_iter().for_each(|out| self.pull_back(gradients, out));
+            if let Some(out) = pieces.next() {
+                self.pull_back(gradients, out);
+            }
         }
         before
     }

@@ -36,7 +36,8 @@ impl Pass for MaxPool {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, _: usize) {
-        let (shape, out) = (output.shape, &mut output.values[..]);
+        let shape = output.shape;
+        let out = &mut output.values[..];
         out.fill(f32::NEG_INFINITY);
         vectorized(
             #[inline(always)]
@@ -64,7 +65,8 @@ impl Pass for MaxPool {
                 (*before, *derivative) = (*before + taken, *derivative - taken);
             }
         }
-        let (channels, mut before) = (input.shape.channels, vec![0.0; input.values.len()]);
+        let channels = input.shape.channels;
+        let mut before = vec![0.0; input.values.len()];
         vectorized(
             #[inline(always)]
             || {
@@ -73,7 +75,8 @@ impl Pass for MaxPool {
                     output.shape,
                     #[inline(always)]
                     |to, from| {
-                        let (largest, values) = (&output.values[to..], &input.values[from..]);
+                        let largest = &output.values[to..];
+                        let values = &input.values[from..];
                         hand_over(&mut gradients[to..][..channels], largest, values, &mut before[from..])
                     },
                 )

@@ -62,7 +62,8 @@ impl Pass for UnitLength {
         for ((gradients, input), unit) in
             gradients.chunks_exact_mut(input.shape.values()).zip(input.each()).zip(output.each())
         {
-            let (along, length) = (dot(gradients, unit) as f32, dot(input, input).sqrt().max(1e-12) as f32);
+            let along = dot(gradients, unit) as f32;
+            let length = dot(input, input).sqrt().max(1e-12) as f32;
             gradients
                 .iter_mut()
                 .zip(unit)

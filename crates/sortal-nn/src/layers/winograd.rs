@@ -44,7 +44,8 @@ const A_T: [[f32; 6]; 4] = [
 ];
 
 const fn transpose<const ROWS: usize, const COLS: usize>(matrix: [[f32; COLS]; ROWS]) -> [[f32; ROWS]; COLS] {
-    let (mut out, mut place) = ([[0.0; ROWS]; COLS], 0);
+    let mut out = [[0.0; ROWS]; COLS];
+    let mut place = 0;
     while place < ROWS * COLS {
         out[place % COLS][place / COLS] = matrix[place / COLS][place % COLS];
         place += 1;
@@ -70,7 +71,10 @@ impl<M: Fn() -> [[f32; FROM]; TO], const FROM: usize, const TO: usize> SimdOp fo
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant bounds let the zeros of the matrix drop out")]
     fn eval<I: Isa>(self, isa: I) {
-        let (ops, matrix, (source, from), (target, to)) = (isa.f32(), (self.matrix)(), self.source, self.target);
+        let ops = isa.f32();
+        let matrix = (self.matrix)();
+        let (source, from) = self.source;
+        let (target, to) = self.target;
         macro_rules! times_matrix {
             ($line:expr) => {{
                 let mut sums = [ops.splat(-0.0); TO];
@@ -124,11 +128,15 @@ fn tiles(shape: Shape) -> usize {
 
 /// A tile's outputs, or with a side of 6 its inputs. Tiles count through all pictures.
 fn in_picture<const SIDE: usize>(shape: Shape, tile: usize) -> Places<SIDE> {
-    let (picture, own, across, margin) =
-        (tile / tiles(shape), tile % tiles(shape), shape.width.div_ceil(4), (SIDE - 4) / 2);
-    let (top, left) = (own / across * 4, own % across * 4);
+    let picture = tile / tiles(shape);
+    let own = tile % tiles(shape);
+    let across = shape.width.div_ceil(4);
+    let margin = (SIDE - 4) / 2;
+    let top = own / across * 4;
+    let left = own % across * 4;
     places(|row, col| {
-        let (y, x) = ((top + row).wrapping_sub(margin), (left + col).wrapping_sub(margin));
+        let y = (top + row).wrapping_sub(margin);
+        let x = (left + col).wrapping_sub(margin);
         (y < shape.height && x < shape.width).then(|| ((picture * shape.height + y) * shape.width + x) * shape.channels)
     })
 }
@@ -162,7 +170,8 @@ impl Planes {
         matrix: impl Fn() -> [[f32; SIDE]; 6],
         source: (&[f32], Places<SIDE>),
     ) {
-        let (channels, to) = (self.channels, self.row(row));
+        let channels = self.channels;
+        let to = self.row(row);
         Sandwich { matrix, channels, source, target: (&mut self.values, to), adds: false }.dispatch();
     }
 
@@ -201,7 +210,8 @@ impl Winograd {
     }
 
     pub fn new(linear: &Linear) -> Self {
-        let (outputs, inputs) = (linear.bias.len(), linear.weight.shape()[1] / 9);
+        let outputs = linear.bias.len();
+        let inputs = linear.weight.shape()[1] / 9;
         let mut planes = Planes::new(outputs * inputs, inputs);
         (0..outputs).for_each(|filter| planes.set(filter, || G, (&linear.weight, in_filter(filter, inputs))));
         Self(
@@ -214,7 +224,9 @@ impl Winograd {
 
     /// Adds the convolution to `output`.
     pub fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        let ((blocks, size), inputs, outputs) = (blocks(input), input.shape.channels, output.shape.channels);
+        let (blocks, size) = blocks(input);
+        let inputs = input.shape.channels;
+        let outputs = output.shape.channels;
         let [mut tiles, mut products] = [inputs, outputs].map(|channels| Planes::new(size * channels, channels));
         for block in blocks {
             for (row, tile) in block.clone().enumerate() {
@@ -236,7 +248,9 @@ impl Winograd {
         of_weights: Option<&mut [f32]>,
         mut before: Option<&mut [f32]>,
     ) {
-        let ((blocks, size), inputs, outputs) = (blocks(input), input.shape.channels, gradients.shape.channels);
+        let (blocks, size) = blocks(input);
+        let inputs = input.shape.channels;
+        let outputs = gradients.shape.channels;
         let [mut tiles, mut upstream] = [inputs, outputs].map(|channels| Planes::new(size * channels, channels));
         let mut parameter_gradient = of_weights.map(|weights| (weights, Planes::new(outputs * inputs, inputs)));
         for block in blocks {
@@ -250,14 +264,18 @@ impl Winograd {
             for ((tiles, gradients), plane) in
                 tiles.each(block.len() * inputs).zip(upstream.each(block.len() * outputs)).zip(&self.0)
             {
-                sums.next().into_iter().for_each(|sums| plane.add_weight_gradient(tiles, gradients, sums));
+                if let Some(sums) = sums.next() {
+                    plane.add_weight_gradient(tiles, gradients, sums);
+                }
                 if before.is_some() {
                     plane.pull_back(gradients, tiles);
                 }
             }
             for (row, tile) in block.enumerate() {
                 let target = before.as_deref_mut().map(|before| (before, in_picture(input.shape, tile)));
-                target.into_iter().for_each(|target| tiles.add_to(row, || const { transpose(B_T) }, target));
+                if let Some(target) = target {
+                    tiles.add_to(row, || const { transpose(B_T) }, target);
+                }
             }
         }
         if let Some((weights, sums)) = parameter_gradient {

@@ -105,8 +105,10 @@ impl Builder<'_> {
         let (affine, size) = self.weights.convolution(&convolution)?;
         let outputs = affine.bias.len();
         let part = |name: &str| self.weights.vector(&format!("{norm}.{name}"), outputs);
-        let (scale, shift, mean, variance) =
-            (part("weight")?, part("bias")?, part("running_mean")?, part("running_var")?);
+        let scale = part("weight")?;
+        let shift = part("bias")?;
+        let mean = part("running_mean")?;
+        let variance = part("running_var")?;
         let factors: Vec<f32> = (0..outputs).map(|i| scale[i] / (variance[i] + BATCH_NORM_EPSILON).sqrt()).collect();
         let mut affine = affine.scaled(&factors);
         (0..outputs).for_each(|i| affine.bias[i] += shift[i] - mean[i] * factors[i]);

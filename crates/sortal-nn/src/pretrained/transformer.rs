@@ -83,7 +83,8 @@ impl<'a> Builder<'a> {
         let Self { weights, naming, .. } = self;
         // Twelve of each is what `transformers` assumes.
         let count = |key: &str| self.config[key].as_u64().unwrap_or(12) as usize;
-        let (heads, [query, key, value, output]) = (count("num_attention_heads"), naming.attention);
+        let heads = count("num_attention_heads");
+        let [query, key, value, output] = naming.attention;
         let mut layers = Vec::new();
         for block in 0..count("num_hidden_layers") {
             let name = |part: &str| format!("{}.{block}.{part}", naming.block);
@@ -93,8 +94,8 @@ impl<'a> Builder<'a> {
                 if weights.has(&scale) {
                     last = last.scaled(&weights.vector(&scale, width)?);
                 }
-                let (first, last) =
-                    (self.norm(&name(naming.norms[index]), width)?, last.then(Activation::Identity).into());
+                let first = self.norm(&name(naming.norms[index]), width)?;
+                let last = last.then(Activation::Identity).into();
                 let body = [first].into_iter().chain(middle).chain([last]).collect();
                 Ok(Residual { body, shortcut: Vec::new(), activation: Activation::Identity }.into())
             };

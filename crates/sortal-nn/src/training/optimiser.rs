@@ -88,7 +88,8 @@ impl Optimiser {
         let mut blocks = Vec::new();
         for (index, tensor) in parameters.into_iter().enumerate() {
             let own = update.for_shape(tensor.shape());
-            let (rates, row_len) = (self.row_rates.get(index), row_len(tensor));
+            let rates = self.row_rates.get(index);
+            let row_len = row_len(tensor);
             for (row, weights) in
                 tensor.values_mut().chunks_mut(if rates.is_some() { row_len } else { BLOCK }).enumerate()
             {
@@ -99,7 +100,8 @@ impl Optimiser {
                 blocks.push((weights, gradients, moments, Update { rate, ..own }));
             }
         }
-        let (method, updates) = (self.method, self.updates as f32);
+        let method = self.method;
+        let updates = self.updates as f32;
         // Waking another thread takes longer than a small update.
         let least = if blocks.iter().map(|block| block.0.len()).sum::<usize>() < 2 * BLOCK { usize::MAX } else { 1 };
         blocks.into_par_iter().with_min_len(least).for_each(|(weights, gradients, [means, squares], update)| {
@@ -133,7 +135,8 @@ impl Method {
         update: Update,
     ) {
         let Update { rate, factor, l2, decay } = update;
-        let (kept, all) = (1.0 - rate * decay, weights.iter_mut().zip(gradients).zip(means));
+        let kept = 1.0 - rate * decay;
+        let all = weights.iter_mut().zip(gradients).zip(means);
         match self {
             Self::Adam { betas: [first, second], epsilon, adds_epsilon_first } => {
                 let [bias, unbias] = bias_corrections([first, second], updates);

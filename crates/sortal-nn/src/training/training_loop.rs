@@ -133,7 +133,8 @@ impl TrainingLoop {
         let mut order = Vec::new();
         while progress.share < 1.0 {
             context.check()?;
-            let (epoch, batch) = (progress.steps / per_epoch, progress.steps % per_epoch);
+            let epoch = progress.steps / per_epoch;
+            let batch = progress.steps % per_epoch;
             if batch == 0 || order.is_empty() {
                 order = (0..training.count()).collect();
                 order.shuffle(&mut context.rng(&format!("epoch {epoch}")));

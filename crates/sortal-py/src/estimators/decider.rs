@@ -36,8 +36,10 @@ impl Decider {
         weights: PyReadonlyArray1<f64>,
         options: &str,
     ) -> PyResult<Self> {
-        let (options, scores, labels, weights) =
-            (Options::parse(options)?, dense(scores), labels.as_slice()?, weights.as_slice()?);
+        let options = Options::parse(options)?;
+        let scores = dense(scores);
+        let labels = labels.as_slice()?;
+        let weights = weights.as_slice()?;
         Job::default().run(py, |_| {
             sortal::Decider::fit(
                 classes,

@@ -113,10 +113,13 @@ impl Counts {
 
     #[staticmethod]
     fn of(py: Python, examples: Examples, settings: &str, earlier: Option<PyRef<Self>>) -> PyResult<Self> {
-        let (settings, earlier) = (from_json::<NaiveBayes>(settings)?, earlier.as_ref().map(|earlier| &earlier.0));
+        let settings = from_json::<NaiveBayes>(settings)?;
+        let earlier = earlier.as_ref().map(|earlier| &earlier.0);
         settings.validate().map_err(exception)?;
-        let counts = examples
-            .run(py, 0, |problem, _| Ok(earlier.into_iter().fold(settings.count(problem), BayesCounts::merge)))?;
+        let counts = examples.run(py, 0, |problem, _| {
+            let counts = settings.count(problem);
+            Ok(if let Some(earlier) = earlier { counts.merge(earlier) } else { counts })
+        })?;
         Ok(Self(counts, examples.cols()))
     }
 

@@ -30,7 +30,9 @@ pub struct Moments<'py> {
 
 impl Moments<'_> {
     fn read(&self, is_pooled: bool) -> PyResult<ClassMoments> {
-        let (means, covariances, totals) = (self.means.as_array(), self.covariances.as_array(), self.priors.to_vec()?);
+        let means = self.means.as_array();
+        let covariances = self.covariances.as_array();
+        let totals = self.priors.to_vec()?;
         let (classes, cols) = means.dim();
         if totals.len() != classes
             || classes * cols == 0
@@ -76,7 +78,8 @@ pub fn discriminants<'py>(
 
 #[pyfunction]
 pub fn quadratic(py: Python, moments: Moments, settings: &str) -> PyResult<Fitted> {
-    let (moments, settings) = (moments.read(false)?, from_json::<Qda>(settings)?);
+    let moments = moments.read(false)?;
+    let settings = from_json::<Qda>(settings)?;
     let model = Job::default().run(py, |context| settings.fit_moments(&moments, context))?;
     Ok(Fitted { model: model.into(), cols: moments.means[0].len() })
 }

@@ -16,7 +16,8 @@ pub fn logistic<'py>(
     settings: &str,
     start: Start,
 ) -> PyResult<(Flat<'py>, usize, bool)> {
-    let (settings, start) = (from_json::<Logistic>(settings)?, start.map(|start| start.to_vec()).transpose()?);
+    let settings = from_json::<Logistic>(settings)?;
+    let start = start.map(|start| start.to_vec()).transpose()?;
     let (values, end) =
         examples.run(py, 0, |problem, context| settings.coefficients(problem, start.as_deref(), context))?;
     Ok((values.into_pyarray(py), end.iterations, end.stop == Stop::Converged))
@@ -31,7 +32,8 @@ pub fn perceptron<'py>(
     start: Start,
     seed: u64,
 ) -> PyResult<(Flat<'py>, usize)> {
-    let (settings, start) = (from_json::<Perceptron>(settings)?, start.map(|start| start.to_vec()).transpose()?);
+    let settings = from_json::<Perceptron>(settings)?;
+    let start = start.map(|start| start.to_vec()).transpose()?;
     settings.validate().map_err(exception)?;
     let (values, passes) =
         examples.run(py, seed, |problem, context| settings.coefficients(problem, start.as_deref(), context))?;

@@ -36,9 +36,12 @@ impl Backpropagation {
         order: PyReadonlyArray1<usize>,
         pace: (usize, f32, f64),
     ) -> PyResult<f64> {
-        let (Rows(x, labels, weights), (batch, rate, alpha)) = (&rows, pace);
-        let (parameters, order) = (parameters.as_slice_mut()?, order.as_slice()?);
-        let (labels, weights) = (labels.as_slice()?, weights.as_slice()?);
+        let Rows(x, labels, weights) = &rows;
+        let (batch, rate, alpha) = pace;
+        let parameters = parameters.as_slice_mut()?;
+        let order = order.as_slice()?;
+        let labels = labels.as_slice()?;
+        let weights = weights.as_slice()?;
         x.with(|x| {
             Job::default().run(py, |context| {
                 self.0.epoch(parameters, &Pass { x, labels, weights, order, batch, rate, alpha }, context)

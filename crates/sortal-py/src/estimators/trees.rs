@@ -27,7 +27,9 @@ impl Grower {
         classes: usize,
         seed: u64,
     ) -> PyResult<(Flat<'py, u32>, Flat<'py, f32>, Flat<'py>, usize)> {
-        let (growth, labels, weights) = (from_json::<Growth>(growth)?, labels.as_slice()?, weights.as_slice()?);
+        let growth = from_json::<Growth>(growth)?;
+        let labels = labels.as_slice()?;
+        let weights = weights.as_slice()?;
         let Nodes { splits, thresholds, sums, depth } =
             Job::seeded(seed).run(py, |context| self.0.grow(&growth, labels, weights, classes, context))?;
         Ok((splits.into_flattened().into_pyarray(py), thresholds.into_pyarray(py), sums.into_pyarray(py), depth))

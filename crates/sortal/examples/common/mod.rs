@@ -15,7 +15,8 @@ pub const SIDE: u32 = 16;
 pub fn save_bars(folder: &Path, pictures: usize, seed: u64) -> Outcome {
     let rng = &mut Context::default().with_seed(seed).rng("bars");
     for index in 0..pictures {
-        let (is_vertical, start) = (index % 2 == 0, rng.random_range(SIDE / 4..3 * SIDE / 4 - 1));
+        let is_vertical = index % 2 == 0;
+        let start = rng.random_range(SIDE / 4..3 * SIDE / 4 - 1);
         let picture = GrayImage::from_fn(SIDE, SIDE, |x, y| {
             let is_bar = (start..start + 2).contains(if is_vertical { &x } else { &y });
             Luma([rng.random_range(0..110) + if is_bar { 145 } else { 0 }])

@@ -27,7 +27,9 @@ pub struct Affine(Tensor<f64>);
 
 fn apply(point: &[f64], logs: &[f64], out: &mut [f64]) {
     let classes = logs.len();
-    let (factors, shifts, mixing) = (&point[1..], &point[1 + classes..], &point[1 + 2 * classes..]);
+    let factors = &point[1..];
+    let shifts = &point[1 + classes..];
+    let mixing = &point[1 + 2 * classes..];
     (0..classes).for_each(|class| out[class] = (1.0 + point[0] + factors[class]) * logs[class] + shifts[class]);
     mixing.chunks_exact(classes).zip(logs).for_each(|(row, &log)| add_scaled(out, log, row));
 }
@@ -35,7 +37,8 @@ fn apply(point: &[f64], logs: &[f64], out: &mut [f64]) {
 impl Affine {
     pub fn fit(logs: &HeldOut, mixes: bool) -> Self {
         let classes = logs.classes();
-        let (mut point, doubt) = (vec![0.0; 1 + 2 * classes + if mixes { classes * classes } else { 0 }], doubt(logs));
+        let mut point = vec![0.0; 1 + 2 * classes + if mixes { classes * classes } else { 0 }];
+        let doubt = doubt(logs);
         let precision = |place: usize| {
             place.checked_sub(1).map_or(1.0, |place| PRECISIONS[(place / classes).min(2)] * classes as f64) * doubt
         };
@@ -93,12 +96,16 @@ impl Loss<'_> {
         input: impl Fn(f64) -> f64 + Sync,
     ) -> (f64, Vec<f64>) {
         const BLOCK_ROWS: usize = 1024;
-        let (classes, targets) = (self.logs.classes(), &self.logs.targets);
+        let classes = self.logs.classes();
+        let targets = &self.logs.targets;
         let total: f64 = targets.weights.iter().sum();
         let block = |start: usize| {
-            let (mut loss, mut sums, mut values) = (0.0, vec![0.0; point.len()], vec![0.0; classes]);
+            let mut loss = 0.0;
+            let mut sums = vec![0.0; point.len()];
+            let mut values = vec![0.0; classes];
             for row in start..self.logs.rows().min(start + BLOCK_ROWS) {
-                let (logs, share) = (self.logs.values.row(row), targets.weights[row] / total);
+                let logs = self.logs.values.row(row);
+                let share = targets.weights[row] / total;
                 let target = |class: usize| {
                     if class == targets.labels[row] as usize {
                         1.0 - self.doubt
@@ -121,7 +128,8 @@ impl Loss<'_> {
             }
             (loss, sums)
         };
-        let (mut loss, mut sums) = (0.0, vec![0.0; point.len()]);
+        let mut loss = 0.0;
+        let mut sums = vec![0.0; point.len()];
         for (part_loss, part) in
             (0..self.logs.rows()).into_par_iter().step_by(BLOCK_ROWS).map(block).collect::<Vec<_>>()
         {

@@ -69,7 +69,8 @@ impl Isotonic {
         for (log, points) in logs.iter_rows_mut().flat_map(|row| row.iter_mut().zip(&self.0)) {
             let stated = log.exp();
             let above = points.partition_point(|point| point[0] < stated);
-            let ([x0, y0], [x1, y1]) = (points[above.saturating_sub(1)], points[above.min(points.len() - 1)]);
+            let [x0, y0] = points[above.saturating_sub(1)];
+            let [x1, y1] = points[above.min(points.len() - 1)];
             let observed = if x1 > x0 { y0 + (y1 - y0) * (stated - x0) / (x1 - x0) } else { y0 };
             *log = ((1.0 - ORIGINAL_SHARE) * observed + ORIGINAL_SHARE * stated).ln();
         }

@@ -107,7 +107,8 @@ impl Calibrator {
                 }
             }
             // Scores are left alone unless the correction is either clear or large.
-            let (raw, weights) = (cross_fit(Calibration::None), &held_out.targets.weights);
+            let raw = cross_fit(Calibration::None);
+            let weights = &held_out.targets.weights;
             if lead(&best.2, &raw.2, &held_out.targets) < 2.0
                 && weighted_mean(&raw.2, weights) < weighted_mean(&best.2, weights) + 0.03
             {
@@ -198,7 +199,8 @@ impl Calibrator {
 /// The methods that `auto` tries against temperature scaling, each with the lead in standard
 /// errors that it needs over the best so far. Those with more numbers than the rows can fit are left out.
 fn challengers(held_out: &HeldOut) -> Vec<(Calibration, f64)> {
-    let (classes, rows_per_class) = (held_out.classes(), held_out.rows() / held_out.classes());
+    let classes = held_out.classes();
+    let rows_per_class = held_out.rows() / held_out.classes();
     let offers = [
         (Calibration::Platt, if classes == 2 { 0.0 } else { 1.0 }, classes <= 30),
         (Calibration::Beta, 1.5, classes == 2),

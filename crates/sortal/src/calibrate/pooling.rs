@@ -85,15 +85,20 @@ pub fn doubt(held_out: &HeldOut) -> f64 {
 
 fn local(members: &[&HeldOut], spreads: &[f64], point: &[f64]) -> Local {
     const BLOCK_ROWS: usize = 512;
-    let (first, count, len) = (members[0], members.len(), point.len());
-    let (classes, doubt) = (first.classes(), doubt(first));
+    let first = members[0];
+    let count = members.len();
+    let len = point.len();
+    let classes = first.classes();
+    let doubt = doubt(first);
     let (factors, biases) = point.split_at(count);
     let total: f64 = first.targets.weights.iter().sum();
     let block = |start: usize| {
         let mut sum = Local::zeros(len);
-        let (mut inputs, mut probabilities) = (Dense::zeros(count, classes), vec![0.0; classes]);
+        let mut inputs = Dense::zeros(count, classes);
+        let mut probabilities = vec![0.0; classes];
         for row in start..first.rows().min(start + BLOCK_ROWS) {
-            let (label, share) = (first.targets.labels[row] as usize, first.targets.weights[row] / total);
+            let label = first.targets.labels[row] as usize;
+            let share = first.targets.weights[row] / total;
             let target = |class: usize| if class == label { 1.0 - doubt } else { doubt / (classes - 1) as f64 };
             probabilities.fill(0.0);
             add_scaled(&mut probabilities, 1.0, biases);

@@ -86,7 +86,8 @@ pub fn row_rng(seed: u64, row: usize) -> Rng {
 pub fn variant(mut raster: Raster, changes: &[Augmentation], rng: &mut Rng) -> Raster {
     let mut up_to =
         |kind: Augmentation, most: f32| if changes.contains(&kind) { rng.random_range(-most..=most) } else { 0.0 };
-    let (zoom, degrees) = (1.0 - up_to(Crop, 0.3).abs(), up_to(Rotate, 15.0));
+    let zoom = 1.0 - up_to(Crop, 0.3).abs();
+    let degrees = up_to(Rotate, 15.0);
     let axes = [(Flip, raster.shape.width as f32), (FlipVertical, raster.shape.height as f32)];
     // Whole pixels, so that a shift blurs nothing.
     let axes = axes.map(|(flip, len)| {
@@ -99,7 +100,8 @@ pub fn variant(mut raster: Raster, changes: &[Augmentation], rng: &mut Rng) -> R
         });
     }
     if changes.contains(&Brightness) || changes.contains(&Color) {
-        let (gain, is_coloured) = (1.0 + up_to(Brightness, 0.25), raster.shape.channels > 1);
+        let gain = 1.0 + up_to(Brightness, 0.25);
+        let is_coloured = raster.shape.channels > 1;
         let gains = [(); 3].map(|()| gain * if is_coloured { 1.0 + up_to(Color, 0.15) } else { 1.0 });
         raster = raster.with_contrast(1.0 + up_to(Brightness, 0.25)).mapped(|value, channel| value * gains[channel]);
     }

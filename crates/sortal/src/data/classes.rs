@@ -21,7 +21,7 @@ impl Data {
                 super::Inputs::Table(table) if matches!(table.places, super::table::Places::Numbered(..)) => {
                     format!("name the column to predict with {TARGET}; the columns are {}", names(table.names()))
                 }
-                _ => format!("put pictures or texts in one subfolder per class, or give an array's labels with {LABELS} ({TEST_LABELS} for {TEST})").into(),
+                _ => format!("put pictures or texts in one subfolder per class, or give an array's labels with {LABELS} ({TEST_LABELS} for {TEST})"),
             };
             Error::input("this data has no labels").at(&self.path).help(remedy)
         })
@@ -42,10 +42,8 @@ impl Data {
         if is_numeric {
             classes.sort_by(|a, b| number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default()));
         }
-        let (is_measured, mostly_single) = (
-            is_measurement(&classes, &sizes),
-            2 * sizes.iter().filter(|&&rows| rows == 1).count() > sizes.iter().sum(),
-        );
+        let is_measured = is_measurement(&classes, &sizes);
+        let mostly_single = 2 * sizes.iter().filter(|&&rows| rows == 1).count() > sizes.iter().sum();
         let refuse = |message: String, remedy: &str| Err(Error::input(message).at(&self.path).help(remedy));
         match classes.len() {
             0 => {

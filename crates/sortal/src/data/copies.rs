@@ -35,7 +35,8 @@ impl Sets {
     }
 
     pub fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.leader(a), self.leader(b));
+        let a = self.leader(a);
+        let b = self.leader(b);
         self.0[a.max(b)] = a.min(b) as u32;
     }
 
@@ -77,7 +78,8 @@ fn sizes(leaders: &[usize]) -> Vec<usize> {
 /// or a good part of data in which hardly a row stands alone.
 fn without_common_patterns(mut sets: Sets) -> Sets {
     let leaders = sets.leaders();
-    let (sizes, rows) = (sizes(&leaders), leaders.len());
+    let sizes = sizes(&leaders);
+    let rows = leaders.len();
     let few_stand_alone = 10 * sizes.iter().filter(|&&size| size == 1).count() < rows;
     let limit = (rows / if few_stand_alone { 50 } else { 4 }).max(12);
     Sets(

@@ -111,7 +111,8 @@ impl Picture {
     pub fn with_white(mut self, white: Option<f32>) -> Result<Self> {
         let Some(white) = white.filter(|_| matches!(self.samples, Samples::Fine(_))) else { return Ok(self) };
         if self.brightest() > 2.0 * white {
-            let (own, usual) = (self.brightest() * 65535.0, white * 65535.0);
+            let own = self.brightest() * 65535.0;
+            let usual = white * 65535.0;
             let message = format!("the values reach {own:.0}, and those of the training pictures at most {usual:.0}");
             return Err(
                 Error::input(message).help("scale it as the training pictures were, or save it with eight bits")

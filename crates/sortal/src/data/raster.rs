@@ -61,7 +61,8 @@ impl Raster {
         let [middle_x, middle_y] = [width, height].map(|len| (len - 1) as f32 / 2.0);
         let taps = |at: f32, len: usize| {
             let at = at.clamp(0.0, (len - 1) as f32);
-            let (low, share) = (at as usize, at - (at as usize) as f32);
+            let low = at as usize;
+            let share = at - (at as usize) as f32;
             [(low, 1.0 - share), ((low + 1).min(len - 1), share)]
         };
         let mut values = vec![0.0; self.values.len()];
@@ -80,7 +81,8 @@ impl Raster {
 
     /// A Gaussian blur, whose `deviation` is in pixels.
     pub fn blurred(mut self, deviation: f32) -> Self {
-        let (Shape { width, height, channels }, reach) = (self.shape, (3.0 * deviation).ceil() as isize);
+        let Shape { width, height, channels } = self.shape;
+        let reach = (3.0 * deviation).ceil() as isize;
         let bell = |offset: isize| (-0.5 * (offset as f32 / deviation).powi(2)).exp();
         let total: f32 = (-reach..=reach).map(bell).sum();
         // Along each row, and then among whole rows.
@@ -100,7 +102,8 @@ impl Raster {
 
     /// A rectangle of this `share` of the area takes the mean value. `corner` says where, in 0..1.
     pub fn occluded(mut self, share: f32, corner: [f32; 2]) -> Self {
-        let (Shape { width, height, channels }, mean) = (self.shape, self.mean());
+        let Shape { width, height, channels } = self.shape;
+        let mean = self.mean();
         let [cols, rows] = [(width, corner[0]), (height, corner[1])].map(|(len, at)| {
             let covered = (len as f32 * share.sqrt()).round() as usize;
             let start = ((len - covered) as f32 * at).round() as usize;
@@ -112,7 +115,8 @@ impl Raster {
 
     /// After being saved as a JPEG.
     pub fn compressed(self, quality: u8) -> Result<Self> {
-        let (Shape { width, height, channels }, mut jpeg) = (self.shape, Vec::new());
+        let Shape { width, height, channels } = self.shape;
+        let mut jpeg = Vec::new();
         let colours = if channels == 1 { ExtendedColorType::L8 } else { ExtendedColorType::Rgb8 };
         let decoded = JpegEncoder::new_with_quality(&mut jpeg, quality)
             .encode(&to_bytes(&self.values), width as u32, height as u32, colours)

@@ -69,7 +69,8 @@ struct Verdict {
 pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     let offered: Vec<&RawColumn> = table.columns.iter().filter(|column| column.usage != Use::Never).collect();
     let verdicts: Vec<Result<Option<Verdict>>> = offered.par_iter().map(|column| examine(table, column)).collect();
-    let (mut fields, mut identifiers) = (Vec::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut identifiers = Vec::new();
     for (column, verdict) in offered.iter().zip(verdicts) {
         let Some(Verdict { kind, is_identifier, strays }) = verdict? else { continue };
         if is_identifier && column.usage != Use::Always {
@@ -79,7 +80,8 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
         if !strays.is_empty() {
             let cells =
                 list(strays.iter().map(|&row| format!("{} on {}", quoted(column.text(row)), table.line(row))), 5);
-            let (name, strays) = (quoted(&column.name), count(strays.len(), "cell"));
+            let name = quoted(&column.name);
+            let strays = count(strays.len(), "cell");
             notices.push(Notice::new(
                 NoticeKind::StrayCells,
                 format!("Column {name} holds {}s, so {strays} counted as missing: {cells}.", kind.noun()),
@@ -131,9 +133,10 @@ fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
             let marks = mark.map_or([DecimalMark::Point, DecimalMark::Comma], |mark| [mark; 2]);
             let orders = order.map_or([DateOrder::DayFirst, DateOrder::MonthFirst], |order| [order; 2]);
             if !mostly(cells, |text| marks.iter().any(|&mark| cell::number(text, mark).is_some())) {
-                return match mostly(cells, |text| orders.iter().any(|&order| date::seconds(text, order).is_some())) {
-                    true => verdict(Kind::Date, table.dates(column)?.1),
-                    false => Ok(examine_words(cells)),
+                return if mostly(cells, |text| orders.iter().any(|&order| date::seconds(text, order).is_some())) {
+                    verdict(Kind::Date, table.dates(column)?.1)
+                } else {
+                    Ok(examine_words(cells))
                 };
             }
         }

@@ -266,7 +266,8 @@ impl Table {
         readings: impl Fn(usize) -> [Option<f64>; 2],
         [ways, remedy]: [&str; 2],
     ) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
-        let (mut values, mut strays) = (Vec::with_capacity(self.rows()), Vec::new());
+        let mut values = Vec::with_capacity(self.rows());
+        let mut strays = Vec::new();
         for row in 0..self.rows() {
             values.push(match readings(row) {
                 [Some(one), Some(other)] if one != other => {

@@ -89,7 +89,8 @@ impl Costs {
             };
             places.iter().zip(classes).map(|(place, class)| place.ok_or_else(|| missing(class))).collect()
         };
-        let (columns, rows) = (places(&self.decisions, "column")?, places(&self.truths, "row")?);
+        let columns = places(&self.decisions, "column")?;
+        let rows = places(&self.truths, "row")?;
         Ok(rows.iter().map(|&row| columns.iter().map(|&column| self.values[row][column]).collect()).collect())
     }
 }

@@ -60,7 +60,10 @@ impl Policy {
         let mut rows: Vec<(f64, f64, f64)> =
             probabilities.iter().map(|(row, label, weight)| (row[1], label as f64 * weight, weight)).collect();
         rows.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (actual, mut hits, mut called, mut best) = (rows.iter().map(|row| row.1).sum::<f64>(), 0.0, 0.0, 0.0f64);
+        let actual = rows.iter().map(|row| row.1).sum::<f64>();
+        let mut hits = 0.0;
+        let mut called = 0.0;
+        let mut best = 0.0f64;
         for (_, hit, weight) in rows {
             (hits, called) = (hits + hit, called + weight);
             best = best.max(2.0 * hits / (actual + called));
@@ -167,7 +170,8 @@ impl Policy {
     /// Of two classes: the probability above which the positive one is cheaper.
     pub fn cost_threshold(&self) -> Option<f64> {
         let regret = |truth: usize| self.cost(truth, 1 - truth) - self.cost(truth, truth);
-        let (false_alarm, miss) = (regret(1 - self.positive?), regret(self.positive?));
+        let false_alarm = regret(1 - self.positive?);
+        let miss = regret(self.positive?);
         (false_alarm > 0.0 && miss > 0.0).then(|| false_alarm / (false_alarm + miss))
     }
 }

@@ -148,7 +148,8 @@ impl Policy {
         let is_exact =
             self.priors.is_none() && evidence.probabilities.targets.weights.windows(2).all(|pair| pair[0] == pair[1]);
         for &(goal, asked) in goals {
-            let (cases, allowance) = (self.cases(goal, evidence), goal.allowance(asked));
+            let cases = self.cases(goal, evidence);
+            let allowance = goal.allowance(asked);
             let (cutoff, bound) = match goal {
                 Goal::MinRecall => {
                     let are_few = |missed, all| {
@@ -191,7 +192,8 @@ impl Policy {
 
     /// From the highest score to the lowest.
     fn cases(&self, goal: Goal, evidence: &Evidence) -> Vec<Case> {
-        let (held_out, positive) = (self.held_out_at_priors(&evidence.probabilities), self.positive.unwrap_or(0));
+        let held_out = self.held_out_at_priors(&evidence.probabilities);
+        let positive = self.positive.unwrap_or(0);
         let case = |(row, (probabilities, label, weight)): (usize, (&[f64], usize, f64))| {
             let (score, is_bad) = match goal {
                 Goal::MinRecall => (label == positive).then_some((probabilities[positive], false))?,
@@ -220,7 +222,9 @@ fn lowest_cases(
 ) -> (f64, Option<f64>) {
     let mut all = Taken::default();
     cases.iter().for_each(|case| all.add(case));
-    let ((_, count), mut below, mut cutoff) = (all.counts(), 0.0, None);
+    let (_, count) = all.counts();
+    let mut below = 0.0;
+    let mut cutoff = None;
     for case in cases.iter().rev() {
         if !are_few(below / all.total * count, count) {
             break;
@@ -240,7 +244,8 @@ fn highest_cases(cases: &[Case], guide: &[Case], allowance: f64) -> (f64, Option
         ranks.filter_map(|rank| guide.get(rank - 1)).map(|case| case.score).chain([0.0]).collect();
     cutoffs.dedup();
     let counts_above = |cases: &[Case]| -> Vec<(f64, f64)> {
-        let (mut taken, mut rest) = (Taken::default(), cases.iter().peekable());
+        let mut taken = Taken::default();
+        let mut rest = cases.iter().peekable();
         let count = |&cutoff: &f64| {
             std::iter::from_fn(|| rest.next_if(|case| case.score >= cutoff)).for_each(|case| taken.add(case));
             taken.counts()
@@ -248,7 +253,8 @@ fn highest_cases(cases: &[Case], guide: &[Case], allowance: f64) -> (f64, Option
         cutoffs.iter().map(count).collect()
     };
     // The tests begin where the guide says that they are likeliest to pass.
-    let (scale, guided) = (cases.len() as f64 / guide.len().max(1) as f64, counts_above(guide));
+    let scale = cases.len() as f64 / guide.len().max(1) as f64;
+    let guided = counts_above(guide);
     let lowest = |values: Vec<f64>| argmax(&values.iter().map(|value| -value).collect::<Vec<_>>());
     let start =
         lowest(guided.iter().map(|&(bad, all)| binomial_at_most(bad * scale, all * scale, allowance)).collect());

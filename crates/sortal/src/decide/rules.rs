@@ -66,7 +66,8 @@ impl Policy {
     /// A notice for each promise that could not be made.
     pub fn unmade_promises(&self) -> Vec<Notice> {
         let of_promise = |promise: &Promise| {
-            let (reachable, option) = (promise.reachable?, promise.goal.flag());
+            let reachable = promise.reachable?;
+            let option = promise.goal.flag();
             let why = match promise.footing {
                 Footing::TooFewRows => format!("{} are too few", count(promise.rows, "held-out row")),
                 _ => format!("the model is not good enough on {}", count(promise.rows, "held-out row")),

@@ -53,7 +53,8 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
             .at(&data.path)
             .help("give a CSV with a column p_<class> for each class"));
     };
-    let (is_multi_label, mut notices) = (data.layout.tagging.is_some(), data.notices.clone());
+    let is_multi_label = data.layout.tagging.is_some();
+    let mut notices = data.notices.clone();
     let given = Given::find(table, &data).map_err(|error| error.at(&data.path))?;
     decisions.check(&given.classes, is_multi_label, false)?;
     if decisions.unfamiliar_rate.is_some() {
@@ -93,7 +94,8 @@ pub fn audit(data: Data, calibration: Calibration, decisions: &Decisions, contex
         labeller: Labeller { classes: &given.classes, policies, is_multi_label },
         columns: table.names().collect(),
     };
-    let (before, after) = (evaluator(untouched.iter().collect()), evaluator(fitted.iter().collect()));
+    let before = evaluator(untouched.iter().collect());
+    let after = evaluator(fitted.iter().collect());
     let ranks = scores.iter().filter(|_| given.are_logits).map(|head| log_odds(&head.values)).collect();
     let mut evaluation = before.evaluate(
         &Ruled { ranks, ..Ruled::new(&before.labeller.policies, as_given, vec![true; rows.count()]) },
@@ -199,7 +201,8 @@ impl Given {
         }
         let mut columns = vec![None; classes.len() - scored.len()];
         for &(_, place) in &scored {
-            let (column, (numbers, _)) = (&table.columns[place], table.numbers(&table.columns[place])?);
+            let column = &table.columns[place];
+            let (numbers, _) = table.numbers(&table.columns[place])?;
             if let Some(row) = numbers
                 .iter()
                 .position(|number| number.is_nan() || !(are_logits || (-1e-9..=1.0 + 1e-6).contains(number)))

@@ -40,7 +40,8 @@ pub fn of_result(evaluation: &Evaluation, priors: Option<&[f64]>) -> Vec<Notice>
         notices.push(Notice::new(NoticeKind::OtherShares, message));
         return notices;
     }
-    let (metrics, baseline) = (&evaluation.metrics, &evaluation.baseline.metrics);
+    let metrics = &evaluation.metrics;
+    let baseline = &evaluation.baseline.metrics;
     if metrics.log_loss.high >= baseline.log_loss.value && metrics.mcc.low <= 0.0 {
         let message = "The model is not clearly better than guessing. It needs more examples, or inputs that say more about the label.";
         notices.push(Notice::new(NoticeKind::NoSignal, message));
@@ -51,7 +52,8 @@ pub fn of_result(evaluation: &Evaluation, priors: Option<&[f64]>) -> Vec<Notice>
         let is_broken =
             if promise.goal == Goal::MaxError { delivered.low > promise.asked } else { delivered.high < promise.asked };
         if is_broken {
-            let (option, delivered) = (promise.goal.flag(), percent(delivered.value));
+            let option = promise.goal.flag();
+            let delivered = percent(delivered.value);
             let message = format!(
                 "{option} {} did not hold on these rows, which gave {delivered}. See whether they differ from the training rows with sortal shift.",
                 promise.asked

@@ -43,8 +43,11 @@ pub struct Delivered {
 
 impl Delivery {
     pub(crate) fn new(classes: &[String], policies: &[&Policy], ruled: &Ruled) -> Self {
-        let (targets, rulings, policy) = (&ruled.head_targets[0], &ruled.rulings[0], policies[0]);
-        let (rows, label) = (ByGroup::new(targets), |row: usize| targets.labels[row] as usize);
+        let targets = &ruled.head_targets[0];
+        let rulings = &ruled.rulings[0];
+        let policy = policies[0];
+        let rows = ByGroup::new(targets);
+        let label = |row: usize| targets.labels[row] as usize;
         let heads = || ruled.head_targets.iter().zip(&ruled.rulings).zip(policies);
         let is_right =
             |row: usize| heads().all(|((targets, rulings), _)| rulings[row].decision == targets.labels[row] as usize);

@@ -43,7 +43,8 @@ impl TrainingRows<'_> {
                 Error::input("the model does not remember all of its training rows, so they cannot be left out");
             return Err(error.help(format!("leave out {UNSEEN}, and give data that it was not trained on")));
         }
-        let (rows, noun) = (data.rows(), data.inputs.noun());
+        let rows = data.rows();
+        let noun = data.inputs.noun();
         let namesakes = self.namesakes(&data.all());
         let compared = spread(&namesakes);
         let origin = data.all().select(&Vec::from_iter(compared.iter().map(|it| it.position)));

@@ -56,7 +56,8 @@ impl Tester<'_> {
 
     /// Of the first picture of each class that is labelled rightly.
     fn heat_maps(&self, test: &Rows<Test>, ruled: &Ruled, context: &Context) -> Vec<Reason> {
-        let (origin, view) = (test.origin(), test.view());
+        let origin = test.origin();
+        let view = test.view();
         let extractor = &self.predictor.extractor;
         let images = extractor.images(&origin);
         let labels = &ruled.head_targets[0].labels;

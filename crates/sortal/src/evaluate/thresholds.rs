@@ -36,7 +36,9 @@ impl Thresholds {
         thresholds.sort_by(f64::total_cmp);
         thresholds.dedup();
         let step = |&threshold: &f64| {
-            let (mut rows, mut weights, mut costs) = ([[0; 2]; 2], [[0.0; 2]; 2], Vec::new());
+            let mut rows = [[0; 2]; 2];
+            let mut weights = [[0.0; 2]; 2];
+            let mut costs = Vec::new();
             let policy = Policy { threshold: Some(threshold), ..policy.clone() };
             for (probabilities, truth, weight) in held_out.iter() {
                 let decision = policy.decide(probabilities);

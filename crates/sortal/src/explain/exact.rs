@@ -16,7 +16,8 @@ pub fn exact(
     instance: &Instance,
     Question { head, class, rival }: Question,
 ) -> Option<Attribution> {
-    let (encoder, offsets) = (&pipeline.encoder, &pipeline.log_class_weights[head]);
+    let encoder = &pipeline.encoder;
+    let offsets = &pipeline.log_class_weights[head];
     let (model, pair) =
         pipeline.heads.classifiers[head].among_present([class, rival]).filter(|_| pipeline.heads.hidden.is_none())?;
     let features = || encoder.unprojected(&instance.view).dense_rows(0..1).into_values();
@@ -38,7 +39,9 @@ pub fn exact(
     let spans = encoder.spans();
     let shares = |Piece { columns, content, .. }: &Piece| {
         let own = spans[columns.start].start..spans[columns.end - 1].end;
-        let (total, mut grid, mut error) = (terms[own.clone()].iter().sum::<f64>(), [0; 2], None);
+        let total = terms[own.clone()].iter().sum::<f64>();
+        let mut grid = [0; 2];
+        let mut error = None;
         let parts = match content {
             Content::Cell(_) => {
                 error = errors.as_ref().map(|errors| errors[own].iter().map(|error| error.abs()).sum());

@@ -77,7 +77,8 @@ impl Explainer<'_> {
         let wanted = limit.min(data.rows());
         let task = context.task("Explaining", wanted as u64, Unit::Items);
         let frame = extractor.extract_first(data, wanted, context)?;
-        let (origin, view) = (data.all(), frame.all());
+        let origin = data.all();
+        let view = frame.all();
         let images = extractor.images(&origin);
         let mut predictions = self.predictor.predict(novelty, data, 0, &frame).into_iter();
         let mut explanations = Vec::new();
@@ -110,7 +111,8 @@ impl Explainer<'_> {
     pub fn reasons(&self, instance: &Instance, context: &Context) -> Result<Vec<Reason>> {
         let heads = self.predictor.probabilities_at_priors(&instance.view);
         let question = |(head, own): (usize, &Dense<f64>)| {
-            let (class, mut others) = (self.predictor.heads[head].policy.decide(own.row(0)), own.row(0).to_vec());
+            let class = self.predictor.heads[head].policy.decide(own.row(0));
+            let mut others = own.row(0).to_vec();
             others[class] = -1.0;
             Question { head, class, rival: argmax(&others) }
         };
@@ -197,7 +199,8 @@ impl Explainer<'_> {
         for (index, (Piece { name, content, .. }, shares)) in instance.pieces.iter().zip(pieces).enumerate() {
             match content {
                 Content::Text(text, words, _) => {
-                    let (mut runs, mut from) = (Vec::new(), 0);
+                    let mut runs = Vec::new();
+                    let mut from = 0;
                     for (word, &share) in words.iter().zip(&shares.parts) {
                         let between = &text[std::mem::replace(&mut from, word.end)..word.start];
                         runs.extend([(between.into(), 0.0), (text[word.clone()].into(), share)]);
@@ -235,8 +238,8 @@ impl Explainer<'_> {
         else {
             return None;
         };
-        let (encoder, classes) =
-            (&pipeline.encoder, pipeline.heads.classifiers[head].present_names(&self.predictor.head_classes(head)));
+        let encoder = &pipeline.encoder;
+        let classes = pipeline.heads.classifiers[head].present_names(&self.predictor.head_classes(head));
         let names = Names {
             features: encoder.names(&self.predictor.extractor.column_names()),
             levels: encoder.levels(),
@@ -284,7 +287,8 @@ fn contributions(Piece { name, content, .. }: &Piece, shares: &Shares) -> Vec<Co
         odds_ratio: odds(contribution),
         interval: shares.error.map(|error| [-Z_95, Z_95].map(|z| odds(contribution + z * error))),
     };
-    let (parts, mut rest) = (shares.parts.iter().copied(), shares.rest);
+    let parts = shares.parts.iter().copied();
+    let mut rest = shares.rest;
     let named: Vec<(String, f64)> = match content {
         Content::Cell(text) => vec![(text.clone(), shares.parts[0])],
         Content::Sparse(entries) => {

@@ -65,7 +65,8 @@ impl Fingerprints {
         name: impl Fn(usize) -> [String; 2],
         context: &Context,
     ) -> Self {
-        let (bytes, rng) = (space.width().clamp(BYTES[0], BYTES[1]), &mut context.rng("fingerprints"));
+        let bytes = space.width().clamp(BYTES[0], BYTES[1]);
+        let rng = &mut context.rng("fingerprints");
         let along = projected(&space.points(&examples.view()), 8 * bytes);
         let between_two = |plane: usize| {
             let [a, b] = [(); 2].map(|()| along.row(rng.random_range(0..along.rows()))[plane]);
@@ -110,8 +111,8 @@ impl Fingerprints {
     /// Whether the rows are their namesakes: nearly all have its fingerprint, and most lack another's.
     pub fn are_same(&self, space: &Space, view: &View, namesakes: &[Namesake]) -> bool {
         let rows: Vec<usize> = namesakes.iter().map(|it| it.position).collect();
-        let (along, bytes) =
-            (projected(&space.points(&view.select(&rows)), self.offsets.len()), self.offsets.len() / 8);
+        let along = projected(&space.points(&view.select(&rows)), self.offsets.len());
+        let bytes = self.offsets.len() / 8;
         let matches = |shift: usize| {
             let is_match = |(index, along): &(usize, &[f32])| {
                 let stored = &self.bits[namesakes[(index + shift) % rows.len()].example * bytes..];
@@ -127,7 +128,8 @@ impl Fingerprints {
     /// For each row, its `count` nearest examples, nearest first.
     pub fn nearest(&self, space: &Space, view: &View, count: usize) -> Vec<Vec<Neighbour>> {
         use rayon::prelude::*;
-        let (along, names) = (projected(&space.points(view), self.offsets.len()), self.names());
+        let along = projected(&space.points(view), self.offsets.len());
+        let names = self.names();
         let search = |along: &[f32]| {
             // For each byte of a fingerprint, what each of its 256 values adds to the distance.
             let table = |(values, offsets): (&[f32], &[f32])| -> [f32; 256] {

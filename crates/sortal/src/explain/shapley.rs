@@ -32,7 +32,8 @@ pub fn shapley(
     let pairs = (if is_costly { COSTLY_VARIANTS } else { VARIANTS } / (2 * players.max(1))).clamp(1, 32);
 
     // For each order, the turn at which each player is put back.
-    let (rng, mut turns) = (&mut context.rng("shapley"), Vec::new());
+    let rng = &mut context.rng("shapley");
+    let mut turns = Vec::new();
     for _ in 0..pairs {
         let mut order: Vec<usize> = (0..players).collect();
         order.shuffle(rng);
@@ -44,7 +45,8 @@ pub fn shapley(
         None => variant == 1,
         Some(step) => turns[step / inner][part / size] <= step % inner,
     };
-    let (variants, mut scores) = (2 + turns.len() * inner, Vec::new());
+    let variants = 2 + turns.len() * inner;
+    let mut scores = Vec::new();
     for first in (0..variants).step_by(BLOCK) {
         context.check()?;
         let kept = |variant: usize, part: usize| is_kept(first + variant, part);
@@ -56,7 +58,8 @@ pub fn shapley(
         _ => scores[1 + order * inner + present],
     };
     let mut values = (0..parts).map(|part| {
-        let (player, members) = (part / size, size.min(parts - part / size * size));
+        let player = part / size;
+        let members = size.min(parts - part / size * size);
         let step = |(order, turns): (usize, &Vec<usize>)| after(order, turns[player] + 1) - after(order, turns[player]);
         turns.iter().enumerate().map(step).sum::<f64>() / (turns.len() * members) as f64
     });

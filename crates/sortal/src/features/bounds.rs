@@ -44,7 +44,8 @@ impl Encoder {
 
     /// Row by row, what each column of numbers must gain for its feature to go from `clean` to `moved`.
     pub fn number_changes(&self, clean: &[f32], moved: &[f32]) -> Vec<f64> {
-        let (numbers, width): (Vec<_>, usize) = (self.numbers().collect(), self.column_widths().sum());
+        let numbers: Vec<_> = self.numbers().collect();
+        let width: usize = self.column_widths().sum();
         let change = |first: usize, &(_, feature, scaler): &(usize, usize, &Scaler)| match f64::from(
             moved[first + feature] - clean[first + feature],
         ) {
@@ -59,7 +60,8 @@ impl Encoder {
 
     /// The weights and biases of a dense layer that does what its projection does.
     pub fn projection_layer(&self) -> Option<[Vec<f32>; 2]> {
-        let (projection, mut layer) = (self.projection.as_ref()?, [Vec::new(), Vec::new()]);
+        let projection = self.projection.as_ref()?;
+        let mut layer = [Vec::new(), Vec::new()];
         for output in 0..projection.outputs() {
             let unit = (0..projection.outputs()).map(|other| f64::from(other == output)).collect();
             let Contrast { weights, intercept, .. } =

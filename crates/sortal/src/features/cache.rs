@@ -44,7 +44,8 @@ fn make_private(folder: &Path) -> io::Result<()> {
 
 impl Cache {
     pub fn open(network: &impl Serialize, context: &Context) -> Option<Self> {
-        let (folder, mut maker) = (context.cache()?.join("sortal-features"), Xxh3::new());
+        let folder = context.cache()?.join("sortal-features");
+        let mut maker = Xxh3::new();
         let machine = format!("{:?} {} {}", context.device(), std::env::consts::ARCH, sortal_core::kernels::lanes());
         maker.update(&archive::digest(&(network, machine, env!("CARGO_PKG_VERSION"))).ok()?);
         make_private(&folder).ok().map(|()| Self { folder, maker, has_grown: std::array::from_fn(|_| false.into()) })
@@ -73,7 +74,8 @@ impl Cache {
     }
 
     pub fn put(&self, key: u128, vector: &[f32]) {
-        let (shelf, bytes) = (key as usize % SHELVES, bytemuck::cast_slice(vector));
+        let shelf = key as usize % SHELVES;
+        let bytes = bytemuck::cast_slice(vector);
         let write = || -> io::Result<()> {
             fs::create_dir_all(self.shelf(shelf))?;
             let mut file = tempfile::NamedTempFile::new_in(self.shelf(shelf))?;

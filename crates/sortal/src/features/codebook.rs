@@ -24,7 +24,8 @@ fn widened(bytes: &[u8]) -> impl Iterator<Item = f32> {
 
 impl Codebook {
     pub fn fit(descriptors: &Descriptors, rows: &[usize], context: &Context) -> Self {
-        let (rng, count) = (&mut context.rng("codebook"), SAMPLE.min(rows.len() * descriptors.per_row));
+        let rng = &mut context.rng("codebook");
+        let count = SAMPLE.min(rows.len() * descriptors.per_row);
         let draw = |_| {
             let all = descriptors.row(rows[rng.random_range(0..rows.len())]);
             widened(&all[rng.random_range(0..descriptors.per_row) * DESCRIPTOR_LEN..][..DESCRIPTOR_LEN])

@@ -72,8 +72,11 @@ fn iterate<T: Real>(
     context: &Context,
 ) -> Result<(Mat<f64>, Vec<f64>)> {
     const ROUNDS: usize = 7;
-    let (cols, width, rng) = (x.cols(), (count + 12).min(x.cols()), &mut context.rng("pca"));
-    let (mut scores, mut product) = (vec![T::ZERO; x.rows() * width], vec![T::ZERO; cols * width]);
+    let cols = x.cols();
+    let width = (count + 12).min(x.cols());
+    let rng = &mut context.rng("pca");
+    let mut scores = vec![T::ZERO; x.rows() * width];
+    let mut product = vec![T::ZERO; cols * width];
     let mut times_scatter = |basis: &Mat<f64>| {
         let shifts: Vec<T> = (0..width).map(|col| T::narrow(dot(basis.col_as_slice(col), centre))).collect();
         let centre_and_weigh = |first: usize, block: &mut [T]| {

@@ -139,7 +139,8 @@ impl Encoder {
 
     /// The commonest single words of the columns that hold words, each with its feature.
     pub fn common_words(&self, hold_words: &[bool], limit: usize) -> Vec<(usize, &str)> {
-        let (mut words, each) = (Vec::new(), limit / hold_words.iter().filter(|&&holds| holds).count().max(1));
+        let mut words = Vec::new();
+        let each = limit / hold_words.iter().filter(|&&holds| holds).count().max(1);
         for ((transform, span), holds_words) in self.transforms.iter().zip(self.spans()).zip(hold_words) {
             if let (Transform::Terms(vocabulary), true) = (transform, holds_words) {
                 words.extend(span.zip(vocabulary.terms()).filter(|(_, term)| !term.contains(' ')).take(each));

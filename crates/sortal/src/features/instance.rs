@@ -121,9 +121,11 @@ impl<'a> Instance<'a> {
         is_kept: impl Fn(usize, usize) -> bool + Sync,
         baselines: &[BaselineValue],
     ) -> Result<Frame> {
-        let (mut frame, mut first) = (Frame::without_columns(variants), 0);
+        let mut frame = Frame::without_columns(variants);
+        let mut first = 0;
         for Piece { columns, content, .. } in &self.pieces {
-            let (is_kept, each) = (|variant: usize, part: usize| is_kept(variant, first + part), 0..variants);
+            let is_kept = |variant: usize, part: usize| is_kept(variant, first + part);
+            let each = 0..variants;
             let stand_in = &baselines[columns.start];
             let numbers = |own: f64| {
                 let other = if let BaselineValue::Median(median) = stand_in { *median } else { f64::NAN };
@@ -133,7 +135,8 @@ impl<'a> Instance<'a> {
             match (content, column) {
                 (Content::Text(text, words, featurisers), _) => {
                     let without = |variant: usize| {
-                        let (mut left, mut from) = (String::new(), 0);
+                        let mut left = String::new();
+                        let mut from = 0;
                         for (_, word) in words.iter().enumerate().filter(|&(part, _)| !is_kept(variant, part)) {
                             left += &text[std::mem::replace(&mut from, word.end)..word.start];
                         }

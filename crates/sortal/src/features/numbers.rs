@@ -45,7 +45,8 @@ pub fn outlier_bounds(numbers: &[f64], rows: &[usize]) -> Option<[f64; 2]> {
     const OUTLYING: f64 = 20.0;
     const KEPT: f64 = 1.0;
     let mut values: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
-    let (len, tail) = (Some(values.len()).filter(|&len| len >= MIN_VALUES)?, values.len().div_ceil(100));
+    let len = Some(values.len()).filter(|&len| len >= MIN_VALUES)?;
+    let tail = values.len().div_ceil(100);
     let [low, high] = [tail, len - 1 - tail].map(|place| *values.select_nth_unstable_by(place, f64::total_cmp).1);
     let span = high - low;
     let has_outliers =

@@ -51,12 +51,15 @@ impl Reduce {
             let centre = mean(x, &rows);
             return Ok(Projection::new(&discriminants(x, labels, weights, &centre, count, context)?, &centre));
         };
-        let (Components { mean, directions, .. }, total) = (Components::fit(x, weights, count, context)?, total(&rows));
+        let Components { mean, directions, .. } = Components::fit(x, weights, count, context)?;
+        let total = total(&rows);
         let scaled = |(direction, sum): &(Vec<f64>, f64)| {
-            let scale = match whiten {
-                true if *sum > 1e-10 * directions[0].1 => ((total - 1.0).max(0.5 * total) / sum).sqrt(),
-                true => 0.0,
-                false => 1.0,
+            let scale = if !whiten {
+                1.0
+            } else if *sum > 1e-10 * directions[0].1 {
+                ((total - 1.0).max(0.5 * total) / sum).sqrt()
+            } else {
+                0.0
             };
             direction.iter().map(|value| value * scale).collect()
         };
@@ -82,8 +85,8 @@ fn discriminants(
         .help(format!("use {PCA}")));
     }
     let moments = ClassMoments::new(x, labels, weights, classes, true, context)?;
-    let (within, shrinkage) =
-        (moments.covariance(0), SHRINKAGE.max((2.0 * x.cols() as f64 / x.rows() as f64).powi(2).min(0.9)));
+    let within = moments.covariance(0);
+    let shrinkage = SHRINKAGE.max((2.0 * x.cols() as f64 / x.rows() as f64).powi(2).min(0.9));
     let (whitener, _) = whitener(&within, 1.0 - shrinkage, shrinkage * mean_diagonal(&within), moments.rounding)?;
     let directions = Discriminants::new(whitener, &moments.means, centre).directions(&moments.totals)?;
     Ok(directions.iter().take(count).map(|(direction, _)| with_usual_sign(direction)).collect())
@@ -91,7 +94,8 @@ fn discriminants(
 
 impl Projection {
     fn new(directions: &[Vec<f64>], centre: &[f64]) -> Self {
-        let (cols, count) = (centre.len(), directions.len());
+        let cols = centre.len();
+        let count = directions.len();
         let weights = (0..cols * count).map(|place| directions[place % count][place / count] as f32).collect();
         let offsets = directions.iter().map(|direction| -dot(direction, centre) as f32);
         Self {
@@ -121,7 +125,8 @@ impl Projection {
     pub fn apply(&self, x: &Matrix) -> Matrix {
         const BLOCK_ROWS: usize = 192;
         assert!(self.fits(x.cols()), "the rows have another number of features than the projection");
-        let (cols, count) = (x.cols(), self.outputs());
+        let cols = x.cols();
+        let count = self.outputs();
         let mut out = Dense::new(x.rows(), count, self.offsets.repeat(x.rows()));
         let Matrix::Dense(x) = x else {
             let project = |(row, out): (usize, &mut [f32])| {

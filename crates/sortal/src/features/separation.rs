@@ -27,7 +27,8 @@ pub fn separations(extractor: &Extractor, training: &Rows<Training>, context: &C
     let sample = training.sample(SAMPLE_ROWS, &mut context.rng("separation"));
     let (encoder, x) = Encoder::fit_transform(&sample, Plan::new(Style::Scaled, 10_000), context)?;
     let all: Vec<Weighted> = sample.targets().weights.iter().copied().enumerate().collect();
-    let (centre, heads) = (mean(&x, &all), sample.heads());
+    let centre = mean(&x, &all);
+    let heads = sample.heads();
     let mut between = vec![0.0; x.cols()];
     for targets in &heads {
         let mut by_class = vec![Vec::new(); sample.classes()];

@@ -23,7 +23,8 @@ pub struct Indices {
 impl Indices {
     /// Keeps at most `limit`, those in the most rows first.
     pub fn fit(matrix: &Csr<f64>, rows: &[usize], limit: usize, is_scaled: bool) -> Self {
-        let (mut seen, mut are_counts) = (HashMap::<usize, (usize, f64)>::default(), true);
+        let mut seen = HashMap::<usize, (usize, f64)>::default();
+        let mut are_counts = true;
         for (index, value) in rows.iter().flat_map(|&row| matrix.entries(row)).filter(|(_, value)| !value.is_nan()) {
             let (rows, largest) = seen.entry(index).or_insert((0, 1.0));
             (*rows, *largest) = (*rows + 1, if is_scaled { largest.max(value.abs()) } else { 1.0 });

@@ -54,7 +54,8 @@ impl Observed {
         let mut sizes = vec![0.0; self.levels];
         let mut hits = vec![0.0; self.levels * width];
         for &position in positions {
-            let (level, weight) = (self.codes[position], self.heads[0].weights[position]);
+            let level = self.codes[position];
+            let weight = self.heads[0].weights[position];
             sizes[level] += weight;
             for (head, targets) in self.heads.iter().enumerate() {
                 if let Some(class) = targets.labels[position].checked_sub(self.classes.start) {

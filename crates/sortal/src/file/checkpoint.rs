@@ -34,7 +34,8 @@ impl CheckpointFile {
 impl Checkpoints for CheckpointFile {
     fn load(&self, take: &mut dyn FnMut(Vec<u8>) -> Found) {
         let others = (2..=MAX_RUNS).map(|run| self.named.with_added_extension(run.to_string()));
-        let (mut free, mut last) = (None, None);
+        let mut free = None;
+        let mut last = None;
         self.is_stored.store(false, Relaxed);
         for path in [self.named.clone()].into_iter().chain(others).filter(|path| Destination::checkpoint(path).is_ok())
         {
@@ -80,7 +81,8 @@ impl Checkpoints for CheckpointFile {
 impl Destination {
     /// A place for a checkpoint. It will be removed again, so it replaces nothing but another one.
     pub fn checkpoint(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut head) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut head = Vec::new();
         let mut is_ours =
             || File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_ok() && is_checkpoint(&head);
         if path.exists() && !(path.is_file() && is_ours()) {

@@ -206,7 +206,8 @@ mod tests {
     fn no_value_of_an_older_manifest_is_lost() {
         for (_, mut manifest) in older() {
             let format = manifest["format"].as_u64().unwrap() as u32;
-            let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
+            let mut before = BTreeMap::new();
+            let mut after = BTreeMap::new();
             count_leaves(&to_newest(format, manifest.clone(), &mut |value| value), &mut after);
             // These names become the settings that they stood for.
             manifest.pointer_mut("/model/extractor/table/tokenizers").map(Value::take);

@@ -40,7 +40,8 @@ impl Model {
             if path.is_dir() {
                 return Err(Error::model("this is a folder, not a Sortal model").help(MODEL_FIRST));
             }
-            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            let mut file = File::open(path)?;
+            let mut bytes = Vec::new();
             Read::by_ref(&mut file).take(64).read_to_end(&mut bytes)?;
             if archive::is_archive(&bytes) {
                 file.read_to_end(&mut bytes)?;

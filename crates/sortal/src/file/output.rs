@@ -67,7 +67,8 @@ impl Destination {
 
     /// A path that the user did not name: it is replaced only if Sortal wrote what is there.
     pub fn implied(path: impl AsRef<Path>, inputs: &[&Path]) -> Result<Self> {
-        let (path, mut head) = (path.as_ref(), Vec::new());
+        let path = path.as_ref();
+        let mut head = Vec::new();
         let is_ours = path.is_file()
             && File::open(path).and_then(|file| file.take(256).read_to_end(&mut head)).is_ok()
             && (archive::is_archive(&head) || crate::report::is_report(&head));

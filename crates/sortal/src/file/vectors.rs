@@ -35,7 +35,8 @@ impl VectorFormat {
 impl Embedder<'_> {
     /// Writes all vectors, and returns why any rows were unreadable.
     pub fn save(&self, destination: &Destination, format: VectorFormat, context: &Context) -> Result<Vec<Error>> {
-        let (mut output, mut problems) = (destination.create()?, Vec::new());
+        let mut output = destination.create()?;
+        let mut problems = Vec::new();
         let batches = self
             .batches(context)
             .inspect(|batch| problems.extend(batch.iter().flat_map(|batch| batch.problems.clone())));

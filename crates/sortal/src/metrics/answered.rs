@@ -24,7 +24,10 @@ pub fn answered(heads: &[Outcomes]) -> Vec<Answered> {
     let mut rows: Vec<(f64, bool, f64)> = heads[0].targets.weights.iter().enumerate().map(row).collect();
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     let total: f64 = rows.iter().map(|row| row.2).sum();
-    let (mut points, mut taken, mut wrong, mut last) = (Vec::new(), 0.0, 0.0, 0.0);
+    let mut points = Vec::new();
+    let mut taken = 0.0;
+    let mut wrong = 0.0;
+    let mut last = 0.0;
     for (place, &(confidence, is_wrong, weight)) in rows.iter().enumerate() {
         (taken, wrong) = (taken + weight, wrong + f64::from(is_wrong) * weight);
         let next = rows.get(place + 1);

@@ -77,7 +77,8 @@ impl Outcomes<'_> {
     }
 
     pub fn metrics(&self, context: &Context) -> Metrics {
-        let (rankings, bins) = (self.rankings(), reliability::Binned::new(self.probabilities));
+        let rankings = self.rankings();
+        let bins = reliability::Binned::new(self.probabilities);
         let measure =
             |heads: &[Vec<u32>], weights: &[f64]| tally::measure(self, &rankings, &bins, &heads[0], weights).0.to_vec();
         let work = self.decisions.len() * (rankings.len() + 8);

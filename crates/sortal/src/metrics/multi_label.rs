@@ -13,17 +13,17 @@ use crate::split::Targets;
 pub fn metrics(labels: &[Outcomes], context: &Context) -> Metrics {
     let prepared: Vec<_> = labels.iter().map(|label| (label.rankings(), Binned::new(label.probabilities))).collect();
     let measure = |head_targets: &[Vec<u32>], weights: &[f64]| {
-        let (mut figures, mut yeses, total) = (Vec::new(), Vec::new(), weights.iter().sum::<f64>());
+        let mut figures = Vec::new();
+        let mut yeses = Vec::new();
+        let total = weights.iter().sum::<f64>();
         for ((label, (rankings, bins)), targets) in labels.iter().zip(&prepared).zip(head_targets) {
             let (own, counts) = tally::measure(label, rankings, bins, targets, weights);
             figures.push(own);
             yeses.push(counts[1]);
         }
         let sum = |pick: fn(&Counts) -> f64| yeses.iter().map(pick).sum::<f64>();
-        let (pooled, cells) = (
-            Counts { actual: sum(|yes| yes.actual), called: sum(|yes| yes.called), hits: sum(|yes| yes.hits) },
-            total * labels.len() as f64,
-        );
+        let pooled = Counts { actual: sum(|yes| yes.actual), called: sum(|yes| yes.called), hits: sum(|yes| yes.hits) };
+        let cells = total * labels.len() as f64;
         let mut means: Vec<f64> = (0..FIGURES).map(|figure| mean(figures.iter().map(|own| own[figure]))).collect();
         (0..4).for_each(|rate| means[1 + rate] = mean(yeses.iter().map(|yes| yes.rates(total)[rate])));
         means.extend(pooled.rates(cells));

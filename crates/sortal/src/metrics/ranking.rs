@@ -35,7 +35,8 @@ impl Ranking {
     /// Calls `visit` at each threshold with the weight of true and of false positives.
     #[inline]
     fn walk(&self, labels: &[u32], weights: &[f64], mut visit: impl FnMut(f64, f64)) {
-        let (mut hits, mut alarms) = (0.0, 0.0);
+        let mut hits = 0.0;
+        let mut alarms = 0.0;
         for &(row, ends_tie) in &self.rows {
             let weight = weights[row as usize];
             if labels[row as usize] as usize == self.class {
@@ -54,7 +55,9 @@ impl Ranking {
         if positives <= 0.0 || positives >= total {
             return [f64::NAN; 2];
         }
-        let (mut pairs_lost, mut precision_sum, mut before) = (0.0, 0.0, (0.0, 0.0));
+        let mut pairs_lost = 0.0;
+        let mut precision_sum = 0.0;
+        let mut before = (0.0, 0.0);
         self.walk(labels, weights, |hits, alarms| {
             if hits > before.0 {
                 pairs_lost += (hits - before.0) * (alarms + before.1) / 2.0;

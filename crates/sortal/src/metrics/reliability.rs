@@ -37,7 +37,8 @@ pub struct Binned {
 impl Reliability {
     /// One diagram for the answers of all heads.
     pub(crate) fn of<'a>(heads: impl Iterator<Item = (&'a Targets, &'a Dense<f64>)>) -> Self {
-        let (mut all, mut binned) = (Targets::default(), Binned { tops: Vec::new(), squares: Vec::new() });
+        let mut all = Targets::default();
+        let mut binned = Binned { tops: Vec::new(), squares: Vec::new() };
         for (targets, probabilities) in heads {
             all.extend(targets);
             binned.tops.extend(Binned::new(probabilities).tops);
@@ -68,7 +69,9 @@ impl Binned {
     }
 
     pub fn diagram(&self, targets: &Targets) -> Reliability {
-        let (by_group, mut bins, mut noise) = (ByGroup::new(targets), Vec::new(), 0.0);
+        let by_group = ByGroup::new(targets);
+        let mut bins = Vec::new();
+        let mut noise = 0.0;
         for bin in 0..BINS {
             let is_inside = |row: usize| bin_of(self.tops[row].1) == bin;
             let inside = (0..self.tops.len()).filter(|&row| is_inside(row));

@@ -33,12 +33,15 @@ impl<'a> ByGroup<'a> {
 
     /// The share of successes among the rows that have an outcome.
     pub fn share(&self, outcome: impl Fn(usize) -> Option<bool>) -> Estimate {
-        let (mut groups, mut rows, mut last): (Vec<(f64, f64)>, _, _) = (Vec::new(), 0, None);
+        let mut groups: Vec<(f64, f64)> = Vec::new();
+        let mut rows = 0;
+        let mut last = None;
         for (row, success) in self.order.iter().filter_map(|&row| Some((row, outcome(row)?))) {
             if last.replace(self.targets.groups[row]) != Some(self.targets.groups[row]) {
                 groups.push((0.0, 0.0));
             }
-            let (weight, group) = (self.targets.weights[row], groups.len() - 1);
+            let weight = self.targets.weights[row];
+            let group = groups.len() - 1;
             groups[group] = (groups[group].0 + if success { weight } else { 0.0 }, groups[group].1 + weight);
             rows += 1;
         }

@@ -48,9 +48,13 @@ pub fn measure(
     weights: &[f64],
 ) -> ([f64; FIGURES], Vec<Counts>) {
     let mut counts = vec![Counts::default(); outcomes.classes()];
-    let (mut total, mut log_loss, mut brier, mut cost) = (0.0, 0.0, 0.0, 0.0);
+    let mut total = 0.0;
+    let mut log_loss = 0.0;
+    let mut brier = 0.0;
+    let mut cost = 0.0;
     for (row, (&label, &weight)) in labels.iter().zip(weights).enumerate() {
-        let (label, decision) = (label as usize, outcomes.decisions[row]);
+        let label = label as usize;
+        let decision = outcomes.decisions[row];
         let given = outcomes.probabilities.row(row)[label];
         counts[label].actual += weight;
         counts[decision].called += weight;

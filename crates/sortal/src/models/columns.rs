@@ -47,8 +47,9 @@ pub fn bin_ranges(entries: &Entries, weights: &[f64], total: f64, max_bins: usiz
     let distinct: Vec<(f32, f64)> =
         values.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.iter().map(|&(_, weight)| weight).sum())).collect();
 
-    let (mut ranges, mut left, mut filled): (Vec<[f32; 2]>, f64, f64) =
-        (Vec::new(), distinct.iter().map(|&(_, weight)| weight).sum(), 0.0);
+    let mut ranges: Vec<[f32; 2]> = Vec::new();
+    let mut left: f64 = distinct.iter().map(|&(_, weight)| weight).sum();
+    let mut filled: f64 = 0.0;
     for (place, &(value, weight)) in distinct.iter().enumerate() {
         let free_bins = max_bins - ranges.len();
         let is_full = distinct.len() - place <= free_bins

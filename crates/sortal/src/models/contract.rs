@@ -121,7 +121,8 @@ impl Case {
 
 #[test]
 fn it_learns() {
-    let (training, fresh) = (sample(300, 0), sample(300, 1));
+    let training = sample(300, 0);
+    let fresh = sample(300, 1);
     for case in cases() {
         let scores = case.fit(&training).scores(&fresh.x);
         let right =
@@ -148,7 +149,8 @@ fn it_survives_saving_and_checks_its_shapes() {
 
 #[test]
 fn weights_equal_repeats() {
-    let (training, fresh) = (sample(240, 0), sample(50, 1));
+    let training = sample(240, 0);
+    let fresh = sample(50, 1);
     let rows: Vec<usize> = (0..240).flat_map(|row| vec![row; row % 3]).collect();
     let repeated = Sample {
         x: training.x.select(&rows),
@@ -163,7 +165,8 @@ fn weights_equal_repeats() {
 
 #[test]
 fn renaming_classes_changes_nothing() {
-    let (training, fresh) = (sample(150, 0), sample(50, 1));
+    let training = sample(150, 0);
+    let fresh = sample(50, 1);
     let renamed = Sample { labels: training.labels.iter().map(|label| (label + 1) % 3).collect(), ..training.clone() };
     for case in cases() {
         let mut scores = case.fit(&renamed).scores(&fresh.x);
@@ -174,7 +177,8 @@ fn renaming_classes_changes_nothing() {
 
 #[test]
 fn a_batch_equals_its_rows_one_by_one() {
-    let (training, fresh) = (sample(150, 0), sample(130, 1));
+    let training = sample(150, 0);
+    let fresh = sample(130, 1);
     for case in cases() {
         let model = case.fit(&training);
         let together = model.scores(&fresh.x);
@@ -198,10 +202,11 @@ fn one_thread_equals_four() {
 
 #[test]
 fn sparse_equals_dense() {
-    let (training, fresh) = (sample(150, 0), sample(50, 1));
+    let training = sample(150, 0);
+    let fresh = sample(50, 1);
     for case in cases() {
-        let (from_dense, from_sparse) =
-            (case.fit(&training), case.fit(&Sample { x: sparse(&training.x), ..training.clone() }));
+        let from_dense = case.fit(&training);
+        let from_sparse = case.fit(&Sample { x: sparse(&training.x), ..training.clone() });
         for model in [&from_dense, &from_sparse] {
             // A network rescales only dense rows, so it takes another path on sparse ones.
             let reference = if case.family.name == "mlp" { model } else { &from_dense };

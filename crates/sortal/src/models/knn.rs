@@ -122,7 +122,8 @@ impl KnnModel {
         let reference = self.rows.reference();
         reference.products(x, rows, out);
         for (out, &row) in out.chunks_exact_mut(len).zip(rows) {
-            let (own, pairs) = (squared_length(x, row), out.iter_mut().zip(&reference.squares));
+            let own = squared_length(x, row);
+            let pairs = out.iter_mut().zip(&reference.squares);
             vectorized(
                 #[inline(always)]
                 || match self.settings.metric {
@@ -138,7 +139,8 @@ impl KnnModel {
     fn vote(&self, nearest: &[(f32, usize)], votes: &mut [f64]) {
         let mut places = self.settings.n_neighbors as f64;
         for &(distance, row) in nearest {
-            let (taken, distance) = (self.weights[row].min(places), f64::from(distance).max(0.0));
+            let taken = self.weights[row].min(places);
+            let distance = f64::from(distance).max(0.0);
             let distance = if self.settings.metric == Metric::Euclidean { distance.sqrt() } else { distance };
             // A tie of uniform votes goes to the nearer rows, not to the first class.
             let strength = if self.settings.weights == Votes::Distance {
@@ -156,7 +158,8 @@ impl KnnModel {
 pub(super) fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
     let order = |a: &(f32, usize), b: &(f32, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
     const RUN: usize = 32;
-    let (mut found, mut limit) = (Vec::new(), f32::INFINITY);
+    let mut found = Vec::new();
+    let mut limit = f32::INFINITY;
     for (block, run) in distances.chunks(RUN).enumerate() {
         // Few runs hold anything, which vector instructions can tell at once.
         if run.iter().fold(false, |any, &distance| any | (distance < limit)) {
@@ -184,7 +187,8 @@ impl KnnModel {
         /// Distances held at a time by one thread.
         const MAX_DISTANCES: usize = 1 << 23;
         let len = self.rows.rows();
-        let (step, wanted) = ((MAX_DISTANCES / len).max(6), wanted.clamp(1, len));
+        let step = (MAX_DISTANCES / len).max(6);
+        let wanted = wanted.clamp(1, len);
         // Making the sketches shares out work, so no thread may be left waiting for them.
         if self.sketches.get().is_none() {
             drop(
@@ -194,7 +198,9 @@ impl KnnModel {
         }
         let sketches = self.sketches.get().and_then(Option::as_ref);
         score_blocks(x, width, |rows, out| {
-            let (first, mut distances, mut rest) = (rows.start, Vec::new(), Vec::from_iter(rows));
+            let first = rows.start;
+            let mut distances = Vec::new();
+            let mut rest = Vec::from_iter(rows);
             let mut finish = |row: usize, nearest: &[(f32, usize)]| {
                 convert(row, nearest, &mut out[(row - first) * width..][..width])
             };

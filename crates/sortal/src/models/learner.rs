@@ -41,7 +41,8 @@ pub(super) fn require(holds: bool, rule: impl std::fmt::Display) -> Result<()> {
 /// Turns shares of votes into scores, leaving a little to classes that got none.
 pub(super) fn log_votes(votes: &mut [f64]) {
     const UNHEARD: f64 = 0.005;
-    let (total, even) = (votes.iter().sum::<f64>().max(f64::MIN_POSITIVE), UNHEARD / votes.len() as f64);
+    let total = votes.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let even = UNHEARD / votes.len() as f64;
     votes.iter_mut().for_each(|vote| *vote = (*vote / total * (1.0 - UNHEARD) + even).ln());
 }
 

@@ -68,7 +68,9 @@ impl<'a> Problem<'a> {
     /// The sum of the columns' variances, from an even sample of the rows.
     pub(crate) fn spread(&self) -> f64 {
         let step = self.x.rows().div_ceil(4000);
-        let (mut sums, mut squares, mut total) = (vec![0.0; self.x.cols()], 0.0, 0.0);
+        let mut sums = vec![0.0; self.x.cols()];
+        let mut squares = 0.0;
+        let mut total = 0.0;
         for (row, weight) in self.weights.iter().enumerate().step_by(step) {
             total += weight;
             self.x.for_each_entry(row, |col, value| {

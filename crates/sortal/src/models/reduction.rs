@@ -33,7 +33,8 @@ pub fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
 /// Log probabilities from the log odds for the first class of each pair (Price et al., 1995).
 /// A class that wins all its duels comes first; otherwise the margins decide, never the order.
 pub fn couple(log_odds: impl Iterator<Item = f64>, scores: &mut [f64]) {
-    let (mut against, mut wins) = (vec![0.0; scores.len()], vec![0; scores.len()]);
+    let mut against = vec![0.0; scores.len()];
+    let mut wins = vec![0; scores.len()];
     for ((first, second), log_odds) in pairs(scores.len()).zip(log_odds) {
         let odds = log_odds.clamp(-500.0, 500.0).exp();
         against[first] += odds.recip();
@@ -108,9 +109,10 @@ impl Scorer for Reduction {
         let mut scores = Dense::zeros(x.rows(), self.classes);
         for (row, scores) in scores.iter_rows_mut().enumerate() {
             let for_negative = log_odds.iter().map(|model| -model[row]);
-            match self.by_pairs {
-                true => couple(for_negative, scores),
-                false => scores.iter_mut().zip(for_negative).for_each(|(score, against)| *score = -softplus(against)),
+            if self.by_pairs {
+                couple(for_negative, scores)
+            } else {
+                scores.iter_mut().zip(for_negative).for_each(|(score, against)| *score = -softplus(against))
             }
         }
         scores

@@ -82,12 +82,15 @@ pub struct StoredRows {
 
 impl StoredRows {
     pub fn new(x: Matrix) -> Self {
-        let (rows, cols) = (x.rows(), x.cols());
+        let rows = x.rows();
+        let cols = x.cols();
         let (values, sparse) = match x {
             Matrix::Dense(x) => (Tensor::new(&[rows, cols], x.into_values()), None),
             Matrix::Wide(_) => return Self::new(x.select(&Vec::from_iter(0..rows))),
             Matrix::Sparse(x) => {
-                let (mut ends, mut columns, mut values) = (Vec::new(), Vec::new(), Vec::new());
+                let mut ends = Vec::new();
+                let mut columns = Vec::new();
+                let mut values = Vec::new();
                 for row in 0..rows {
                     columns.extend(x.entries(row).map(|(col, _)| col as u32));
                     values.extend(x.entries(row).map(|(_, value)| value));

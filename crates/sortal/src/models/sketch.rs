@@ -33,9 +33,11 @@ struct Sketcher {
 
 impl Sketcher {
     fn sketch(&self, rows: &[f32]) -> Vec<f32> {
-        let (cols, mut centred) = (self.mean.len(), rows.to_vec());
+        let cols = self.mean.len();
+        let mut centred = rows.to_vec();
         centred.chunks_exact_mut(cols).for_each(|row| add_scaled(row, -1.0, &self.mean));
-        let (along, mut sketches) = (self.directions.product(&centred), Vec::new());
+        let along = self.directions.product(&centred);
+        let mut sketches = Vec::new();
         for (along, row) in along.chunks_exact(cols / SHRINKING).zip(centred.chunks_exact(cols)) {
             sketches.extend(along);
             sketches.push((dot(row, row) - dot(along, along)).max(0.0).sqrt() as f32);
@@ -47,7 +49,8 @@ impl Sketcher {
 impl Sketches {
     /// `None` unless the rows are dense, many and wide, and most of their variance lies along few directions.
     pub fn new(rows: &StoredRows) -> Option<Self> {
-        let (values, count) = (rows.dense()?, rows.rows());
+        let values = rows.dense()?;
+        let count = rows.rows();
         let cols =
             Some(values.len() / count).filter(|&cols| (200..=5000).contains(&cols) && count >= 4 * SAMPLE_ROWS)?;
         let sample: Vec<f32> = values.chunks_exact(cols).step_by(count / SAMPLE_ROWS).flatten().copied().collect();
@@ -76,11 +79,13 @@ impl Sketches {
         wanted: usize,
         bounds: &mut Vec<f32>,
     ) -> Vec<Option<Vec<(f32, usize)>>> {
-        let (sketches, count) = (self.sketcher.sketch(queries.values()), queries.iter_rows().len());
+        let sketches = self.sketcher.sketch(queries.values());
+        let count = queries.iter_rows().len();
         let sketches = Dense::new(count, sketches.len() / count, sketches);
         self.reference.products(&Matrix::Dense(sketches.clone()), &Vec::from_iter(0..count), bounds);
         let of_query = |((query, sketch), bounds): ((&[f32], &[f32]), &mut [f32])| {
-            let (own, pairs) = (dot(sketch, sketch) as f32, bounds.iter_mut().zip(&self.reference.squares));
+            let own = dot(sketch, sketch) as f32;
+            let pairs = bounds.iter_mut().zip(&self.reference.squares);
             vectorized(
                 #[inline(always)]
                 || pairs.for_each(|(bound, other)| *bound = (own + other) * (1.0 - ROUNDING) - 2.0 * *bound),
@@ -125,7 +130,8 @@ mod tests {
 
     #[test]
     fn the_nearest_rows_are_those_of_a_plain_search() {
-        let (rng, cols) = (&mut Context::default().rng("rows"), 200);
+        let rng = &mut Context::default().rng("rows");
+        let cols = 200;
         let mut draw = |rows: usize| {
             Dense::new(
                 rows,
@@ -135,7 +141,8 @@ mod tests {
                     .collect(),
             )
         };
-        let (mut rows, queries) = (draw(6000), draw(40));
+        let mut rows = draw(6000);
+        let queries = draw(40);
         rows.extend(&queries.select(&[0, 0]));
         let stored = StoredRows::new(Matrix::Dense(rows.clone()));
         let found = Sketches::new(&stored).unwrap().nearest(&stored, &queries, 5, &mut Vec::new());

@@ -81,9 +81,10 @@ impl Family {
                 };
             return Ok(settings::<Logistic>(params)?.fit_summed(sample, total, sum, context)?.into());
         }
-        let question = match self.counts_words {
-            true => Question::Counts(settings::<NaiveBayes>(params)?.count(sample)),
-            false => Question::Moments { is_pooled: self.name == "lda" },
+        let question = if self.counts_words {
+            Question::Counts(settings::<NaiveBayes>(params)?.count(sample))
+        } else {
+            Question::Moments { is_pooled: self.name == "lda" }
         };
         Ok(match ask(question)? {
             Sums::Counts(counts) => settings::<NaiveBayes>(params)?.fit_counts(&counts)?.into(),

@@ -14,7 +14,7 @@ pub struct WarmStart(Option<Box<dyn Any + Send>>);
 
 impl WarmStart {
     pub(crate) fn get_or_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> T) -> &mut T {
-        self.0.get_or_insert_with(|| Box::new(make())).downcast_mut().expect("a memo serves one kind of model")
+        self.0.get_or_insert_with(|| Box::new(make())).downcast_mut().expect("a warm start serves one kind of model")
     }
 
     pub(crate) fn get_or_try_insert<T: Any + Send>(&mut self, make: impl FnOnce() -> Result<T>) -> Result<&mut T> {

@@ -44,7 +44,8 @@ impl Monitor<'_> {
             heads.iter().enumerate().map(of_head).collect()
         };
         // The held-out rows stand in for the batch, so they are weighted to its class shares.
-        let (usual, targets) = (self.row_shares(0, &held_out[0]), &held_out[0].targets);
+        let usual = self.row_shares(0, &held_out[0]);
+        let targets = &held_out[0].targets;
         let wanted = moved.filter(|_| !self.predictor.is_multi_label()).map_or(&usual, |moved| &moved[0].shares);
         let sizes = class_totals(&targets.labels, &vec![1.0; targets.labels.len()], usual.len());
         let weights: Vec<f64> =
@@ -61,8 +62,10 @@ impl Monitor<'_> {
             .map(|(row, chance)| (chance - f64::from(is_right(row)), weights[row]))
             .collect();
 
-        let (now, decided) = (current(&batch.probabilities), self.decisions(&batch.probabilities));
-        let (chances, rows) = (chances(&now, &decided), batch.rows.count() as f64);
+        let now = current(&batch.probabilities);
+        let decided = self.decisions(&batch.probabilities);
+        let chances = chances(&now, &decided);
+        let rows = batch.rows.count() as f64;
         let value = (chances.iter().sum::<f64>() / rows - overstated.mean()).clamp(0.0, 1.0);
         let noise = chances.iter().map(|chance| chance * (1.0 - chance)).sum::<f64>()
             / (batch.worth.batch * rows * rows)

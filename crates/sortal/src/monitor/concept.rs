@@ -23,7 +23,8 @@ pub fn surprises(probabilities: &Dense<f64>, labels: &[u32]) -> Vec<f64> {
 /// How much more surprising the batch is than the held-out rows, and the chance of that (Welch's test).
 pub fn excess(batch: &[f64], held_out: &[f64], worth: Worth) -> (f64, f64) {
     let moments = |values: &[f64]| values.iter().map(|&value| (value, 1.0)).collect::<Moments>();
-    let (new, old) = (moments(batch), moments(held_out));
+    let new = moments(batch);
+    let old = moments(held_out);
     // A small batch may have no spread of its own, and is never taken to have less than usual.
     let error = (new.variance().max(old.variance()) / (worth.batch * batch.len() as f64)
         + old.variance() / (worth.reference * held_out.len() as f64))

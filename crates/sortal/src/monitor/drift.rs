@@ -143,14 +143,19 @@ impl Monitor<'_> {
         targets: Option<&Targets>,
         context: &Context,
     ) -> Shares {
-        let (expected, probabilities) = (self.row_shares(head, held_out), &batch.probabilities[head]);
+        let expected = self.row_shares(head, held_out);
+        let probabilities = &batch.probabilities[head];
         let sizes = class_totals(&held_out.targets.labels, &vec![1.0; held_out.rows()], expected.len());
         let is_tested = expected.iter().zip(sizes).filter(|&(_, size)| size < 2.0).map(|(share, _)| share).sum::<f64>()
             < LEAST_SHARE_EFFECT;
-        let test = |new: &Dense<f64>, old: &HeldOut| match self.predictor.is_multi_label() {
-            _ if !is_tested => 1.0,
-            true => (shares::label_p_value(new, old, batch.worth) * self.predictor.heads.len() as f64).min(1.0),
-            false => shares::p_value(new, old, &expected, batch.worth, context),
+        let test = |new: &Dense<f64>, old: &HeldOut| {
+            if !is_tested {
+                1.0
+            } else if self.predictor.is_multi_label() {
+                (shares::label_p_value(new, old, batch.worth) * self.predictor.heads.len() as f64).min(1.0)
+            } else {
+                shares::p_value(new, old, &expected, batch.worth, context)
+            }
         };
         let (mut shares, ratios) = shares::estimate(probabilities, held_out);
         let p_value = match targets {
@@ -176,7 +181,8 @@ impl Monitor<'_> {
 
     /// The share of rows that each class is expected to have. A batch is counted, not weighed.
     pub(super) fn row_shares(&self, head: usize, held_out: &HeldOut) -> Vec<f64> {
-        let (policy, Targets { labels, weights, .. }) = (&self.predictor.heads[head].policy, &held_out.targets);
+        let policy = &self.predictor.heads[head].policy;
+        let Targets { labels, weights, .. } = &held_out.targets;
         if policy.priors.is_some() || weights.iter().all(|&weight| weight == weights[0]) {
             return policy.expected_shares().to_vec();
         }
@@ -203,10 +209,11 @@ impl Monitor<'_> {
     }
 
     fn covariate_shift(&self, batch: &Batch, shares: &[f64], held_out: &Targets) -> CovariateShift {
-        let (profile, names, rows) =
-            (&self.monitoring.profile, self.predictor.extractor.column_names(), batch.rows.count() as f64);
-        let (reference, noun) =
-            (inputs::mixture_size(shares, profile.sizes.iter().copied()), batch.rows.origin().data().inputs.noun());
+        let profile = &self.monitoring.profile;
+        let names = self.predictor.extractor.column_names();
+        let rows = batch.rows.count() as f64;
+        let reference = inputs::mixture_size(shares, profile.sizes.iter().copied());
+        let noun = batch.rows.origin().data().inputs.noun();
         let mut changes = Vec::new();
         for (aspect, histograms) in profile.aspects.iter().zip(profile.compare(
             &self.monitoring.novelty.detector.space,

@@ -143,7 +143,8 @@ impl Profile {
         let class_of = |index: usize| if classes == 1 { 0 } else { sample.targets().labels[index] as usize };
         (0..view.count()).for_each(|index| profile.sizes[class_of(index)] += 1);
         let width = profile.bins();
-        let (mut counts, mut start) = (vec![0; classes * width], 0);
+        let mut counts = vec![0; classes * width];
+        let mut start = 0;
         for aspect in &profile.aspects {
             aspect
                 .sort(view, &projected)
@@ -179,7 +180,8 @@ impl Profile {
 
     /// For each aspect: the share of the rows in each bin, and the share that these class `shares` would give.
     pub fn compare(&self, space: &Space, view: &View, shares: &[f64]) -> Vec<[Vec<f64>; 2]> {
-        let (projected, width) = (self.project(space, view), self.bins());
+        let projected = self.project(space, view);
+        let width = self.bins();
         let mut expected = (0..width).map(|bin| {
             let of_class = |class: usize| {
                 shares[class] * f64::from(self.counts[class * width + bin]) / self.sizes[class].max(1) as f64

@@ -76,7 +76,8 @@ pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], worth: 
         .iter()
         .map(|&label| expected[label as usize] / by_class[label as usize].len() as f64)
         .collect();
-    let (total, mut centre) = (ends.iter().sum::<f64>(), vec![0.0; expected.len()]);
+    let total = ends.iter().sum::<f64>();
+    let mut centre = vec![0.0; expected.len()];
     held_out.values.iter_rows().zip(&ends).for_each(|(row, chance)| add_scaled(&mut centre, chance / total, row));
     (1..ends.len()).for_each(|row| ends[row] += ends[row - 1]);
 
@@ -93,7 +94,8 @@ pub fn p_value(batch: &Dense<f64>, held_out: &HeldOut, expected: &[f64], worth: 
         );
     let size = ((worth.batch * batch.rows() as f64).ceil() as usize).min((MAX_DRAWN_VALUES / expected.len()).max(300));
     let reaches = |draw: &usize| {
-        let (rng, mut mean) = (&mut context.rng(&format!("batch {draw}")), vec![0.0; expected.len()]);
+        let rng = &mut context.rng(&format!("batch {draw}"));
+        let mut mean = vec![0.0; expected.len()];
         for _ in 0..size {
             let spot = rng.random::<f64>() * total;
             add_scaled(

@@ -74,7 +74,8 @@ pub fn centres(x: &Dense<f32>, count: usize, max_rounds: usize, rng: &mut Rng) -
 /// several at a time, so that the distances come from matrix products.
 fn seeds(x: &Dense<f32>, count: usize, rng: &mut Rng) -> Vec<usize> {
     let mut seeds = vec![rng.random_range(0..x.rows())];
-    let (mut distances, mut measured) = (vec![f64::INFINITY; x.rows()], 0);
+    let mut distances = vec![f64::INFINITY; x.rows()];
+    let mut measured = 0;
     while seeds.len() < count && measured < seeds.len() {
         let nearest = Centres::new(x.select(&seeds[measured..]).values(), x.cols()).par_nearest(x.values());
         distances.iter_mut().zip(nearest).for_each(|(distance, (_, new))| *distance = distance.min(new.into()));

@@ -78,7 +78,10 @@ impl Lbfgs {
         // With very many numbers the history costs more time than it saves.
         let memory = ((1 << 23) / point.len().max(1)).clamp(4, 20);
         let zeros = || vec![T::ZERO; point.len()];
-        let (mut gradient, mut direction, mut next, mut next_gradient) = (zeros(), zeros(), zeros(), zeros());
+        let mut gradient = zeros();
+        let mut direction = zeros();
+        let mut next = zeros();
+        let mut next_gradient = zeros();
         let mut history: VecDeque<Pair<T>> = VecDeque::new();
         let mut value = objective.evaluate(point, &mut gradient) + self.penalty(point);
         let mut calm = 0;
@@ -188,7 +191,8 @@ impl Lbfgs {
     fn subgradient<T: Real>(&self, point: &[T], gradient: &[T]) -> Vec<T> {
         let mut pseudo_gradient = gradient.to_vec();
         for i in self.sparse_part() {
-            let (value, smooth) = (point[i].wide(), gradient[i].wide());
+            let value = point[i].wide();
+            let smooth = gradient[i].wide();
             let pull = if value == 0.0 { -smooth.clamp(-self.l1, self.l1) } else { self.l1.copysign(value) };
             pseudo_gradient[i] = T::narrow(smooth + pull);
         }

@@ -42,7 +42,8 @@ impl Pattern {
     fn points(self, context: &Context) -> Vec<Point> {
         let rng = &mut context.rng("pattern");
         let mut point = |index: u32| {
-            let (class, turn) = (index % 2, PI * rng.random_range(0.0..1.0));
+            let class = index % 2;
+            let turn = PI * rng.random_range(0.0..1.0);
             let side = if class == 0 { 1.0 } else { -1.0 };
             let ([x, y], noise) = match self {
                 Self::Moons => ([side * (1.5 * turn.cos() - 0.75), side * (1.5 * turn.sin() - 0.35)], 0.25),
@@ -129,7 +130,8 @@ pub fn fit(Drawing { pattern, model, removed, added }: Drawing, context: &Contex
             "add at most {MAX_ADDED} points, within ±{REACH}, of the classes 0, 1 and 2"
         )));
     }
-    let (mut points, side) = (pattern.points(context), steps(REACH, 81));
+    let mut points = pattern.points(context);
+    let side = steps(REACH, 81);
     points.truncate(points.len().saturating_sub(removed));
     points.extend(added);
     let mut readouts = vec![("Points", points.len().to_string())];

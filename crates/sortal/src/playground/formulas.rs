@@ -29,7 +29,8 @@ pub fn losses(Losses { margin, gamma }: Losses) -> Panel {
         ("Hinge", &|margin| of(Loss::SquaredHinge, margin).sqrt(), COLOURS[1], "dash"),
         ("Focal", &|margin| of(Loss::Focal(gamma), margin), COLOURS[2], "dashdot"),
     ];
-    let (margins, mut data) = (steps(3.0, 301), Vec::new());
+    let margins = steps(3.0, 301);
+    let mut data = Vec::new();
     for (name, loss, colour, dash) in losses {
         let curve = line(name, &margins, margins.iter().map(|&margin| loss(margin)).collect::<Vec<_>>(), colour);
         data.push(with(curve, json!({"line": {"color": colour, "dash": dash}})));

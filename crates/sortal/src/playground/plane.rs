@@ -68,8 +68,10 @@ pub struct Weights {
 
 pub fn boundary(Weights { w1, w2, b }: Weights, context: &Context) -> Panel {
     let points = blobs(&[[-1.1, -0.9, 0.75], [1.1, 0.9, 0.75]], 12, &mut context.rng("boundary"));
-    let (model, x) = (LinearModel::new(&[w1, w2, b], 1, None), rows(&points));
-    let (length, distances) = (model.weight_lengths()[0], model.signed_distances(&x, 1, 0));
+    let model = LinearModel::new(&[w1, w2, b], 1, None);
+    let x = rows(&points);
+    let length = model.weight_lengths()[0];
+    let distances = model.signed_distances(&x, 1, 0);
     let is_wrong: Vec<bool> = model
         .scores_of(&x)
         .iter_rows()
@@ -79,8 +81,10 @@ pub fn boundary(Weights { w1, w2, b }: Weights, context: &Context) -> Panel {
     let mut data = Vec::new();
     let mut arrows = Vec::new();
     if length > 0.0 {
-        let (nx, ny) = (w1 / length, w2 / length);
-        let (cx, cy) = (-b * nx / length, -b * ny / length);
+        let nx = w1 / length;
+        let ny = w2 / length;
+        let cx = -b * nx / length;
+        let cy = -b * ny / length;
         let to_boundary = |(&(x, y, _), distance): (&Point, &f64)| {
             [(x, y), (x - distance * nx, y - distance * ny), (f64::NAN, f64::NAN)]
         };
@@ -126,15 +130,19 @@ pub fn discriminants(Spread { spread }: Spread, context: &Context) -> Result<Pan
     let draw = |each: usize, purpose: &str| {
         blobs(&[[-0.8, 0.0, 0.6], [0.8, 0.0, 0.6 * spread]], each, &mut context.rng(purpose))
     };
-    let (points, fresh, side) = (draw(100, "discriminants"), draw(2000, "fresh points"), steps(5.0, 81));
-    let (x, labels, weights) =
-        (Matrix::Dense(rows(&points)), Vec::from_iter(points.iter().map(|point| point.2)), vec![1.0; points.len()]);
+    let points = draw(100, "discriminants");
+    let fresh = draw(2000, "fresh points");
+    let side = steps(5.0, 81);
+    let x = Matrix::Dense(rows(&points));
+    let labels = Vec::from_iter(points.iter().map(|point| point.2));
+    let weights = vec![1.0; points.len()];
     let problem = Problem::new(&x, &labels, &weights)?;
-    let (lda, qda) = (Lda::default().fit(&problem, context)?, Qda::default().fit(&problem, context)?);
+    let lda = Lda::default().fit(&problem, context)?;
+    let qda = Qda::default().fit(&problem, context)?;
     let models: [(&str, &dyn Scorer, &str, &str); 2] =
         [("LDA", &lda, COLOURS[3], "dash"), ("QDA", &qda, COLOURS[2], "solid")];
-    let (mut data, mut readouts) =
-        (Vec::from_iter(class_dots(&points).map(|dots| with(dots, json!({"opacity": 0.6})))), Vec::new());
+    let mut data = Vec::from_iter(class_dots(&points).map(|dots| with(dots, json!({"opacity": 0.6}))));
+    let mut readouts = Vec::new();
     for ((name, model, colour, dash), readout) in
         models.into_iter().zip(["LDA, right on new points", "QDA, right on new points"])
     {

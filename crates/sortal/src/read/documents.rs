@@ -64,12 +64,14 @@ pub fn read(name: &Path, root: &Path, paths: &[PathBuf], expected: &Expected) ->
 
 /// For a source that is UTF-8 already.
 pub fn single(text: Source, expected: &Expected) -> Data {
-    let (name, files) = (text.name.clone(), vec![[shown(&text.path), walk::name_of(&text.path)]]);
+    let name = text.name.clone();
+    let files = vec![[shown(&text.path), walk::name_of(&text.path)]];
     table(&name, Places::Files(files), [contents(text)].into_iter(), expected)
 }
 
 pub fn table(name: &str, places: Places, texts: impl Iterator<Item = Result<String>>, expected: &Expected) -> Data {
-    let (mut table, mut cells) = (Table { places, ..Table::new(name) }, Cells::default());
+    let mut table = Table { places, ..Table::new(name) };
+    let mut cells = Cells::default();
     for (row, text) in texts.enumerate() {
         cells.push(text.as_deref().unwrap_or_default().trim());
         table.row_count += 1;

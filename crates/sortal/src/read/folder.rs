@@ -34,9 +34,10 @@ impl Listing {
         let pictures = files.iter().filter(|path| image::has_picture_extension(path)).count();
         let is_picture = |path: &Path| !COMPANIONS.contains(&&*image::extension(path)) || image::is_picture_file(path);
         // Pictures often have a text beside each, or a licence at the top.
-        let are_texts = match expected.fields.is_empty() {
-            true => texts > 2 * pictures && 2 * texts > files.len() - texts,
-            false => texts > 0,
+        let are_texts = if expected.fields.is_empty() {
+            texts > 2 * pictures && 2 * texts > files.len() - texts
+        } else {
+            texts > 0
         };
         let (examples, others) =
             files.into_iter().partition(|path| if are_texts { documents::is_document(path) } else { is_picture(path) });
@@ -82,7 +83,9 @@ pub fn batches(folder: &Path, expected: &Expected) -> Result<Batches> {
         return Ok(Box::new([listing.read(folder, folder, expected)].into_iter()));
     }
     let mut notice = passed_over(folder, listing.others.iter(), "of other kinds");
-    let (folder, expected, paths) = (folder.to_owned(), expected.clone(), listing.examples);
+    let folder = folder.to_owned();
+    let expected = expected.clone();
+    let paths = listing.examples;
     Ok(Box::new((0..paths.len()).step_by(documents::BATCH_FILES).map(move |first| {
         let paths = &paths[first..paths.len().min(first + documents::BATCH_FILES)];
         Ok(Data { notices: Vec::from_iter(notice.take()), ..documents::read(&folder, &folder, paths, &expected) })
@@ -106,7 +109,8 @@ pub fn labelled(root: &Path, expected: &Expected) -> Result<Data> {
     let called = |names: &[&str]| {
         folders.iter().find(|folder| names.iter().any(|name| name_of(folder).eq_ignore_ascii_case(name)))
     };
-    let (validation, test) = (called(&VALIDATION_NAMES), called(&["test", "testing"]));
+    let validation = called(&VALIDATION_NAMES);
+    let test = called(&["test", "testing"]);
     // A class may be called "train" too, beside "car"; then it holds examples, not folders.
     let training = match called(&["train", "training"]) {
         Some(training) if !subfolders(training)?.is_empty() => training,
@@ -148,9 +152,10 @@ fn class_folders(root: &Path, folder: &Path, expected: &Expected) -> Result<Data
             let error = Error::input("these are pictures, and the model takes a table").at(shown(folder));
             return Err(error.help("give data in the form that it was trained on"));
         }
-        let error = match loose.is_empty() {
-            true => nothing_here(folder),
-            false => Error::input(format!("the {what} are not in class folders")).at(shown(folder)),
+        let error = if loose.is_empty() {
+            nothing_here(folder)
+        } else {
+            Error::input(format!("the {what} are not in class folders")).at(shown(folder))
         };
         return Err(
             error.help("make one subfolder per class, such as cats/ and dogs/; for a table, name the file itself")

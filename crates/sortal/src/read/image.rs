@@ -61,7 +61,8 @@ pub fn decode(path: &Path) -> Result<Picture> {
     if !path.metadata()?.is_file() {
         return Err(Error::input("this is not a file"));
     }
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
     // A film among the pictures is not read to its end.
     file.by_ref().take(4096).read_to_end(&mut bytes)?;
     format(&bytes, path)?;

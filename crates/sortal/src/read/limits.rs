@@ -61,7 +61,8 @@ impl Allowance {
         if size <= self.0 {
             return Ok(());
         }
-        let (times, always) = (Self::TIMES, Self::ALWAYS >> 20);
+        let times = Self::TIMES;
+        let always = Self::ALWAYS >> 20;
         Err(Error::input(format!("this unfolds to more than the limit of {times} times its size or {always} MiB"))
             .help("remove cells and columns that are not part of the table, or save it as plain CSV"))
     }

@@ -76,7 +76,9 @@ impl Reader {
             }
             Memory::Pictures(files) => Ok(Files::of(Path::new(""), files).into_data(Path::new(name))),
             Memory::Sparse(matrix) => {
-                let (row_count, cols, mut from_one) = (matrix.rows(), matrix.cols(), Csr::new(libsvm::INDICES));
+                let row_count = matrix.rows();
+                let cols = matrix.cols();
+                let mut from_one = Csr::new(libsvm::INDICES);
                 if cols >= libsvm::INDICES
                     || (0..row_count).any(|row| matrix.entries(row).any(|(_, value)| value.abs() > 1e100))
                 {
@@ -96,10 +98,13 @@ impl Reader {
 impl Annotations {
     fn add_to(self, data: &mut Data) -> Result<()> {
         let rows = data.rows();
-        let check = |len: usize, noun: &str| match len == rows {
-            true => Ok(()),
-            false => Err(Error::input(format!("there are {} for {}", count(len, noun), count(rows, "row")))
-                .help("give one for each row")),
+        let check = |len: usize, noun: &str| {
+            if len == rows {
+                Ok(())
+            } else {
+                Err(Error::input(format!("there are {} for {}", count(len, noun), count(rows, "row")))
+                    .help("give one for each row"))
+            }
         };
         match self.labels {
             None => {}

@@ -184,7 +184,8 @@ impl Reader {
             let columns = training.table().into_iter().flat_map(|table| &table.columns);
             columns.filter(|column| is_meant(column.usage)).map(|column| column.name.clone()).collect()
         };
-        let (fields, pictures) = (named(|usage| usage != Use::Never), named(|usage| usage == Use::AsPictures));
+        let fields = named(|usage| usage != Use::Never);
+        let pictures = named(|usage| usage == Use::AsPictures);
         let mut reader = Self::remembering(training.layout.clone(), fields, pictures);
         reader.options.format = Format { sheet: None, ..self.options.format.clone() };
         reader
@@ -193,29 +194,33 @@ impl Reader {
     /// Reads all of `path` with its labels, if it has any. `-` is standard input.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
         let path = path.as_ref();
-        match self.is_folder(path)? {
-            true => self.with_roles(folder::labelled(path, &self.expected())?),
-            false => self.read_file(path, |data| {
+        if self.is_folder(path)? {
+            self.with_roles(folder::labelled(path, &self.expected())?)
+        } else {
+            self.read_file(path, |data| {
                 let error = Error::input(format!("this is a single {}", data.inputs.noun())).at(&data.path);
                 Err(error.help("name the folder that has one subfolder per class"))
-            }),
+            })
         }
     }
 
     /// Reads all of `path`, with its labels if it has them.
     pub fn read_with_optional_labels(&self, path: impl AsRef<Path>) -> Result<Data> {
-        let (path, reader) = (path.as_ref(), self.clone().optional_labels());
-        match self.is_folder(path)? && !folder::has_loose_examples(path, &self.expected())? {
-            true => reader.read(path),
-            false => reader.unlabelled(path),
+        let path = path.as_ref();
+        let reader = self.clone().optional_labels();
+        if self.is_folder(path)? && !folder::has_loose_examples(path, &self.expected())? {
+            reader.read(path)
+        } else {
+            reader.unlabelled(path)
         }
     }
 
     /// Reads the rows that `embed` describes: files in sorted path order, or a whole table.
     pub fn unlabelled(&self, path: impl AsRef<Path>) -> Result<Data> {
-        match self.is_folder(path.as_ref())? {
-            true => folder::unlabelled(path.as_ref(), &self.expected()),
-            false => self.read_file(path.as_ref(), Ok),
+        if self.is_folder(path.as_ref())? {
+            folder::unlabelled(path.as_ref(), &self.expected())
+        } else {
+            self.read_file(path.as_ref(), Ok)
         }
     }
 
@@ -258,7 +263,8 @@ impl Reader {
     }
 
     fn open(&self, path: &Path) -> Result<Opened> {
-        let (source, expected) = (Source::open(path)?, self.expected());
+        let source = Source::open(path)?;
+        let expected = self.expected();
         let form = source.form()?;
         if form != Form::Array {
             self.refuse_labels(&source.name)?;

@@ -142,7 +142,9 @@ impl PictureSource for Files {
 
 /// One picture from a pipe, which can be read only once.
 pub fn single(source: Source) -> Result<Data> {
-    let (id, name, mut bytes) = (shown(&source.path), source.name.clone(), Vec::new());
+    let id = shown(&source.path);
+    let name = source.name.clone();
+    let mut bytes = Vec::new();
     source
         .into_reader()
         .take(image::MAX_BYTES)

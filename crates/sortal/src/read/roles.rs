@@ -129,10 +129,8 @@ impl Reader {
             Some(name) => table.find(name).map(Some),
             None => Ok(remembered.as_ref().and_then(|name| table.find(name).ok())),
         };
-        let (weight, group) = (
-            optional(&self.options.roles.weight, &self.remembered.weight)?,
-            optional(&self.options.roles.group, &self.remembered.group)?,
-        );
+        let weight = optional(&self.options.roles.weight, &self.remembered.weight)?;
+        let group = optional(&self.options.roles.group, &self.remembered.group)?;
         let time = optional(&self.options.order.time, &None)?;
         let roles: Vec<usize> = targets.iter().chain(&weight).chain(&group).chain(&time).copied().collect();
         if let Some(place) = (0..targets.len()).find(|&place| roles[place + 1..].contains(&roles[place])) {
@@ -212,7 +210,8 @@ fn find_picture_paths(table: &mut Table) -> Result<Vec<Notice>> {
         {
             continue;
         }
-        let (files, name) = (Files::listed(table, column), quoted(&table.columns[column].name));
+        let files = Files::listed(table, column);
+        let name = quoted(&table.columns[column].name);
         let are_there = sample.iter().any(|&row| files.exists(row));
         table.columns[column].usage = if are_there { Use::AsPictures } else { Use::Never };
         if !table.columns.iter().any(|column| schema::is_feature(table, column)) {

@@ -73,8 +73,8 @@ impl Source {
     }
 
     pub fn form(&self) -> Result<Form> {
-        let (head, refuse) =
-            (&self.head[..], |what: &str, remedy: &str| Err(Error::input(what).at(&self.name).help(remedy)));
+        let head = &self.head[..];
+        let refuse = |what: &str, remedy: &str| Err(Error::input(what).at(&self.name).help(remedy));
         let mut unpacked = Vec::new();
         if head.starts_with(GZIP_MAGIC) {
             // What is damaged here is reported when the file is read.
@@ -123,7 +123,8 @@ impl Source {
     /// Its text as UTF-8, unpacked if it is gzipped. Without an encoding or a byte order mark the
     /// bytes pass unchanged, so that those which are not UTF-8 can be reported with their line.
     pub fn into_text(self, encoding: Option<&'static Encoding>) -> Result<Self> {
-        let (path, name) = (self.path.clone(), self.name.clone());
+        let path = self.path.clone();
+        let name = self.name.clone();
         let bytes: Box<dyn Read> = if self.head.starts_with(GZIP_MAGIC) {
             let file = self.into_file()?;
             Box::new(Allowance::for_bytes(file.metadata()?.len()).guard(MultiGzDecoder::new(file)))

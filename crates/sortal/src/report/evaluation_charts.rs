@@ -88,7 +88,8 @@ fn reliability(before: Option<&Reliability>, after: &Reliability) -> Chart {
 
 fn answered(points: &[Answered], is_multi_label: bool) -> Chart {
     let each = |pick: fn(&Answered) -> f64| points.iter().map(pick).collect::<Vec<f64>>();
-    let (errors, overall) = (each(|point| point.error), points[points.len() - 1].error);
+    let errors = each(|point| point.error);
+    let overall = points[points.len() - 1].error;
     let top = 1.15 * errors.iter().copied().fold(0.01, f64::max);
     let hover = json!({
         "mode": if points.len() < 10 { "lines+markers" } else { "lines" },

@@ -128,7 +128,8 @@ fn shared(evaluation: &Evaluation) -> Value {
     let mut room = Room(ROOM);
     let [mistakes, suspects] =
         [&evaluation.exhibits.mistakes, &evaluation.exhibits.suspects].map(|rows| room.cards(rows));
-    let (cells, classes) = (&evaluation.exhibits.cells, evaluation.classes.len());
+    let cells = &evaluation.exhibits.cells;
+    let classes = evaluation.classes.len();
     let mix_ups = mix_ups(evaluation);
     let is_shown = |&&([head, truth, decision], _): &&([usize; 3], _)| {
         (classes <= MAX_MATRIX_CLASSES || mix_ups.iter().any(|&(_, a, b)| [a, b] == [truth, decision]))

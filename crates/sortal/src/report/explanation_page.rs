@@ -125,7 +125,8 @@ impl HeatMap {
     fn strongest(&self) -> &'static str {
         const NINTHS: [&str; 9] =
             ["top left", "top", "top right", "left", "centre", "right", "bottom left", "bottom", "bottom right"];
-        let (mut sums, mut sizes) = ([0.0; 9], [1e-9; 9]);
+        let mut sums = [0.0; 9];
+        let mut sizes = [1e-9; 9];
         for (place, value) in self.values.iter().enumerate() {
             let third = |at: usize, of: usize| 3 * (2 * at + 1) / (2 * of);
             let ninth = 3 * third(place / self.width, self.height) + third(place % self.width, self.width);
@@ -154,7 +155,8 @@ fn tinted(values: &[f64], width: usize, height: usize, strongest: f64) -> String
         let [red, green, blue] = if value >= 0.0 { [0, 114, 178] } else { [213, 94, 0] };
         [red, green, blue, (255.0 * strongest * (value.abs() / top).min(1.0)) as u8]
     };
-    let (pixels, mut png): (Vec<u8>, _) = (values.iter().flat_map(pixel).collect(), Vec::new());
+    let pixels: Vec<u8> = values.iter().flat_map(pixel).collect();
+    let mut png = Vec::new();
     PngEncoder::new(&mut png)
         .write_image(&pixels, width as u32, height as u32, ExtendedColorType::Rgba8)
         .map_or(String::new(), |()| data_url("png", &png))

@@ -96,7 +96,8 @@ impl Evaluation {
 
     /// How good the model is, in a few sentences.
     pub fn verdict(&self) -> Vec<String> {
-        let (accuracy, baseline) = (self.accuracy, &self.baseline);
+        let accuracy = self.accuracy;
+        let baseline = &self.baseline;
         let rows = match self.basis {
             Basis::Test => {
                 format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
@@ -107,21 +108,25 @@ impl Evaluation {
             }
             Basis::CrossValidated => format!("Cross-validated on the training {}s", self.inputs),
         };
-        let (right, likely, guessed) =
-            (percent(accuracy.value), range(accuracy, percent), percent(baseline.metrics.accuracy.value));
-        let mut sentences = vec![match self.hamming_loss.is_some() {
-            false => format!(
-                "{rows}, the model is right {right} of the time (likely {likely}). Always guessing {} is right {guessed} of the time.",
-                quoted(&baseline.class)
-            ),
-            true => format!(
+        let right = percent(accuracy.value);
+        let likely = range(accuracy, percent);
+        let guessed = percent(baseline.metrics.accuracy.value);
+        let first = if self.hamming_loss.is_some() {
+            format!(
                 "{rows}, the model finds {} of the labels, and {} of those that it gives are right. It gets a row wholly right {right} of the time (likely {likely}), against {guessed} for guessing.",
                 percent(self.micro_recall.value),
                 percent(self.micro_precision.value),
-            ),
-        }];
+            )
+        } else {
+            format!(
+                "{rows}, the model is right {right} of the time (likely {likely}). Always guessing {} is right {guessed} of the time.",
+                quoted(&baseline.class)
+            )
+        };
+        let mut sentences = vec![first];
         if self.has_costs && self.hamming_loss.is_none() {
-            let (cost, cheapest) = (rounded(self.cost.value), rounded(baseline.cheapest_cost));
+            let cost = rounded(self.cost.value);
+            let cheapest = rounded(baseline.cheapest_cost);
             sentences.push(format!(
                 "It aims at low cost, not at accuracy: its decisions cost {cost} each, against {cheapest} for always deciding {}.",
                 quoted(&baseline.cheapest_class),
@@ -147,7 +152,8 @@ impl Evaluation {
                 percent(class.recall.value)
             ));
         }
-        let (gap, noise) = (self.ece.value, self.reliability.ece_if_calibrated);
+        let gap = self.ece.value;
+        let noise = self.reliability.ece_if_calibrated;
         sentences.push(format!(
             "Its stated confidence is off by {:.1} points on average, where chance alone would give {:.1}.",
             100.0 * gap,

@@ -98,12 +98,13 @@ impl Model {
 
     pub(super) fn more_data_text(&self, learning: &Learning) -> String {
         let noun = self.noun();
-        match learning.wants_more_rows {
-            true => format!(
+        if learning.wants_more_rows {
+            format!(
                 "More {noun}s would probably help: the last doubling cut the held-out loss by {:.0}%.",
                 100.0 * learning.gain
-            ),
-            false => format!("There is no clear sign that more {noun}s of the same kind would help much."),
+            )
+        } else {
+            format!("There is no clear sign that more {noun}s of the same kind would help much.")
         }
     }
 

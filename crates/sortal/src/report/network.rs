@@ -63,10 +63,8 @@ impl Model {
         );
         let accuracy =
             marked_line("held out", &at, verdicts.iter().map(|it| it.accuracy).collect(), COLOURS[0], "circle", ".1%");
-        let (caption, y) = (
-            format!("On the {}s that said when to stop.", self.noun()),
-            with(axis("Accuracy"), json!({"tickformat": ".1~%"})),
-        );
+        let caption = format!("On the {}s that said when to stop.", self.noun());
+        let y = with(axis("Accuracy"), json!({"tickformat": ".1~%"}));
         [losses]
             .into_iter()
             .chain(

@@ -35,14 +35,17 @@ impl Promise {
 impl Delivery {
     /// What the rules delivered, in a few sentences; none if there is nothing to say.
     pub fn sentences(&self) -> Vec<String> {
-        let kept = |Delivered { promise, delivered }: &Delivered| match delivered.value.is_nan() {
-            true => format!("{}.", promise.text()),
-            false => format!(
-                "{}. These rows gave {} (likely {}).",
-                promise.text(),
-                percent(delivered.value),
-                range(*delivered, percent)
-            ),
+        let kept = |Delivered { promise, delivered }: &Delivered| {
+            if delivered.value.is_nan() {
+                format!("{}.", promise.text())
+            } else {
+                format!(
+                    "{}. These rows gave {} (likely {}).",
+                    promise.text(),
+                    percent(delivered.value),
+                    range(*delivered, percent)
+                )
+            }
         };
         let mut sentences: Vec<String> = self.promises.iter().map(kept).collect();
         if let Some(sets) = &self.sets {
@@ -165,10 +168,11 @@ impl Shift {
             self.estimated_accuracy.map_or("Too far from the training data to estimate.".into(), |estimate| {
                 show("Estimated without labels:", estimate)
             });
-        facts.push((
-            "Accuracy",
-            self.accuracy.iter().fold(estimated, |text, &measured| format!("{text} {}", show("Measured:", measured))),
-        ));
+        let mut accuracy = estimated;
+        if let Some(measured) = self.accuracy {
+            accuracy = format!("{accuracy} {}", show("Measured:", measured));
+        }
+        facts.push(("Accuracy", accuracy));
         facts.into_iter().map(|(topic, text)| Fact::new(topic, text)).collect()
     }
 }

@@ -68,12 +68,13 @@ impl Model {
             (field.name.clone(), schema)
         };
         let cells: Map<String, Value> = self.predictor.extractor.fields().map(cell).collect();
-        let content = match self.takes_pictures() {
-            true => json!({"image/*": {}}),
-            false => json!({
+        let content = if self.takes_pictures() {
+            json!({"image/*": {}})
+        } else {
+            json!({
                 "application/json": {"schema": {"type": "array", "items": {"type": "object", "required": cells.keys().collect::<Vec<_>>(), "properties": cells}}},
                 "text/csv": {"schema": {"type": "string"}},
-            }),
+            })
         };
         let probabilities: Map<String, Value> =
             self.predictor.classes.iter().map(|class| (class.clone(), json!({"type": "number"}))).collect();

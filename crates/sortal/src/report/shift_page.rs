@@ -51,7 +51,8 @@ impl Model {
 
     /// An HTML page about a shift. The command that it shows names the model's file.
     pub fn shift_report(&self, shift: &Shift, file_name: &str) -> Result<String> {
-        let (facts, changes) = (shift.facts(), &shift.covariate.changes);
+        let facts = shift.facts();
+        let changes = &shift.covariate.changes;
         let of_change = |(place, change): (usize, &Change)| {
             Chart::new(
                 &format!("change-{place}"),

@@ -40,8 +40,8 @@ impl Stress {
             Some(Fact::new(topic, text))
         };
         let not_run = self.not_run.chunk_by(|a, b| a.reason == b.reason).map(|same| {
-            let (names, verb) =
-                (list(same.iter().map(|it| it.name.into()), 9), if same.len() > 1 { "s were" } else { " was" });
+            let names = list(same.iter().map(|it| it.name.into()), 9);
+            let verb = if same.len() > 1 { "s were" } else { " was" };
             Fact::new(
                 "Not run",
                 format!("The attack{verb} not run ({names}): {}. That does not make the model safe.", same[0].reason),
@@ -101,7 +101,8 @@ impl Stress {
 impl Model {
     /// An HTML page about a stress test.
     pub fn stress_report(&self, stress: &Stress) -> Result<String> {
-        let (mut room, facts) = (Room(2_500_000), stress.facts());
+        let mut room = Room(2_500_000);
+        let facts = stress.facts();
         let kinds = || stress.tests.chunk_by(|a, b| a.name == b.name);
         let mut examples = |tests: &[StressTest]| {
             // The mildest change that misleads says most.

@@ -59,7 +59,8 @@ impl<'a> Adversary<'a> {
                 predictor.ensemble.members[0].id
             ));
         }
-        let (encoder, extractor) = (&pipeline.encoder, &predictor.extractor);
+        let encoder = &pipeline.encoder;
+        let extractor = &predictor.extractor;
         let mut network = match extractor.picture_maps() {
             Some(maps) if extractor.column_maps().len() == 1 => {
                 maps.sole_network().ok_or_else(|| format!("the features {} give no gradient", maps.names()[0]))?
@@ -92,8 +93,8 @@ impl<'a> Adversary<'a> {
             }
             network = network.then_network(hidden);
         }
-        let (weights, network) =
-            (is_linear.then(|| weight.clone()), network.then_dense(weight, bias, Activation::Identity));
+        let weights = is_linear.then(|| weight.clone());
+        let network = network.then_dense(weight, bias, Activation::Identity);
         let session =
             network.check().and_then(|_| Session::new(&network, Device::Cpu)).map_err(|error| error.to_string())?;
         Ok(Self { predictor, pipeline, network, session, criterion, head_targets, weights })
@@ -131,7 +132,8 @@ impl<'a> Adversary<'a> {
             Method::Pgd => 20,
             Method::Fgsm | Method::WorstCase => 1,
         };
-        let (attack, width) = (Attack { norm, epsilon: epsilon as f32, steps }, self.input().values());
+        let attack = Attack { norm, epsilon: epsilon as f32, steps };
+        let width = self.input().values();
         let Some(weights) = self.weights.as_ref().filter(|_| method == Method::WorstCase) else {
             return attack.run(
                 &self.session,
@@ -162,7 +164,8 @@ impl<'a> Adversary<'a> {
         let heads = self.predictor.calibrated(self.pipeline.scores_of_features(&self.pipeline.encoder.project(x)));
         let mut danger = vec![0.0; candidates.len()];
         for ((head, probabilities), targets) in self.predictor.heads.iter().zip(heads).zip(&self.head_targets) {
-            let (probabilities, label) = (head.policy.at_priors(probabilities), targets.labels[row] as usize);
+            let probabilities = head.policy.at_priors(probabilities);
+            let label = targets.labels[row] as usize;
             for (danger, own) in danger.iter_mut().zip(probabilities.iter_rows()) {
                 *danger += if head.policy.decide(own) == label { 0.0 } else { 1e6 } - own[label].ln();
             }

@@ -125,8 +125,8 @@ impl<'a, Role: Sync> Bench<'a, Role> {
         }
         let encoder = &adversary.pipeline.encoder;
         let view = self.rows.view();
-        let (places, block_rows) =
-            (Vec::from_iter(0..self.rows.count()), (BLOCK_VALUES / shape.values()).clamp(1, 256));
+        let places = Vec::from_iter(0..self.rows.count());
+        let block_rows = (BLOCK_VALUES / shape.values()).clamp(1, 256);
         let of_block = |block: &[usize]| {
             let own = view.select(block);
             let clean = encoder.unprojected(&own).dense_rows(0..block.len()).into_values();

@@ -168,7 +168,8 @@ impl Stressor<'_> {
 /// A `share` of the letters is dropped, doubled, swapped with the next, or replaced by another of the text.
 fn with_typos(text: &str, share: f64, rng: &mut Rng) -> String {
     let letters: Vec<char> = text.chars().filter(|sign| sign.is_alphanumeric()).collect();
-    let (mut typed, mut signs) = (String::new(), text.chars().filter(|_| !cell::is_missing(text)));
+    let mut typed = String::new();
+    let mut signs = text.chars().filter(|_| !cell::is_missing(text));
     while let Some(sign) = signs.next() {
         match (sign.is_alphanumeric() && rng.random_bool(share)).then(|| rng.random_range(0..4)) {
             None => typed.push(sign),

@@ -66,7 +66,8 @@ impl Stressor<'_> {
         }
         notices.extend(training.notice(&rows));
         if rows.count() < all.count() && ordeal.limit.is_none() {
-            let (used, total) = (grouped(rows.count()), count(all.count(), data.inputs.noun()));
+            let used = grouped(rows.count());
+            let total = count(all.count(), data.inputs.noun());
             notices.push(Notice::new(
                 NoticeKind::Sample,
                 format!("To save time, {used} of the {total} were tested. {LIMIT} sets how many."),
@@ -168,8 +169,8 @@ impl Stressor<'_> {
     /// Under PGD, on as many of the rows as [`Self::stress`] would take.
     pub fn robustness<Role: Sync>(&self, rows: &Rows<Role>, epsilon: f64, context: &Context) -> Result<Robustness> {
         let rows = rows.select(&drawn((0..rows.count()).collect(), self.affordable_rows(), context));
-        let (bench, adversary) =
-            (Bench::new(*self, &rows, 1, context), Adversary::new(self.predictor, rows.heads()).map_err(Error::input)?);
+        let bench = Bench::new(*self, &rows, 1, context);
+        let adversary = Adversary::new(self.predictor, rows.heads()).map_err(Error::input)?;
         let robust_accuracy = bench.attack(&adversary, (Method::Pgd, Norm::Linf, epsilon))?.performance.accuracy;
         Ok(Robustness {
             epsilon,

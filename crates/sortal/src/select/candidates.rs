@@ -116,9 +116,10 @@ impl Shape {
     /// keep one fit to about a minute on two cores, and within a gigabyte.
     fn families(&self) -> Vec<(&'static str, bool)> {
         let Self { rows, classes, heads, numbers, categories, levels, has_text, vectors } = *self;
-        let (columns, width) = (numbers + categories, numbers + levels + vectors);
-        let (tree_columns, trees_per_round) =
-            (columns + vectors + if has_text { 600.0 } else { 0.0 }, heads * if classes > 2.0 { classes } else { 1.0 });
+        let columns = numbers + categories;
+        let width = numbers + levels + vectors;
+        let tree_columns = columns + vectors + if has_text { 600.0 } else { 0.0 };
+        let trees_per_round = heads * if classes > 2.0 { classes } else { 1.0 };
         let suits = [
             ("logistic", true, true),
             ("linear-svm", has_text, true),

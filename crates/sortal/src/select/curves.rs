@@ -108,7 +108,8 @@ impl Scored {
 
     /// Both sides get the scale that suits the held-out rows. Also gives each held-out row's loss.
     fn losses(&self, at: f64) -> (Losses, Vec<f64>) {
-        let (own, held) = (&self.training[0].targets, &self.held_out[0].targets);
+        let own = &self.training[0].targets;
+        let held = &self.held_out[0].targets;
         let mut sums = [vec![0.0; own.labels.len()], vec![0.0; held.labels.len()]];
         for (training, held_out) in self.training.iter().zip(&self.held_out) {
             let scale = scaling(held_out);
@@ -159,7 +160,8 @@ impl Leader {
             grids.iter().find(|grid| grid.key == key && grid.values.len() > 2).map(|grid| (grid, restrains))
         };
         let Some((grid, larger_restrains)) = RESTRAINTS.iter().find_map(grid_of) else { return Ok(None) };
-        let (mut values, number) = (grid.values.clone(), |value: &Value| value.as_f64().unwrap_or_default());
+        let mut values = grid.values.clone();
+        let number = |value: &Value| value.as_f64().unwrap_or_default();
         let chosen = self.params.get(grid.key).filter(|value| (1e-12..1e12).contains(&number(value)));
         values.extend(chosen.cloned());
         values.sort_by(|a, b| number(a).total_cmp(&number(b)));

@@ -153,7 +153,8 @@ impl Search<'_> {
         let Some(Grid { key, values, walk: Walk::Path { min_steps } }) = path else {
             return self.try_settings(&params, &mut warm_starts, started, findings);
         };
-        let (mut lowest, mut idle_steps) = (f64::INFINITY, 0);
+        let mut lowest = f64::INFINITY;
+        let mut idle_steps = 0;
         for (step, value) in values.iter().enumerate() {
             params.insert(key.to_string(), value.clone());
             let loss = self.try_settings(&params, &mut warm_starts, started, findings)?;

@@ -75,7 +75,9 @@ fn two_presets_of_one_family_compete_under_their_own_ids() {
     // Enough rows for the round on a sample, where the stump drops out.
     let data = data(3000);
     let examples = drawn(&data, 0, exclusive_or);
-    let (training, request, context) = (examples.all_for_training(), request(None, json!({})), Context::default());
+    let training = examples.all_for_training();
+    let request = request(None, json!({}));
+    let context = Context::default();
     let preset = |id, depth: usize| {
         Candidate::new(id, Family::named("tree").unwrap(), params(json!({"max_depth": depth})), &training, &request)
             .unwrap()
@@ -111,7 +113,8 @@ fn a_learner_that_stops_early_gets_rows_of_its_own_and_keeps_its_fold_models() {
 #[test]
 fn a_given_fold_takes_the_place_of_cross_validation() {
     let [few, many] = [100, 700].map(data);
-    let (training, validation) = (drawn(&few, 0, linear), drawn(&many, 1, linear));
+    let training = drawn(&few, 0, linear);
+    let validation = drawn(&many, 1, linear);
     let fold = Fold { training: training.all_for_training(), validation: validation.all_for_validation() };
     let context = Context::default();
     let request = request(Some("logistic"), json!({}));

@@ -46,7 +46,8 @@ fn join_groups(parts: &mut [Examples], context: &Context, notices: &mut Vec<Noti
     let locate = |index: usize| datas[origins[index].0].inputs.locate(origins[index].1);
     note_copies(&sets.leaders(), parts, datas[0].inputs.noun(), locate, notices);
 
-    let (mut first_of_group, mut shared_groups) = (HashMap::default(), HashSet::default());
+    let mut first_of_group = HashMap::default();
+    let mut shared_groups = HashSet::default();
     for (index, &(part, row)) in origins.iter().enumerate() {
         let Some(group) = datas[part].groups.as_ref().map(|groups| groups.name(row)).filter(|group| !group.is_empty())
         else {
@@ -75,7 +76,8 @@ pub fn label<'d>(
     is_multi_label: bool,
     notices: &mut Vec<Notice>,
 ) -> Result<Examples<'d>> {
-    let (labels, noun) = (data.labels()?, data.inputs.noun());
+    let labels = data.labels()?;
+    let noun = data.inputs.noun();
     if is_multi_label != data.layout.tagging.is_some() {
         let error = Error::input(format!(
             "the model gives {} per row, and these labels do not",
@@ -83,9 +85,10 @@ pub fn label<'d>(
         ));
         return Err(error.at(&data.path).help("give the labels as the training data did"));
     }
-    let (class_of, tags) = match is_multi_label {
-        true => tag(labels, frame.rows, classes, notices),
-        false => (labels.names().map(|name| find_class(classes, name)).collect(), Vec::new()),
+    let (class_of, tags) = if is_multi_label {
+        tag(labels, frame.rows, classes, notices)
+    } else {
+        (labels.names().map(|name| find_class(classes, name)).collect(), Vec::new())
     };
     let (rows, others): (Vec<usize>, Vec<usize>) =
         usable(data, &frame).partition(|&row| class_of[labels.code(row)].is_some());
@@ -122,7 +125,8 @@ pub fn label<'d>(
         ));
     }
     if !unknown.is_empty() {
-        let (skipped, which) = (count(unknown.len(), noun), unknown_names());
+        let skipped = count(unknown.len(), noun);
+        let which = unknown_names();
         let message = format!(
             "Skipped {skipped} labelled {which}, which the model was not trained on and would always get wrong."
         );
@@ -219,8 +223,8 @@ fn note_copies(
         let found: Vec<usize> =
             (0..leaders.len()).filter(|&index| leaders[index] != index && is_meant(index, leaders[index])).collect();
         if let Some(&index) = found.first() {
-            let (amount, example) =
-                (count(found.len(), noun), format!("{} repeats {}", locate(index), locate(leaders[index])));
+            let amount = count(found.len(), noun);
+            let example = format!("{} repeats {}", locate(index), locate(leaders[index]));
             notices.push(Notice::new(kind, format!("Found {amount} {finding} ({example}). {advice}")));
         }
     };

@@ -109,7 +109,8 @@ fn cross_fitted(rows: &Rows<Validation>) -> Vec<Vec<usize>> {
 fn no_group_straddles_a_split_and_no_class_leaves_training() {
     let rng = &mut Context::default().rng("cases");
     for _ in 0..300 {
-        let (rows, groups) = (rng.random_range(2..60), rng.random_range(1..40));
+        let rows = rng.random_range(2..60);
+        let groups = rng.random_range(1..40);
         let labels: Vec<u32> = (0..rows).map(|_| rng.random_range(0..4)).collect();
         let data = data(rows);
         let mut parts = parts(&data, labels.clone());
@@ -135,7 +136,8 @@ fn no_group_straddles_a_split_and_no_class_leaves_training() {
 fn in_time_nothing_is_scored_by_what_came_with_it_or_after_it() {
     let rng = &mut Context::default().rng("cases");
     for _ in 0..300 {
-        let (rows, moments) = (rng.random_range(2..200), rng.random_range(1..80));
+        let rows = rng.random_range(2..200);
+        let moments = rng.random_range(1..80);
         let times: Vec<f64> = (0..rows).map(|_| rng.random_range(0..moments).into()).collect();
         let data = Data { times: Some(times), ..data(rows) };
         let parts = parts(&data, (0..rows).map(|_| rng.random_range(0..3)).collect());

@@ -59,7 +59,8 @@ impl ClassMoments {
 
     /// By the update of Chan, Golub and LeVeque (1979).
     pub(crate) fn merge(mut self, other: &Self) -> Self {
-        let (len, is_pooled) = (self.means[0].len(), self.covariances.len() == 1);
+        let len = self.means[0].len();
+        let is_pooled = self.covariances.len() == 1;
         let weight = |of: &Self, index: usize| if is_pooled { of.totals.iter().sum() } else { of.totals[index] };
         let sum = |index: usize| {
             self.covariance(index) * Scale(weight(&self, index)) + other.covariance(index) * Scale(weight(other, index))
@@ -94,7 +95,8 @@ impl Discriminants {
     /// For pooled `moments`, without shrinkage: directions whose standardised spread within the
     /// classes is below `tolerance` are left out.
     pub fn truncated(moments: &ClassMoments, origin: &[f64], tolerance: f64) -> Result<Self> {
-        let (within, len) = (moments.covariance(0), origin.len());
+        let within = moments.covariance(0);
+        let len = origin.len();
         let scales: Vec<f64> = (0..len)
             .map(|col| Some(within[(col, col)].sqrt().recip()).filter(|scale| *scale < 1e12).unwrap_or(0.0))
             .collect();

@@ -14,7 +14,8 @@ use super::scatter::mean_diagonal;
 /// The eigenvectors with the largest eigenvalues, and those values, worked out in the precision of `T`.
 /// There are none if the matrix is not finite.
 pub fn leading<T: Real>(symmetric: &Mat<f64>, count: usize) -> Option<(Mat<f64>, Vec<f64>)> {
-    let (len, unit) = (symmetric.nrows(), mean_diagonal(symmetric).max(f64::MIN_POSITIVE));
+    let len = symmetric.nrows();
+    let unit = mean_diagonal(symmetric).max(f64::MIN_POSITIVE);
     let mut banded = Mat::from_fn(len, len, |row, col| T::narrow(symmetric[(row, col)] / unit));
     let scratch = self_adjoint_evd_scratch::<T>(len, ComputeEigenvectors::Yes, Par::Seq, Default::default());
     let mut buffer = MemBuffer::new(scratch);
@@ -23,7 +24,8 @@ pub fn leading<T: Real>(symmetric: &Mat<f64>, count: usize) -> Option<(Mat<f64>,
     tridiag::tridiag_in_place(banded.as_mut(), turns.as_mut(), Par::Seq, stack, Default::default());
 
     let below = banded.submatrix(1, 0, len - 1, len - 1);
-    let (mut values, mut all) = (Diag::zeros(len), Mat::zeros(len, len));
+    let mut values = Diag::zeros(len);
+    let mut all = Mat::zeros(len, len);
     let found = Some(all.as_mut());
     tridiagonal_self_adjoint_evd(
         banded.diagonal(),

@@ -71,9 +71,10 @@ pub fn few_groups_widening(groups: usize) -> f64 {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.value.is_nan() {
-            true => f.pad("n/a"),
-            false => f.pad(&format!("{:.3} ({:.3} to {:.3})", self.value, self.low, self.high)),
+        if self.value.is_nan() {
+            f.pad("n/a")
+        } else {
+            f.pad(&format!("{:.3} ({:.3} to {:.3})", self.value, self.low, self.high))
         }
     }
 }

@@ -133,7 +133,8 @@ pub fn mean_diagonal(matrix: &Mat<f64>) -> f64 {
 /// covariance white, and the log of its determinant. A singular matrix gets just enough more ridge,
 /// beginning with the covariance's relative `rounding`.
 pub fn whitener(covariance: &Mat<f64>, keep: f64, ridge: f64, rounding: f64) -> Result<(Mat<f64>, f64)> {
-    let (len, typical) = (covariance.nrows(), keep * mean_diagonal(covariance) + ridge);
+    let len = covariance.nrows();
+    let typical = keep * mean_diagonal(covariance) + ridge;
     let floor = if typical > 0.0 { 1e-9 * typical } else { 1.0 };
     let factor = |jitter: &f64| {
         let entry = |i: usize, j: usize| match keep * covariance[(i, j)] {

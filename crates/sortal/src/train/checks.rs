@@ -48,10 +48,12 @@ fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String],
         );
         notices.push(Notice::new(NoticeKind::RareClasses, message));
     }
-    let (largest, smallest) = (argmax(&sizes), argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>()));
+    let largest = argmax(&sizes);
+    let smallest = argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>());
     if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs && !training.is_multi_label() {
-        let (times, large, small) =
-            (sizes[largest] / sizes[smallest], quoted(&classes[largest]), quoted(&classes[smallest]));
+        let times = sizes[largest] / sizes[smallest];
+        let large = quoted(&classes[largest]);
+        let small = quoted(&classes[smallest]);
         let advice =
             format!("If missing a rare class is the worse mistake, say so with {COSTS} or {CLASS_WEIGHT} balanced.");
         notices.push(Notice::new(
@@ -140,7 +142,8 @@ fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_er
     const MAX_ROWS: usize = 20_000;
     let step = training.count().div_ceil(MAX_ROWS);
     let sample = training.select(&Vec::from_iter((0..training.count()).step_by(step)));
-    let (view, labels) = (sample.view(), &sample.targets().labels);
+    let view = sample.view();
+    let labels = &sample.targets().labels;
     let mistakes_allowed = 0.1 * guessing_error * sample.count() as f64;
     let gives_away = |column: ColumnView| {
         bins(column, training.classes())

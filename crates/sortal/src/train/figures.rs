@@ -66,7 +66,8 @@ fn cross_validated(
         }
         None => split.validation.is_some(),
     };
-    let (scored, all) = (rows.count(), fit.counts.train);
+    let scored = rows.count();
+    let all = fit.counts.train;
     if run.needs_figures && is_on_validation_part {
         let message = format!(
             "The figures rest on the {scored} validation rows, which also chose the model. Test rows would be a fairer check."

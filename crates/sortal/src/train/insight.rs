@@ -41,7 +41,8 @@ pub fn insight(
 }
 
 fn map(space: &Space, sample: &Rows<Training>, context: &Context) -> Result<Map> {
-    let (points, count) = (space.points(&sample.view()), space.width().min(2));
+    let points = space.points(&sample.view());
+    let count = space.width().min(2);
     let Components { mean, directions, total } =
         Components::fit_roughly(&Matrix::Dense(points.clone()), count, context)?;
     let along = |point: &[f32]| {

@@ -82,7 +82,9 @@ pub fn add_curves(run: &Run, model: &mut Model, fit: &Fit) {
 
 fn fingerprints(predictor: &Predictor, space: &Space, training: &Rows<Training>, context: &Context) -> Fingerprints {
     let examples = training.sample(MAX_EXAMPLES, &mut context.rng("examples"));
-    let (labeller, heads, origin) = (predictor.labeller(), examples.heads(), examples.origin());
+    let labeller = predictor.labeller();
+    let heads = examples.heads();
+    let origin = examples.origin();
     let name =
         |index: usize| [origin.locate(index), labeller.label(heads.iter().map(|head| head.labels[index] as usize))];
     Fingerprints::new(&examples, space, name, context)

@@ -36,10 +36,8 @@ pub fn find(
     };
     let suspects: Vec<Suspect> = doubted.iter().take(KEPT).map(describe).collect();
     if !suspects.is_empty() {
-        let (amount, first) = (
-            count(doubted.len(), "label"),
-            list(suspects.iter().take(3).map(|it| format!("{} ({}?)", it.place, quoted(&it.suggested))), 3),
-        );
+        let amount = count(doubted.len(), "label");
+        let first = list(suspects.iter().take(3).map(|it| format!("{} ({}?)", it.place, quoted(&it.suggested))), 3);
         let message = format!(
             "{amount} of the {} checked may be wrong, or only hard. Look first at {first}; the report has more.",
             grouped(origin.count())

@@ -12,11 +12,14 @@ fn neighbours(value: f32, bins: usize) -> [(usize, f32); 2] {
 }
 
 pub fn describe(rgb: &[f32]) -> Vec<f32> {
-    let (mut joint, mut channels) = (vec![0.0; JOINT_BINS.pow(3)], vec![0.0; 3 * CHANNEL_BINS]);
+    let mut joint = vec![0.0; JOINT_BINS.pow(3)];
+    let mut channels = vec![0.0; 3 * CHANNEL_BINS];
     for pixel in rgb.as_chunks::<3>().0 {
         let [reds, greens, blues] = pixel.map(|value| neighbours(value, JOINT_BINS));
         for corner in 0..8 {
-            let (red, green, blue) = (reds[corner / 4], greens[corner / 2 % 2], blues[corner % 2]);
+            let red = reds[corner / 4];
+            let green = greens[corner / 2 % 2];
+            let blue = blues[corner % 2];
             joint[(red.0 * JOINT_BINS + green.0) * JOINT_BINS + blue.0] += red.1 * green.1 * blue.1;
         }
         for (histogram, &value) in channels.chunks_exact_mut(CHANNEL_BINS).zip(pixel) {

@@ -41,7 +41,9 @@ impl<'a> Describer<'a> {
             (Some(vector), _) => Draft::Vector(vector),
             (None, Map::Backbone { network, .. }) if self.gpu.is_none() => {
                 let vector = network.embed(pixels, shares);
-                cache.into_iter().for_each(|(cache, key, _)| cache.put(key, &vector));
+                if let Some((cache, key, _)) = cache {
+                    cache.put(key, &vector);
+                }
                 Draft::Vector(vector)
             }
             (None, _) => Draft::Pixels(pixels),
@@ -58,7 +60,9 @@ impl<'a> Describer<'a> {
             Draft::Vector(vector) => vector,
             Draft::Pixels(pixels) => {
                 let vector = outputs.next().expect("the GPU gives a vector for each picture");
-                self.cache.iter().for_each(|(cache, _)| cache.put(cache.key(&pixels), vector));
+                if let Some((cache, _)) = &self.cache {
+                    cache.put(cache.key(&pixels), vector);
+                }
                 vector.to_vec()
             }
         };

@@ -7,7 +7,8 @@ const GRIDS: [usize; 3] = [1, 2, 4];
 pub const LEN: usize = (1 + 4 + 16) * BINS;
 
 pub fn describe(gradients: &Gradients) -> Vec<f32> {
-    let (&Gradients { width, height, .. }, pixels) = (gradients, gradients.soft_bins(BINS, std::f32::consts::PI));
+    let &Gradients { width, height, .. } = gradients;
+    let pixels = gradients.soft_bins(BINS, std::f32::consts::PI);
     let mut all = Vec::with_capacity(LEN);
     for grid in GRIDS {
         let mut histograms = vec![0.0; grid * grid * BINS];

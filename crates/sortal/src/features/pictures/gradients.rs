@@ -25,9 +25,10 @@ impl Gradients {
     /// where `bins` go once around a `turn` of π or 2π.
     pub fn soft_bins(&self, bins: usize, turn: f32) -> Vec<[(usize, f32); 2]> {
         let share_out = |&[right, down]: &[f32; 2]| {
-            let (place, strength) =
-                (down.atan2(right).rem_euclid(turn) / turn * bins as f32, (right * right + down * down).sqrt());
-            let (lower, upper_share) = (place as usize, place - (place as usize) as f32);
+            let place = down.atan2(right).rem_euclid(turn) / turn * bins as f32;
+            let strength = (right * right + down * down).sqrt();
+            let lower = place as usize;
+            let upper_share = place - (place as usize) as f32;
             [(lower % bins, strength * (1.0 - upper_share)), ((lower + 1) % bins, strength * upper_share)]
         };
         self.changes.iter().map(share_out).collect()

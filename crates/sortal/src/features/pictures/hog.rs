@@ -27,13 +27,16 @@ pub fn describe(gradients: &Gradients) -> Vec<f32> {
 #[inline(always)]
 fn blocks(gradients: &Gradients) -> Vec<f32> {
     let side = cell_side(gradients.width, gradients.height);
-    let (across, down) = (gradients.width / side, gradients.height / side);
+    let across = gradients.width / side;
+    let down = gradients.height / side;
     // Counting the bin edges that a direction has passed is far faster than an arctangent.
     let edges: [(f32, f32); BINS - 1] = std::array::from_fn(|edge| (20.0 * (edge + 1) as f32).to_radians().sin_cos());
     let mut votes = vec![(0, 0.0); gradients.changes.len()];
     for (vote, &[dx, dy]) in votes.iter_mut().zip(&gradients.changes) {
         let sign = if (dy < 0.0) | ((dy == 0.0) & (dx < 0.0)) { -1.0 } else { 1.0 };
-        let (dx, dy, mut bin) = (sign * dx, sign * dy, 0u32);
+        let dx = sign * dx;
+        let dy = sign * dy;
+        let mut bin = 0u32;
         for (sin, cos) in edges {
             bin += u32::from(dy * cos >= dx * sin);
         }

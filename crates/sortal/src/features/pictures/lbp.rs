@@ -6,7 +6,9 @@ const RADII: [usize; 3] = [1, 2, 3];
 pub const LEN: usize = RADII.len() * BINS;
 
 const BIN_OF_PATTERN: [u8; 256] = {
-    let (mut bins, mut pattern, mut next) = ([BINS as u8 - 1; 256], 0, 0);
+    let mut bins = [BINS as u8 - 1; 256];
+    let mut pattern = 0;
+    let mut next = 0;
     while pattern < 256 {
         if (pattern as u8 ^ (pattern as u8).rotate_left(1)).count_ones() <= 2 {
             bins[pattern] = next;

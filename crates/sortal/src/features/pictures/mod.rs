@@ -228,13 +228,15 @@ impl PictureMaps {
             task.advance(1);
             described
         };
-        let (mut columns, mut unreadable) = (self.empty_columns(rows)?, BTreeMap::new());
+        let mut columns = self.empty_columns(rows)?;
+        let mut unreadable = BTreeMap::new();
         let mut miniatures = vec![Vec::new(); rows];
         for first in (0..rows).step_by(BLOCK) {
             let described: Vec<_> =
                 (first..rows.min(first + BLOCK)).into_par_iter().with_max_len(1).map(describe).collect();
             context.check()?;
-            let (mut readable, mut by_map) = (Vec::new(), Vec::from_iter(describers.iter().map(|_| Vec::new())));
+            let mut readable = Vec::new();
+            let mut by_map = Vec::from_iter(describers.iter().map(|_| Vec::new()));
             for (row, result) in (first..).zip(described) {
                 match result {
                     Ok((drafts, miniature)) => {

@@ -10,13 +10,13 @@ pub const PER_PICTURE: usize = GRID * GRID;
 
 /// The descriptors end to end, each value a whole number up to 255.
 pub fn describe(gradients: &Gradients) -> Vec<f32> {
-    let (&Gradients { width, height, .. }, pixels) =
-        (gradients, gradients.soft_bins(DIRECTIONS, std::f32::consts::TAU));
+    let &Gradients { width, height, .. } = gradients;
+    let pixels = gradients.soft_bins(DIRECTIONS, std::f32::consts::TAU);
     let cell = (width.min(height) / 16).max(2);
     let mut all = Vec::with_capacity(PER_PICTURE * DESCRIPTOR_LEN);
     for patch in 0..PER_PICTURE {
-        let (left, top) =
-            (patch % GRID * (width - 4 * cell) / (GRID - 1), patch / GRID * (height - 4 * cell) / (GRID - 1));
+        let left = patch % GRID * (width - 4 * cell) / (GRID - 1);
+        let top = patch / GRID * (height - 4 * cell) / (GRID - 1);
         let mut descriptor = [0.0; DESCRIPTOR_LEN];
         for y in 0..4 * cell {
             let cells = descriptor[y / cell * 4 * DIRECTIONS..].chunks_exact_mut(DIRECTIONS);

@@ -79,7 +79,8 @@ impl<'a> Tallies<'a> {
     fn visit(&self, entries: &Entries, mut add: impl FnMut(usize, f32, f64)) {
         let mut zeros = self.totals.clone();
         for &(row, value) in entries {
-            let (class, weight) = (self.problem.labels[row] as usize, self.problem.weights[row]);
+            let class = self.problem.labels[row] as usize;
+            let weight = self.problem.weights[row];
             zeros[class] -= weight;
             if !value.is_nan() && weight > 0.0 {
                 add(class, value, weight);
@@ -105,7 +106,8 @@ impl<'a> Tallies<'a> {
     }
 
     pub fn counts(&self, entries: &Entries) -> Summary {
-        let (mut lowest, mut sums) = (0.0f32, vec![[0.0; 2]; self.totals.len()]);
+        let mut lowest = 0.0f32;
+        let mut sums = vec![[0.0; 2]; self.totals.len()];
         self.visit(entries, |class, value, weight| {
             lowest = lowest.min(value);
             sums[class] = [sums[class][0] + weight * f64::from(value), sums[class][1] + weight];
@@ -151,7 +153,9 @@ impl<'a> Tallies<'a> {
     fn tally(&self, entries: &Entries, edges: &[f32], level_of: impl Fn(f32) -> usize, gap: Option<usize>) -> Summary {
         let mut levels: Vec<(f32, Vec<f64>)> = edges.iter().map(|&edge| (edge, vec![0.0; self.totals.len()])).collect();
         self.visit(entries, |class, value, weight| levels[level_of(value)].1[class] += weight);
-        gap.into_iter().for_each(|gap| levels[gap].1.clear());
+        if let Some(gap) = gap {
+            levels[gap].1.clear();
+        }
         Summary::Levels(levels)
     }
 }

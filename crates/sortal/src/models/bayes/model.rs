@@ -31,8 +31,10 @@ pub struct BayesModel {
 
 impl BayesModel {
     pub(super) fn new(settings: &NaiveBayes, log_priors: Vec<f64>, summaries: &[Summary]) -> Self {
-        let (classes, alpha) = (log_priors.len(), settings.alpha.max(1e-10));
-        let (mut largest_variance, mut count_totals) = (0.0f64, vec![0.0; classes]);
+        let classes = log_priors.len();
+        let alpha = settings.alpha.max(1e-10);
+        let mut largest_variance = 0.0f64;
+        let mut count_totals = vec![0.0; classes];
         let smoothed = |[sum, weight]: [f64; 2], lowest: f32| (sum - f64::from(lowest) * weight).max(0.0) + alpha;
         for summary in summaries {
             match summary {
@@ -43,7 +45,10 @@ impl BayesModel {
                 Summary::Levels(_) => {}
             }
         }
-        let (mut rules, mut starts, mut knots, mut table) = (Vec::new(), vec![0], Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut starts = vec![0];
+        let mut knots = Vec::new();
+        let mut table = Vec::new();
         for summary in summaries {
             let mut add_row = |knot: f32, value: &dyn Fn(usize) -> f64| {
                 knots.push(knot);
@@ -108,7 +113,9 @@ impl BayesModel {
     /// Adds `sign` times the log likelihood of one value to each class's score.
     #[inline(always)]
     fn add(&self, col: usize, value: f32, sign: f64, scores: &mut [f64]) {
-        let (start, end, classes) = (self.starts[col] as usize, self.starts[col + 1] as usize, scores.len());
+        let start = self.starts[col] as usize;
+        let end = self.starts[col + 1] as usize;
+        let classes = scores.len();
         let row = |offset: usize| &self.table[(start + offset) * classes..][..classes];
         match self.rules[col] {
             _ if value.is_nan() => {}

@@ -14,14 +14,15 @@ use crate::stats::scatter::{Weighted, column_sums, total};
 pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Summary>> {
     let x = Some(problem.x).filter(|x| !matches!(x, Matrix::Sparse(_)))?;
     let weighted = |rows: Vec<usize>| rows.into_iter().map(|row| (row, problem.weights[row])).collect();
-    let (classes, zeros): (Vec<Vec<Weighted>>, _) =
-        (problem.rows_by_class().into_iter().map(weighted).collect(), vec![0.0; x.cols()]);
+    let classes: Vec<Vec<Weighted>> = problem.rows_by_class().into_iter().map(weighted).collect();
+    let zeros = vec![0.0; x.cols()];
     // Prediction sees single precision too.
     let rounded = |value: f64| f64::from(value as f32);
     match distribution {
         Distribution::Gaussian => {
             let of_class = |rows: &Vec<Weighted>| {
-                let (mut origin, weight) = (zeros.clone(), total(rows));
+                let mut origin = zeros.clone();
+                let weight = total(rows);
                 rows.iter()
                     .take(1)
                     .for_each(|&(row, _)| x.for_each_entry(row, |col, value| origin[col] = value.into()));

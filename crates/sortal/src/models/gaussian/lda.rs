@@ -48,7 +48,9 @@ impl Learner for Lda {
 impl Lda {
     /// From moments with one covariance for all classes.
     pub fn fit_moments(&self, moments: &ClassMoments) -> Result<LinearModel> {
-        let (within, shrinkage, means) = (moments.covariance(0), self.shrinkage.unwrap_or(0.0), &moments.means);
+        let within = moments.covariance(0);
+        let shrinkage = self.shrinkage.unwrap_or(0.0);
+        let means = &moments.means;
         let (whitener, _) = whitener(&within, 1.0 - shrinkage, shrinkage * mean_diagonal(&within), moments.rounding)?;
         // Measured from the middle of the means, the weights stay small enough for f32.
         let middle: Vec<f64> = (0..within.nrows())

@@ -67,12 +67,15 @@ impl Mixture {
         for (row, (centre, _)) in Centres::new(centres.values(), x.cols()).nearest(x.values()).into_iter().enumerate() {
             members[centre].push((row, weights[row]));
         }
-        let (rows, class_total) = (Matrix::Dense(x.clone()), weights.iter().sum::<f64>());
-        let (mut components, mut before) = (Vec::new(), f64::NEG_INFINITY);
+        let rows = Matrix::Dense(x.clone());
+        let class_total = weights.iter().sum::<f64>();
+        let mut components = Vec::new();
+        let mut before = f64::NEG_INFINITY;
         for _ in 0..self.max_iter {
             context.check()?;
             let estimate = |members: &Vec<Weighted>| {
-                let (mean, log_share) = (mean(&rows, members), log_prior + (total(members) / class_total).ln());
+                let mean = mean(&rows, members);
+                let log_share = log_prior + (total(members) / class_total).ln();
                 match self.covariance_type {
                     Covariance::Diag => Ok(Component::diagonal(
                         class,
@@ -90,7 +93,8 @@ impl Mixture {
             };
             components = members.iter().filter(|members| !members.is_empty()).map(estimate).collect::<Result<_>>()?;
             let densities: Vec<Vec<f64>> = components.iter().map(|component| component.log_densities(&x)).collect();
-            let (mut likelihood, mut shares) = (0.0, vec![0.0; components.len()]);
+            let mut likelihood = 0.0;
+            let mut shares = vec![0.0; components.len()];
             members = vec![Vec::new(); components.len()];
             for (row, weight) in weights.iter().enumerate() {
                 shares.iter_mut().zip(&densities).for_each(|(share, densities)| *share = densities[row]);

@@ -51,7 +51,8 @@ impl Learner for Qda {
 impl Qda {
     /// From moments with a covariance for each class.
     pub fn fit_moments(&self, moments: &ClassMoments, context: &Context) -> Result<GaussianModel> {
-        let (log_priors, classes) = (log_priors(&self.priors, &moments.totals)?, moments.totals.len());
+        let log_priors = log_priors(&self.priors, &moments.totals)?;
+        let classes = moments.totals.len();
         let variances: Vec<f64> = (0..classes).map(|class| mean_diagonal(&moments.covariance(class))).collect();
         let typical = Some(variances.iter().sum::<f64>() / variances.len() as f64)
             .filter(|&typical| typical > 1e-20)
@@ -65,7 +66,8 @@ impl Qda {
                 (1.0, typical)
             };
             let kept = 1.0 - self.reg_param;
-            let (keep, ridge) = (kept * (1.0 - shrinkage), kept * shrinkage * variance + self.reg_param);
+            let keep = kept * (1.0 - shrinkage);
+            let ridge = kept * shrinkage * variance + self.reg_param;
             let whitener = whitener(&moments.covariance(class), keep, ridge, moments.rounding)?;
             Ok(Component::full(class, log_priors[class], &moments.means[class], whitener))
         };

@@ -31,7 +31,8 @@ impl Dual {
         settings: &LinearSvm,
         context: &Context,
     ) -> Result<Convergence> {
-        let (intercept, rng) = (f64::from(settings.fit_intercept), &mut context.rng("dual order"));
+        let intercept = f64::from(settings.fit_intercept);
+        let rng = &mut context.rng("dual order");
         let squares: Vec<f64> = (0..x.rows())
             .map(|row| x.entries(row).map(|(_, value)| value.wide().powi(2)).sum::<f64>() + intercept)
             .collect();
@@ -69,7 +70,8 @@ impl Dual {
                 active.shuffle(rng);
                 visits += active.len();
                 active.retain(|&row| {
-                    let (alpha, derivative) = (self.alphas[row], self.signs[row] * score(x, row, &self.weights) - 1.0);
+                    let alpha = self.alphas[row];
+                    let derivative = self.signs[row] * score(x, row, &self.weights) - 1.0;
                     self.alphas[row] = (alpha - derivative / squares[row].max(1e-30)).clamp(0.0, bound(row));
                     if self.alphas[row] != alpha {
                         add_row(&mut self.weights, (self.alphas[row] - alpha) * self.signs[row], x, row, intercept);

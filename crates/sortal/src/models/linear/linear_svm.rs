@@ -77,8 +77,8 @@ impl Learner for LinearSvm {
         warm_start: &mut WarmStart,
         &Budget { context, .. }: &Budget,
     ) -> Result<LinearModel> {
-        let (Self { c, fit_intercept, tol, max_iter, .. }, Problem { labels, weights, classes, .. }) =
-            (*self, *problem);
+        let Self { c, fit_intercept, tol, max_iter, .. } = *self;
+        let Problem { labels, weights, classes, .. } = *problem;
         if self.loss == HingeLoss::SquaredHinge {
             let fit = SmoothFit {
                 loss: Loss::SquaredHinge,

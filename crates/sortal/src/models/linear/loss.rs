@@ -23,7 +23,8 @@ impl Loss {
             Self::Log => log_loss(scores, label),
             Self::Focal(gamma) => {
                 let loss = log_loss(scores, label);
-                let (hit, miss) = ((-loss).exp(), -(-loss).exp_m1());
+                let hit = (-loss).exp();
+                let miss = -(-loss).exp_m1();
                 let damping = miss.powf(gamma);
                 let factor = damping * (1.0 + gamma * hit * if miss > 0.0 { loss / miss } else { 1.0 });
                 scores.iter_mut().for_each(|derivative| *derivative *= factor);

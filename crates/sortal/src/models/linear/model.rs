@@ -158,8 +158,10 @@ impl Scorer for LinearModel {
     fn details(&self, names: &Names) -> Value {
         /// Of a larger model, only each class's largest weights are listed.
         const MAX_LISTED: usize = 20_000;
-        let (width, lengths) = (self.intercepts.len(), self.weight_lengths());
-        let (mut coefficients, mut text) = (Vec::new(), Vec::new());
+        let width = self.intercepts.len();
+        let lengths = self.weight_lengths();
+        let mut coefficients = Vec::new();
+        let mut text = Vec::new();
         for (class, name) in names.classes[names.classes.len() - width..].iter().enumerate() {
             let weight = |feature: usize| self.weights[feature * width + class];
             let error = |feature: usize| self.standard_errors().map(|errors| errors[feature * width + class]);

@@ -52,7 +52,8 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
         let (weights, intercepts) = point.split_at(point.len() - width);
         let (weight_gradient, intercept_gradient) = gradient.split_at_mut(weights.len());
         let link = |first: usize, block: &mut [T]| {
-            let (mut loss, mut scores) = (0.0, vec![0.0; width]);
+            let mut loss = 0.0;
+            let mut scores = vec![0.0; width];
             for ((row, &label), share) in
                 block.chunks_exact_mut(width).zip(&self.labels[first..]).zip(&self.shares[first..])
             {

@@ -67,17 +67,22 @@ impl Perceptron {
         mut weights: Vec<f64>,
         context: &Context,
     ) -> Result<(Vec<f64>, usize)> {
-        let (rng, intercept) = (&mut context.rng("perceptron order"), f64::from(self.fit_intercept));
+        let rng = &mut context.rng("perceptron order");
+        let intercept = f64::from(self.fit_intercept);
         let mut order: Vec<usize> = (0..x.rows()).filter(|&row| problem.weights[row] > 0.0).collect();
         // The mean of the weights is the last weights less each change times how late it came.
-        let (mut lateness, mut steps) = (vec![0.0; x.cols() + 1], 0.0f64);
-        let (mut passes, mut lowest_loss, mut idle) = (0, f64::INFINITY, 0);
+        let mut lateness = vec![0.0; x.cols() + 1];
+        let mut steps = 0.0f64;
+        let mut passes = 0;
+        let mut lowest_loss = f64::INFINITY;
+        let mut idle = 0;
         while passes < self.max_iter && idle < self.n_iter_no_change {
             context.check()?;
             if self.shuffle {
                 order.shuffle(rng);
             }
-            let (mut mistakes, mut loss) = (0, 0.0);
+            let mut mistakes = 0;
+            let mut loss = 0.0;
             for &row in &order {
                 let sign = if problem.labels[row] == class { 1.0 } else { -1.0 };
                 let margin = sign * score(x, row, &weights);

@@ -42,7 +42,8 @@ pub struct Preconditioner<T> {
 
 impl<T: Real> Preconditioner<T> {
     pub fn new(x: &impl Design<Value = T>, width: usize, loss: Loss, fit_intercept: bool, is_smooth: bool) -> Self {
-        let (rows, cols) = (x.rows(), x.cols());
+        let rows = x.rows();
+        let cols = x.cols();
         let fits = is_smooth && !x.is_sparse() && cols > 0 && width * cols * cols <= MAX_BLOCK_VALUES;
         // Large products run several times faster than the thin ones of a pass.
         let block_cost = fits.then(|| cols * (rows.min(SAMPLE_ROWS) + 3 * cols) / (12 * rows));
@@ -109,14 +110,16 @@ impl<T: Real> Preconditioner<T> {
             curvatures[class..].iter().step_by(self.width).map(|value| value.wide()),
             self.totals[class],
         );
-        let (mut covariance, mut chunk) = (Mat::<T>::zeros(cols, cols), Vec::new());
+        let mut covariance = Mat::<T>::zeros(cols, cols);
+        let mut chunk = Vec::new();
         for rows in sample.chunks(CHUNK_ROWS) {
             chunk.clear();
             for &(row, weight) in rows {
                 let root = T::narrow(weight.sqrt());
                 chunk.extend(x.entries(row).zip(&means).map(|((_, value), &mean)| (value - mean) * root));
             }
-            let (rows, full) = (MatRef::from_row_major_slice(&chunk, rows.len(), cols), BlockStructure::Rectangular);
+            let rows = MatRef::from_row_major_slice(&chunk, rows.len(), cols);
+            let full = BlockStructure::Rectangular;
             matmul(
                 &mut covariance,
                 BlockStructure::TriangularLower,
@@ -189,7 +192,8 @@ fn centre<T: Real>(row: &mut [T]) {
 
 /// Systematic sampling: rows and weights whose weighted sum estimates the sum over all rows.
 fn sample_by_curvature(curvatures: impl Iterator<Item = f64>, total: f64) -> Vec<(usize, f64)> {
-    let (quantum, mut owed) = (total / SAMPLE_ROWS as f64, 0.0);
+    let quantum = total / SAMPLE_ROWS as f64;
+    let mut owed = 0.0;
     let pick = |(row, curvature): (usize, f64)| {
         if curvature >= quantum {
             return Some((row, curvature));

@@ -30,7 +30,8 @@ struct Warm<T> {
 impl SmoothFit {
     /// No weights, and the intercepts that are best without them.
     fn cold_start<T: Real>(&self, x: &impl Design<Value = T>, totals: &[f64]) -> Warm<T> {
-        let (width, sum) = (LinearModel::width(totals.len()), totals.iter().sum::<f64>());
+        let width = LinearModel::width(totals.len());
+        let sum = totals.iter().sum::<f64>();
         let mut point = vec![T::ZERO; x.cols() * width];
         let logs: Vec<f64> = totals.iter().map(|total| (total / sum).max(1e-9).ln()).collect();
         let origin = if width == 1 { logs[0] } else { logs.iter().sum::<f64>() / width as f64 };
@@ -91,9 +92,10 @@ impl SmoothFit {
     ) -> Result<Convergence> {
         let convergence =
             self.solver(objective.x.cols(), objective.width, weights).minimize(objective, point, context)?;
-        match convergence.objective.is_finite() {
-            true => Ok(convergence),
-            false => Err(Error::input("the features hold numbers that are not finite, or are too large")),
+        if convergence.objective.is_finite() {
+            Ok(convergence)
+        } else {
+            Err(Error::input("the features hold numbers that are not finite, or are too large"))
         }
     }
 
@@ -123,8 +125,8 @@ impl SmoothFit {
         context: &Context,
     ) -> Result<(Vec<f64>, Convergence)> {
         const SMALL: usize = 10_000;
-        let (Warm { mut point, mut preconditioner }, width) =
-            (self.cold_start(x, &problem.class_totals()), LinearModel::width(problem.classes));
+        let Warm { mut point, mut preconditioner } = self.cold_start(x, &problem.class_totals());
+        let width = LinearModel::width(problem.classes);
         point.iter_mut().zip(start.unwrap_or_default()).for_each(|(value, &start)| *value = T::narrow(start));
         let mut objective = self.objective(x, problem.labels, problem.weights, width, &mut preconditioner);
         let convergence = self.minimize(&mut objective, problem.weights, &mut point, context)?;

@@ -17,7 +17,8 @@ const BLOCK_ROWS: usize = 256;
 
 /// `None` for a model that is too large, or whose Hessian is singular.
 pub fn of(model: &LinearModel, x: &impl Design, weights: &[f64], c: f64) -> Option<Tensor<f32>> {
-    let (width, terms) = (model.intercepts().len(), x.cols() + 1);
+    let width = model.intercepts().len();
+    let terms = x.cols() + 1;
     let len = terms * width;
     if len > MAX_COEFFICIENTS || x.rows() * len * len > MAX_WORK {
         return None;

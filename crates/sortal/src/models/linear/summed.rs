@@ -67,7 +67,9 @@ impl<D: Design<Value = f64>, F: FnMut(&[f64]) -> Result<LossSums>> Objective<f64
 impl Logistic {
     /// For some of the rows.
     pub(crate) fn loss_sums(&self, problem: &Problem, point: &[f64]) -> LossSums {
-        let (fit, width, mut gradient) = (self.smooth_fit(), LinearModel::width(problem.classes), point.to_vec());
+        let fit = self.smooth_fit();
+        let width = LinearModel::width(problem.classes);
+        let mut gradient = point.to_vec();
         let loss = in_f64!(problem.x, |x| {
             let mut unused = fit.preconditioner(x, width);
             let objective = fit.objective(x, problem.labels, problem.weights, width, &mut unused);
@@ -85,7 +87,8 @@ impl Logistic {
         context: &Context,
     ) -> Result<LinearModel> {
         let (mut point, _) = self.coefficients(sample, None, context)?;
-        let (mut fit, width) = (self.smooth_fit(), LinearModel::width(sample.classes));
+        let mut fit = self.smooth_fit();
+        let width = LinearModel::width(sample.classes);
         fit.c *= total / sample.weights.iter().sum::<f64>();
         // A sample preconditions rare features poorly, so small steps are a weaker sign of the end.
         fit.tol /= 1000.0;

@@ -10,7 +10,8 @@ use crate::stats::softmax;
 /// Overlapping classes in columns of very different scales.
 fn problem(classes: u32, spread: f64) -> (Dense<f64>, Vec<u32>, Vec<f64>) {
     let rng = &mut Context::default().rng("problem");
-    let (rows, cols) = (400, 12);
+    let rows = 400;
+    let cols = 12;
     let labels: Vec<u32> = (0..rows).map(|_| rng.random_range(0..classes)).collect();
     let mut value = |index: usize| {
         let signal = f64::from(index % cols == labels[index / cols] as usize);
@@ -22,7 +23,8 @@ fn problem(classes: u32, spread: f64) -> (Dense<f64>, Vec<u32>, Vec<f64>) {
 
 /// The worst violation of the conditions for an optimum, relative to each column's scale.
 fn violation(model: &LinearModel, settings: &Logistic, x: &Dense<f64>, labels: &[u32], weights: &[f64]) -> f64 {
-    let (total, width) = (weights.iter().sum::<f64>(), model.intercepts().len());
+    let total = weights.iter().sum::<f64>();
+    let width = model.intercepts().len();
     let mut residuals = model.scores_of(x);
     for (row, &label) in labels.iter().enumerate() {
         softmax(residuals.row_mut(row));
@@ -34,7 +36,8 @@ fn violation(model: &LinearModel, settings: &Logistic, x: &Dense<f64>, labels: &
             .sum::<f64>()
             / total
     };
-    let (l1, l2) = (settings.l1_ratio / (settings.c * total), (1.0 - settings.l1_ratio) / (settings.c * total));
+    let l1 = settings.l1_ratio / (settings.c * total);
+    let l2 = (1.0 - settings.l1_ratio) / (settings.c * total);
     let of_weight = |(index, &weight): (usize, &f32)| {
         let smooth = derivative(index % width, &|row| x.row(row)[index / width]) + l2 * f64::from(weight);
         let excess = if weight == 0.0 { smooth.abs() - l1 } else { (smooth + l1.copysign(weight.into())).abs() };
@@ -92,7 +95,8 @@ fn running_out_of_iterations_is_recorded() {
 #[test]
 fn margins_and_distances_have_their_closed_form() {
     // The boundary 3 x + 4 y = 5.
-    let (model, x) = (LinearModel::new(&[3.0, 4.0, -5.0], 1, None), Dense::new(2, 2, vec![0.0, 0.0, 3.0, 4.0]));
+    let model = LinearModel::new(&[3.0, 4.0, -5.0], 1, None);
+    let x = Dense::new(2, 2, vec![0.0, 0.0, 3.0, 4.0]);
     assert_eq!(model.signed_distances(&x, 1, 0), [-1.0, 4.0]);
     assert_eq!(model.margins(&x, &[0, 0]), [5.0, -20.0]);
 }

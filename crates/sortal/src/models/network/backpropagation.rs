@@ -48,7 +48,8 @@ impl Backpropagation {
     /// Improves `parameters`, which hold for each layer a row of weights per output and then the
     /// biases. Returns the mean of the batches' objectives.
     pub fn epoch(&mut self, parameters: &mut [f32], pass: &Pass, context: &Context) -> Result<f64> {
-        let (Pass { x, labels, weights, order, .. }, network) = (pass, self.0.network());
+        let Pass { x, labels, weights, order, .. } = pass;
+        let network = self.0.network();
         let heads = labels.len() / x.rows().max(1);
         let classes = if heads > 1 { 2 } else { network.outputs().max(2) };
         let fits = parameters.len() == network.size()
@@ -62,8 +63,8 @@ impl Backpropagation {
         let criterion =
             Criterion::new(labels.chunks(x.rows()).map(targets).collect::<Result<_>>()?, classes, Loss::Log);
         // The targets give means over the rows' weights and over the labels.
-        let (dataset, unit) =
-            (RowDataset { x, criterion, bounds: &[] }, weights.iter().sum::<f64>() * heads as f64 / x.rows() as f64);
+        let dataset = RowDataset { x, criterion, bounds: &[] };
+        let unit = weights.iter().sum::<f64>() * heads as f64 / x.rows() as f64;
         self.0.set_parameters(parameters);
         let mut session = Session::training(self.0.clone(), context.device())?;
         let mut total = 0.0;

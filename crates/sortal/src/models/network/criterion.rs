@@ -69,8 +69,12 @@ impl Criterion {
         softmax(&mut shares);
         outputs.fill(0.0);
         for ([wrong, right], share) in self.mistakes(row).zip(shares).filter(|&(_, share)| share > 1e-12) {
-            wrong.into_iter().for_each(|output| outputs[output] += share as f32);
-            right.into_iter().for_each(|output| outputs[output] -= share as f32);
+            if let Some(output) = wrong {
+                outputs[output] += share as f32;
+            }
+            if let Some(output) = right {
+                outputs[output] -= share as f32;
+            }
         }
     }
 
@@ -78,9 +82,11 @@ impl Criterion {
     /// that has grown too sure, so that is no reason to stop it.
     pub fn verdict(&self, outputs: &[f32]) -> Verdict {
         let mean = |measure: &dyn Fn(&mut Vec<f64>, usize) -> f64| {
-            let (mut scores, mut total) = (Vec::new(), 0.0);
+            let mut scores = Vec::new();
+            let mut total = 0.0;
             for (place, own) in outputs.chunks_exact(self.width).enumerate() {
-                let (targets, row) = (&self.heads[place % self.heads.len()], place / self.heads.len());
+                let targets = &self.heads[place % self.heads.len()];
+                let row = place / self.heads.len();
                 scores.clear();
                 scores.extend((self.width == 1).then_some(0.0).into_iter().chain(own.iter().copied().map(f64::from)));
                 total += targets.weights[row] * measure(&mut scores, targets.labels[row] as usize);
@@ -116,7 +122,8 @@ impl Criterion {
 
     /// The other way: the weights and biases of a last layer, given each head's score of a class against the first.
     pub fn layer(&self, contrast: impl Fn(usize, usize) -> Contrast) -> [Vec<f32>; 2] {
-        let (mut weight, mut bias) = (Vec::new(), Vec::new());
+        let mut weight = Vec::new();
+        let mut bias = Vec::new();
         for output in 0..self.outputs() {
             let Contrast { weights, intercept, .. } =
                 contrast(output / self.width, if self.width > 1 { output } else { 1 });

@@ -219,7 +219,8 @@ impl Recipe {
     }
 
     fn vit(&self, input: Shape) -> Vit {
-        let (it, side) = (&self.settings, input.width.max(input.height));
+        let it = &self.settings;
+        let side = input.width.max(input.height);
         Vit {
             patch: it.patch_size.unwrap_or(side.div_ceil(if side <= 32 { 4 } else { 8 })),
             width: it.width.unwrap_or(96),
@@ -231,7 +232,9 @@ impl Recipe {
 
     /// The layers that come after `entrance` and before the head, and the settings that describe them.
     pub fn body(&self, entrance: Network, context: &Context) -> Result<(Network, Value)> {
-        let (it, input, rng) = (&self.settings, entrance.input(), &mut context.rng("weights"));
+        let it = &self.settings;
+        let input = entrance.input();
+        let rng = &mut context.rng("weights");
         let activation = it.activation.unwrap_or(Activation::Relu);
         let dense = |usual: &'static [usize], dropout: f32| Mlp {
             hidden: it.hidden_layer_sizes.as_ref().map_or(usual, Widths::all),
@@ -299,7 +302,8 @@ impl Recipe {
 
     /// `fingerprint` is that of the rows.
     pub fn training_loop(&self, rows: usize, criterion: &Criterion, fingerprint: u64) -> TrainingLoop {
-        let (it, solver) = (&self.settings, self.solver());
+        let it = &self.settings;
+        let solver = self.solver();
         // The rows to see in all; the fewest and most epochs; the largest batch; the rates of Adam and of SGD; the decay.
         let (views, [fewest, most], batch, rates, decay) = match self.kind {
             NetworkKind::Mlp => (1_500_000, [5, 100], 128, [0.002, 0.05], 0.05),

@@ -57,7 +57,9 @@ impl Svm {
             Gamma::Value(gamma) => gamma,
             Gamma::Auto => cols.recip(),
             Gamma::Scale => {
-                let (mut sum, mut squares, count) = (0.0, 0.0, cols * problem.weights.iter().sum::<f64>());
+                let mut sum = 0.0;
+                let mut squares = 0.0;
+                let count = cols * problem.weights.iter().sum::<f64>();
                 for (row, weight) in problem.weights.iter().enumerate() {
                     problem.x.for_each_entry(row, |_, value| {
                         sum += weight * f64::from(value);
@@ -115,7 +117,8 @@ impl Learner for Svm {
         _: &mut WarmStart,
         &Budget { context, .. }: &Budget,
     ) -> Result<SvmModel> {
-        let (kernel, by_class) = (self.resolve_kernel(problem), problem.rows_by_class());
+        let kernel = self.resolve_kernel(problem);
+        let by_class = problem.rows_by_class();
         let pairs: Vec<(usize, usize)> = pairs(problem.classes).collect();
         let is_slow = problem.x.rows().pow(2).saturating_mul(problem.x.cols() + 100) > 100_000_000_000;
         let task = if is_slow {

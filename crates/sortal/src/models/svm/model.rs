@@ -45,7 +45,9 @@ impl SvmModel {
                 multipliers[class].iter_rows_mut().zip(betas).for_each(|(row, &beta)| row[rival] = beta as f32);
             }
         }
-        let (mut support, mut per_class, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut support = Vec::new();
+        let mut per_class = Vec::new();
+        let mut kept = Vec::new();
         for (rows, multipliers) in by_class.iter().zip(&multipliers) {
             let mut used: Vec<usize> =
                 (0..rows.len()).filter(|&place| multipliers.row(place).iter().any(|&beta| beta != 0.0)).collect();
@@ -118,10 +120,15 @@ impl SvmModel {
 
     /// `convert` turns each row's margins into `width` numbers.
     fn map_margins(&self, x: &Matrix, width: usize, convert: impl Fn(&[f64], &mut [f64]) + Sync) -> Dense<f64> {
-        let (classes, reference, packed) = (self.per_class.len(), self.vectors.reference(), self.packed());
-        let (rivals, stride) = (classes - 1, reference.rows());
+        let classes = self.per_class.len();
+        let reference = self.vectors.reference();
+        let packed = self.packed();
+        let rivals = classes - 1;
+        let stride = reference.rows();
         score_blocks(x, width, |rows, out| {
-            let (mut kernel, mut sums, mut first) = (Vec::new(), vec![0.0; rows.len() * classes * rivals], 0);
+            let mut kernel = Vec::new();
+            let mut sums = vec![0.0; rows.len() * classes * rivals];
+            let mut first = 0;
             self.kernel.rows(reference, x, &rows.clone().collect::<Vec<_>>(), &mut kernel);
             for (class, packed) in packed.iter().enumerate() {
                 packed.multiply(
@@ -151,7 +158,8 @@ impl Scorer for SvmModel {
     }
 
     fn check(&self, features: usize, classes: usize) -> Result<()> {
-        let (vectors, duels) = (self.vectors.rows(), classes * (classes - 1) / 2);
+        let vectors = self.vectors.rows();
+        let duels = classes * (classes - 1) / 2;
         let counts_fit =
             self.per_class.len() == classes && self.per_class.iter().all(|count| (1..=vectors).contains(count));
         let shapes_fit = self.multipliers.shape() == [vectors, classes - 1]

@@ -48,7 +48,9 @@ impl Variables {
 
     /// The steepest variable that can rise, its derivative, and the lowest derivative of those that can fall.
     fn extremes(&self) -> (usize, f64, f64) {
-        let (mut steepest, mut highest, mut lowest) = (0, f64::NEG_INFINITY, f64::INFINITY);
+        let mut steepest = 0;
+        let mut highest = f64::NEG_INFINITY;
+        let mut lowest = f64::INFINITY;
         for (i, &derivative) in self.gradients.iter().enumerate() {
             if derivative > highest && self.can_rise(i) {
                 (steepest, highest) = (i, derivative);
@@ -109,7 +111,8 @@ impl Variables {
                 *gain = gap * gap / curvature(j);
             }
             let j = crate::stats::argmax(&gains);
-            let (room_i, room_j) = (self.bounds[i][1] - self.betas[i], self.betas[j] - self.bounds[j][0]);
+            let room_i = self.bounds[i][1] - self.betas[i];
+            let room_j = self.betas[j] - self.bounds[j][0];
             let step = ((highest - self.gradients[j]) / curvature(j)).min(room_i).min(room_j);
             self.betas[i] = if step == room_i { self.bounds[i][1] } else { self.betas[i] + step };
             self.betas[j] = if step == room_j { self.bounds[j][0] } else { self.betas[j] - step };
@@ -136,8 +139,10 @@ pub fn solve(
         .map(|bound| [bound.min(0.0), bound.max(0.0)])
         .collect();
     let mut all = Variables { betas: vec![0.0; x.rows()], gradients: signs.clone(), bounds };
-    let (mut rows, mut block) = (KernelRows::new(x, kernel), Vec::new());
-    let (mut set, mut iterations) = (Vec::new(), 0);
+    let mut rows = KernelRows::new(x, kernel);
+    let mut block = Vec::new();
+    let mut set = Vec::new();
+    let mut iterations = 0;
     let (stop, highest, lowest) = loop {
         context.check()?;
         let (_, highest, lowest) = all.extremes();
@@ -147,7 +152,8 @@ pub fn solve(
             break (Stop::IterationLimit, highest, lowest);
         }
         set = all.working_set(&set);
-        let (members, mut part) = (x.select(&set), all.select(&set));
+        let members = x.select(&set);
+        let mut part = all.select(&set);
         kernel.rows(&Reference::new(&members), &members, &(0..set.len()).collect::<Vec<_>>(), &mut block);
         let moves = vectorized(
             #[inline(always)]

@@ -65,7 +65,9 @@ pub fn bin(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
 /// kept row by row, where all nodes below it find their rows in cache.
 pub fn bin_for_depth(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
     const BLOCK_ROWS: usize = 64;
-    let (mut columns, rows, cols) = (bin(problem, max_bins), problem.x.rows(), problem.x.cols());
+    let mut columns = bin(problem, max_bins);
+    let rows = problem.x.rows();
+    let cols = problem.x.cols();
     if cols >= 32 && (2 * CACHED_CODES..=256 * CACHED_CODES).contains(&(rows * cols)) {
         let mut all = vec![0; rows * cols];
         all.par_chunks_mut(BLOCK_ROWS * cols).enumerate().for_each(|(block, out)| {

@@ -80,8 +80,11 @@ impl Boosting {
         context: &Context,
     ) -> Result<(TreeModel, Losses)> {
         self.validate()?;
-        let (start, classes, rows) = (log_priors(&None, &problem.class_totals())?, problem.classes, watched.x.rows());
-        let (mut progress, mut scores) = (self.begin(problem, &start), Dense::new(rows, classes, start.repeat(rows)));
+        let start = log_priors(&None, &problem.class_totals())?;
+        let classes = problem.classes;
+        let rows = watched.x.rows();
+        let mut progress = self.begin(problem, &start);
+        let mut scores = Dense::new(rows, classes, start.repeat(rows));
         let mut losses = Losses::new();
         loop {
             losses.push([mean_loss(&progress.scores, problem), mean_loss(&scores, watched)]);

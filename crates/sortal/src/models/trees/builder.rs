@@ -138,10 +138,13 @@ impl<C: Criterion> Builder<'_, C> {
 
     /// Sorts a leaf's rows to two children, keeping their order. Returns the children, smaller first.
     fn divide(&mut self, Open { node, split, .. }: &Open) -> [usize; 2] {
-        let (span, column) = (self.tree.nodes[*node].rows.clone(), &self.columns[split.feature]);
-        let (rows, samples) = (&mut self.tree.rows[span.clone()], &mut self.samples[span.clone()]);
+        let span = self.tree.nodes[*node].rows.clone();
+        let column = &self.columns[split.feature];
+        let rows = &mut self.tree.rows[span.clone()];
+        let samples = &mut self.samples[span.clone()];
         self.moved.resize(self.moved.len().max(rows.len()), (0, samples[0]));
-        let (missing_code, moved) = (column.missing_code(), &mut self.moved[..rows.len()]);
+        let missing_code = column.missing_code();
+        let moved = &mut self.moved[..rows.len()];
         let left = match split.rule {
             Rule::AtMost { bin, .. } => {
                 let also_left = if split.missing_go_left { missing_code } else { bin };
@@ -174,7 +177,8 @@ impl<C: Criterion> Builder<'_, C> {
     /// The histograms of all columns, end to end.
     fn histograms(&self, node: usize) -> Vec<f64> {
         let span = self.tree.nodes[node].rows.clone();
-        let (rows, samples) = (&self.tree.rows[span.clone()], &self.samples[span]);
+        let rows = &self.tree.rows[span.clone()];
+        let samples = &self.samples[span];
         let mut all = vec![0.0; self.offsets[self.columns.len()]];
         let mut rest = &mut all[..];
         let spans = self.offsets.windows(2).filter_map(|span| rest.split_off_mut(..span[1] - span[0]));
@@ -215,9 +219,11 @@ impl<C: Criterion> Builder<'_, C> {
 
     /// The leaf with its best split, if it may be split.
     fn consider(&mut self, node: usize, depth: usize, histograms: Option<Vec<f64>>) -> Option<Open> {
-        let (Self { columns, criterion, limits, .. }, Node { sums: total, rows: span, .. }) =
-            (&*self, &self.tree.nodes[node]);
-        let (columns, criterion, limits) = (*columns, *criterion, *limits);
+        let Self { columns, criterion, limits, .. } = &*self;
+        let Node { sums: total, rows: span, .. } = &self.tree.nodes[node];
+        let columns = *columns;
+        let criterion = *criterion;
+        let limits = *limits;
         let scan = NodeScan {
             criterion,
             total,
@@ -231,7 +237,8 @@ impl<C: Criterion> Builder<'_, C> {
         {
             return None;
         }
-        let (rows, samples) = (&self.tree.rows[span.clone()], &self.samples[span.clone()]);
+        let rows = &self.tree.rows[span.clone()];
+        let samples = &self.samples[span.clone()];
         let examine = |scratch: &mut Scratch, feature: usize, cut: Option<f32>| match &histograms {
             Some(all) => scratch.scan_kept(
                 &scan,
@@ -279,7 +286,8 @@ fn partition<S: Copy>(
     // Both sides are written and one is kept, as a branch here could not be predicted.
     let mut left = 0;
     for place in 0..rows.len() {
-        let (row, sample) = (rows[place], samples[place]);
+        let row = rows[place];
+        let sample = samples[place];
         (rows[left], samples[left], moved[place - left]) = (row, sample, (row, sample));
         left += usize::from(goes_left(row as usize));
     }
@@ -324,12 +332,14 @@ impl Scratch {
         vectorized(
             #[inline(always)]
             || {
-                let (width, words) = (scan.criterion.width(), column.missing_code() / 64 + 1);
+                let width = scan.criterion.width();
+                let words = column.missing_code() / 64 + 1;
                 self.sums.resize(self.sums.len().max((column.missing_code() + 1) * width), 0.0);
                 self.marks.resize(self.marks.len().max(words), 0);
                 let marks_rows = rows.len() < column.missing_code();
                 column.gather(rows, &mut self.codes);
-                let (sums, marks) = (&mut self.sums[..], &mut self.marks[..]);
+                let sums = &mut self.sums[..];
+                let marks = &mut self.marks[..];
                 for (&code, &sample) in self.codes.iter().zip(samples) {
                     let bin = usize::from(code);
                     C::add(sample, &mut sums[bin * width..][..width]);

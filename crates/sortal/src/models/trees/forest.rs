@@ -56,7 +56,8 @@ impl Default for Forest {
     fn default() -> Self {
         let Tree { criterion, max_depth, max_leaf_nodes, min_samples_leaf, min_samples_split, max_bins, .. } =
             Tree::default();
-        let (max_features, splitter) = (Some(MaxFeatures::Sqrt), Splitter::Best);
+        let max_features = Some(MaxFeatures::Sqrt);
+        let splitter = Splitter::Best;
         Self {
             n_estimators: 200,
             max_features,
@@ -110,7 +111,8 @@ impl Learner for Forest {
     }
 
     fn grids(&self, problem: &Problem, _: &Params) -> Vec<Grid> {
-        let (cols, root) = (problem.x.cols(), problem.x.cols().isqrt());
+        let cols = problem.x.cols();
+        let root = problem.x.cols().isqrt();
         let mut choices = vec![root, (5 * root / 2).min(cols)];
         choices.dedup();
         vec![
@@ -129,10 +131,12 @@ impl Learner for Forest {
     ) -> Result<TreeModel> {
         /// Trees grown before they are packed, which takes far less memory.
         const BATCH: usize = 32;
-        let (columns, limits, usable) =
-            (bin_for_depth(problem, self.max_bins), self.limits(problem.x.cols()), rows_with_weight(problem.weights));
+        let columns = bin_for_depth(problem, self.max_bins);
+        let limits = self.limits(problem.x.cols());
+        let usable = rows_with_weight(problem.weights);
         let grow_tree = |index: usize| {
-            let (mut rng, mut weights) = (context.rng(&format!("tree {index}")), problem.weights.to_vec());
+            let mut rng = context.rng(&format!("tree {index}"));
+            let mut weights = problem.weights.to_vec();
             if self.bootstrap.unwrap_or(self.splitter == Splitter::Best) {
                 weights.fill(0.0);
                 (0..usable.len())

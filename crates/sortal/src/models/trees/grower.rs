@@ -96,7 +96,8 @@ impl Grower {
         classes: usize,
         context: &Context,
     ) -> Result<Nodes> {
-        let (rows, total) = (rows_with_weight(weights), weights.iter().sum::<f64>());
+        let rows = rows_with_weight(weights);
+        let total = weights.iter().sum::<f64>();
         let fits = self.0.iter().all(|column| [labels.len(), weights.len()] == [column.codes.len(); 2]);
         require(
             fits && labels.iter().all(|&label| (label as usize) < classes),
@@ -120,14 +121,18 @@ impl Grower {
         prune(&mut tree, growth.ccp_alpha * total);
 
         // Each waiting node has its depth and, if it is a right child, its parent's place among the splits.
-        let (mut nodes, mut waiting, mut place) = (Nodes::default(), vec![(0, 0, None::<usize>)], 0);
+        let mut nodes = Nodes::default();
+        let mut waiting = vec![(0, 0, None::<usize>)];
+        let mut place = 0;
         while let Some((node, depth, parent)) = waiting.pop() {
             let sums = &tree.nodes[node].sums;
             let purity = criterion.classes.quality(&sums[1..]) / sums[1];
             nodes.sums.push(if growth.criterion == Impurity::Gini { 1.0 - purity } else { -purity }.max(0.0));
             nodes.sums.extend(sums);
             nodes.depth = nodes.depth.max(depth);
-            parent.into_iter().for_each(|parent| nodes.splits[parent][1] = place);
+            if let Some(parent) = parent {
+                nodes.splits[parent][1] = place;
+            }
             if let Some((split, left)) = tree.nodes[node].split
                 && let Rule::AtMost { value, .. } = split.rule
             {

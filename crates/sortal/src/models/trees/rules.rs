@@ -7,7 +7,8 @@ use crate::words::{list, percent, quoted};
 const MAX_LINES: usize = 20_000;
 
 pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
-    let (mut lines, mut pending) = (Vec::new(), vec![(0, 0usize, "always".to_owned())]);
+    let mut lines = Vec::new();
+    let mut pending = vec![(0, 0usize, "always".to_owned())];
     while let Some((node, depth, condition)) = pending.pop().filter(|_| lines.len() < MAX_LINES) {
         let indent = "  ".repeat(depth.saturating_sub(1).min(60));
         match model.view(node) {
@@ -33,7 +34,8 @@ pub fn lines(model: &TreeModel, names: &Names) -> Vec<String> {
 impl TreeModel {
     /// The conditions that a row meets in the first tree, and what its leaf says.
     pub(crate) fn path(&self, row: &[f32], names: &Names) -> Vec<String> {
-        let (mut steps, mut node) = (Vec::new(), 0);
+        let mut steps = Vec::new();
+        let mut node = 0;
         loop {
             match self.view(node) {
                 View::Leaf { classes, values } => {
@@ -44,9 +46,10 @@ impl TreeModel {
                 View::Split { feature, test, missing_go_left, left, .. } => {
                     let is_missing = row[feature].is_nan();
                     let is_left = if is_missing { missing_go_left } else { test.passes(row[feature]) };
-                    steps.push(match is_missing {
-                        true => format!("if {} is missing or new", names.features[feature]),
-                        false => describe(feature, &test, is_left, false, names),
+                    steps.push(if is_missing {
+                        format!("if {} is missing or new", names.features[feature])
+                    } else {
+                        describe(feature, &test, is_left, false, names)
                     });
                     node = left + usize::from(!is_left);
                 }

@@ -58,16 +58,18 @@ impl<C: Criterion> NodeScan<'_, C> {
     /// Minus infinity for a cut that is not offered, or that leaves a side too light.
     #[inline(always)]
     fn cut_quality(&self, left: &[f64], right: &[f64], is_offered: bool) -> f64 {
-        match is_offered && left[0] >= self.min_leaf && right[0] >= self.min_leaf {
-            true => self.criterion.quality(left) + self.criterion.quality(right),
-            false => f64::NEG_INFINITY,
+        if is_offered && left[0] >= self.min_leaf && right[0] >= self.min_leaf {
+            self.criterion.quality(left) + self.criterion.quality(right)
+        } else {
+            f64::NEG_INFINITY
         }
     }
 
     /// With `random_cut` in 0..1, only the cut at that share of a number's range is tried.
     #[inline(always)]
     pub fn best(&self, histogram: Histogram, random_cut: Option<f32>, buffer: &mut Vec<f64>) -> Option<Split> {
-        let (Histogram { feature, column, sums, filled }, width) = (histogram, self.criterion.width());
+        let Histogram { feature, column, sums, filled } = histogram;
+        let width = self.criterion.width();
         let slot = |bin: usize| &sums[bin * width..][..width];
         let has_missing = filled.last() == Some(&column.missing_code());
         let bins = filled.split_at_mut(filled.len() - usize::from(has_missing)).0;
@@ -75,7 +77,8 @@ impl<C: Criterion> NodeScan<'_, C> {
             let key = self.criterion.category_key(self.total);
             bins.sort_by(|&a, &b| key(slot(a)).total_cmp(&key(slot(b))));
         }
-        let (lowest, highest) = (column.ranges[*bins.first()?][0], column.ranges[bins[bins.len() - 1]][1]);
+        let lowest = column.ranges[*bins.first()?][0];
+        let highest = column.ranges[bins[bins.len() - 1]][1];
         let only_place = random_cut.filter(|_| !column.is_category && bins.len() > 1).map(|share| {
             bins.partition_point(|&bin| column.ranges[bin][0] <= lowest + share * (highest - lowest))
                 .clamp(1, bins.len() - 1)
@@ -85,7 +88,8 @@ impl<C: Criterion> NodeScan<'_, C> {
         buffer.resize(2 * width + bins.len(), 0.0);
         let (qualities, wide) = buffer.split_at_mut(bins.len());
         let (left, right) = wide.split_at_mut(width);
-        let (mut best, mut best_gain) = (None, self.least_gain);
+        let mut best = None;
+        let mut best_gain = self.least_gain;
         for missing_go_left in [false, true].into_iter().take(1 + usize::from(has_missing)) {
             if missing_go_left {
                 left.copy_from_slice(slot(column.missing_code()))
@@ -96,7 +100,8 @@ impl<C: Criterion> NodeScan<'_, C> {
             let cuts = (bins.len() - usize::from(missing_go_left || !has_missing))
                 .min(only_place.map_or(usize::MAX, |only| only + 1));
             // Which cut is best cannot be predicted, so all are scored before any is compared.
-            let (mut top, first_place) = (f64::NEG_INFINITY, only_place.unwrap_or(0));
+            let mut top = f64::NEG_INFINITY;
+            let first_place = only_place.unwrap_or(0);
             let cuts = bins[..cuts].iter().zip(&mut *qualities).enumerate();
             if let (Ok(mut left), Ok(total)) =
                 (<[f64; 4]>::try_from(&*left), <[f64; 4]>::try_from(&self.total[..width]))
@@ -104,7 +109,8 @@ impl<C: Criterion> NodeScan<'_, C> {
                 // As arrays, the sums of boosting stay in registers.
                 let slots = sums.as_chunks::<4>().0;
                 for (place, (&bin, quality)) in cuts {
-                    let (own, [a, b, c, d]) = (slots[bin], left);
+                    let own = slots[bin];
+                    let [a, b, c, d] = left;
                     left = [a + own[0], b + own[1], c + own[2], d + own[3]];
                     let right = [total[0] - left[0], total[1] - left[1], total[2] - left[2], total[3] - left[3]];
                     *quality = self.cut_quality(&left, &right, place >= first_place);

@@ -49,7 +49,8 @@ impl ArrayFile {
     }
 
     fn unpack(source: Source) -> Result<Self> {
-        let (path, is_packed) = (source.name.clone(), source.head.starts_with(GZIP_MAGIC));
+        let path = source.name.clone();
+        let is_packed = source.head.starts_with(GZIP_MAGIC);
         let mut file = source.into_file()?;
         let mut source: Box<dyn Read> = if is_packed { Box::new(MultiGzDecoder::new(&file)) } else { Box::new(&file) };
         let Header { shape, element, column_major } = read_header(&mut source.by_ref().take(MAX_HEADER_BYTES))?;
@@ -103,8 +104,8 @@ impl ArrayFile {
             }
             Storage::File(file, start) => (file, start),
         };
-        let (mut file, mut bytes) =
-            (file.lock().unwrap_or_else(PoisonError::into_inner), vec![0; rows.len() * row_bytes]);
+        let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = vec![0; rows.len() * row_bytes];
         let read = file
             .seek(SeekFrom::Start(start + (rows.start * row_bytes) as u64))
             .and_then(|_| file.read_exact(&mut bytes));

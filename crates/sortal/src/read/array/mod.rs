@@ -39,9 +39,10 @@ pub fn read(source: Source, labels: Option<&Path>, spelling: &Spelling) -> Resul
 
 pub fn batches(source: Source) -> Result<Batches> {
     let array = of_numbers(ArrayFile::open(source)?)?;
-    Ok(match array.shape.len() > 2 {
-        true => Box::new([pictures(array)].into_iter()),
-        false => Box::new(blocks(&array, 0..array.rows()).map(move |rows| table(&array, rows))),
+    Ok(if array.shape.len() > 2 {
+        Box::new([pictures(array)].into_iter())
+    } else {
+        Box::new(blocks(&array, 0..array.rows()).map(move |rows| table(&array, rows)))
     })
 }
 
@@ -53,7 +54,8 @@ fn of_numbers(array: ArrayFile) -> Result<ArrayFile> {
 }
 
 fn blocks(array: &ArrayFile, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (step, end) = ((BLOCK_VALUES / array.row_len()).max(1), rows.end);
+    let step = (BLOCK_VALUES / array.row_len()).max(1);
+    let end = rows.end;
     rows.step_by(step).map(move |first| first..end.min(first + step))
 }
 
@@ -178,7 +180,8 @@ fn pictures(array: ArrayFile) -> Result<Data> {
 
 /// 0..1 or 0..255 where the values suggest so, and otherwise the next powers of two around them.
 fn value_range(array: &ArrayFile) -> Result<ValueRange> {
-    let (mut low, mut high) = (0.0f64, 0.0f64);
+    let mut low = 0.0f64;
+    let mut high = 0.0f64;
     for block in blocks(array, 0..array.rows()) {
         for value in array.numbers(block)?.into_iter().filter(|value| value.abs() < 1e30) {
             (low, high) = (low.min(value), high.max(value));

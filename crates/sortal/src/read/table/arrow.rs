@@ -130,8 +130,8 @@ impl ArrowRows {
 
     fn put_texts(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<()> {
         let bytes = array.as_string_view_opt().map_or(0, |texts| texts.total_bytes_len());
-        let (formatter, mut text) =
-            (ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(failed)?, String::new());
+        let formatter = ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(failed)?;
+        let mut text = String::new();
         let column = self.column(name, row, bytes + array.len() * CELL_BYTES as usize)?;
         for index in 0..array.len() {
             text.clear();
@@ -142,7 +142,8 @@ impl ArrowRows {
     }
 
     fn put_vectors(&mut self, name: &str, lists: &LargeListArray, row: usize) -> Result<()> {
-        let (starts, values) = (lists.value_offsets(), lists.values().as_primitive::<Float64Type>());
+        let starts = lists.value_offsets();
+        let values = lists.values().as_primitive::<Float64Type>();
         let len = |index: usize| if lists.is_null(index) { 0 } else { lists.value_length(index) as usize };
         let width = (0..lists.len()).map(len).max().unwrap_or(0);
         check_columns(width)?;

@@ -31,7 +31,8 @@ struct Votes {
 
 impl Votes {
     fn count<'a>(cells: impl Iterator<Item = &'a str>, read: impl Fn(&str) -> [Option<f64>; 2]) -> Self {
-        let (mut votes, mut others) = (Self::default(), 0isize);
+        let mut votes = Self::default();
+        let mut others = 0isize;
         for text in cells {
             let readings = read(text);
             match readings {
@@ -134,14 +135,16 @@ impl Conventions {
 
     /// Sets the convention of every column, and returns what a model should remember of them.
     pub fn settle(&mut self, table: &mut Table) -> Result<BTreeMap<String, ColumnFormat>> {
-        let (marks, orders) = ([Point, Comma], [DayFirst, MonthFirst]);
+        let marks = [Point, Comma];
+        let orders = [DayFirst, MonthFirst];
         let of_column = |values: &Values| match values {
             Values::Text(cells, convention) => votes(cells, *convention),
             _ => Default::default(),
         };
         let all: Vec<[Votes; 2]> = table.columns.par_iter().map(|column| of_column(&column.values)).collect();
         let overall = [0, 1].map(|kind| all.iter().map(|votes| &votes[kind]).fold(Votes::default(), Votes::add));
-        let (mut column_formats, place) = (BTreeMap::new(), format!("{}, from {}", table.path, table.line(0)));
+        let mut column_formats = BTreeMap::new();
+        let place = format!("{}, from {}", table.path, table.line(0));
         for (column, [numbers, dates]) in table.columns.iter_mut().zip(&all) {
             let Values::Text(cells, convention) = &mut column.values else { continue };
             let name = folded(&column.name);

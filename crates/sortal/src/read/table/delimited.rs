@@ -118,8 +118,11 @@ impl Window {
         let next = |(reader, from): &mut (csv::Reader<&[u8]>, usize), cells: &mut ByteRecord| {
             reader.read_byte_record(cells).unwrap_or(false).then(|| *from + reader.position().byte() as usize)
         };
-        let (mut records, mut used, mut line) = (VecDeque::new(), 0, self.line);
-        let (mut quoted, mut cells) = (reader(0, true), ByteRecord::new());
+        let mut records = VecDeque::new();
+        let mut used = 0;
+        let mut line = self.line;
+        let mut quoted = reader(0, true);
+        let mut cells = ByteRecord::new();
         while records.len() < limit {
             let Some(mut end) = next(&mut quoted, &mut cells) else { break };
             let start = used + text[used..].iter().take_while(|byte| is_line_break(byte)).count();

@@ -60,7 +60,8 @@ impl Grid {
         expected: &Expected,
     ) -> Result<Self> {
         check_columns(header.width)?;
-        let (columns, mark) = (name_columns(&header, expected), expected.spelling.convention.mark);
+        let columns = name_columns(&header, expected);
+        let mark = expected.spelling.convention.mark;
         let folded_names = header.names.iter().flatten().map(|name| cell::folded(name)).collect();
         let units = |line: u64| {
             Notice::new(NoticeKind::UnitsRow, format!("Line {line} was taken for a row of units, and passed over."))
@@ -86,17 +87,19 @@ impl Grid {
         {
             return Ok(false);
         }
-        match cells.iter().map(folded).eq(names.iter().map(|name| cell::folded(name))) {
-            true => Ok(true),
-            false => Err(Error::input("the header comes again here, with its columns in another order")
-                .help("give all rows the same order of columns")),
+        if cells.iter().map(folded).eq(names.iter().map(|name| cell::folded(name))) {
+            Ok(true)
+        } else {
+            Err(Error::input("the header comes again here, with its columns in another order")
+                .help("give all rows the same order of columns"))
         }
     }
 
     fn cells<'a>(&self, record: &'a Record) -> Result<Vec<&'a str>> {
         let cells: std::result::Result<Vec<&str>, _> =
             record.cells.iter().map(|cell| str::from_utf8(cell).map(tidy)).collect();
-        let (mut cells, width) = (cells.map_err(|_| not_utf8("line"))?, self.header.width);
+        let mut cells = cells.map_err(|_| not_utf8("line"))?;
+        let width = self.header.width;
         // On a sheet no cell can slip into another column, and those beside the table are remarks.
         if self.delimiter.is_none() || cells.get(width..).is_some_and(|extra| extra.iter().all(|cell| cell.is_empty()))
         {

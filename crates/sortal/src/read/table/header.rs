@@ -53,12 +53,13 @@ pub fn find(rows: &[&Record], expected: &Expected) -> Option<(Fit, Header)> {
     let known = |row: &Record| {
         if has_header { texts(row).filter(|text| names.contains(&cell::folded(text))).count() } else { 0 }
     };
-    let is_title = |row: &&&Record| match has_header {
-        true => {
+    let is_title = |row: &&&Record| {
+        if has_header {
             row.filled() < most_filled.min(2).max(most_filled.div_ceil(2))
                 && (known(row) < 2 || row.cells.len() < usual_len)
+        } else {
+            row.filled() == 1 && row.cells.len() < usual_len
         }
-        false => row.filled() == 1 && row.cells.len() < usual_len,
     };
     let top = || rows.iter().take(MAX_TITLE_ROWS).enumerate();
     let first = top().filter(|(_, row)| !is_title(row)).min_by_key(|(_, row)| std::cmp::Reverse(known(row)));

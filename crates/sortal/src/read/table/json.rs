@@ -93,11 +93,10 @@ fn parse(bytes: &[u8], what: &str) -> Result<Vec<Value>> {
 fn with_null_for_nan(text: &str) -> String {
     let mut is_in_string = false;
     let mend = |piece: &str| {
-        let mended = match is_in_string {
-            true => piece.into(),
-            false => {
-                ["NaN", "-Infinity", "Infinity"].iter().fold(piece.to_owned(), |all, word| all.replace(word, "null"))
-            }
+        let mended = if is_in_string {
+            piece.into()
+        } else {
+            ["NaN", "-Infinity", "Infinity"].iter().fold(piece.to_owned(), |all, word| all.replace(word, "null"))
         };
         let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
         is_in_string ^= backslashes % 2 == 0;

@@ -87,8 +87,10 @@ pub fn open(text: Source, expected: &Expected) -> LibsvmRows {
 impl Rows for LibsvmRows {
     fn fill(&mut self, mut table: Table, amount: Amount) -> Result<Data> {
         table.places = Places::numbered("line");
-        let (mut matrix, mut bytes) = (Csr::new(INDICES), 0);
-        let (mut labels, mut queries) = (Categories::default(), Categories::default());
+        let mut matrix = Csr::new(INDICES);
+        let mut bytes = 0;
+        let mut labels = Categories::default();
+        let mut queries = Categories::default();
         while !amount.is_reached(&table, bytes) {
             let Some((number, line)) = self.lines.next().transpose()? else { break };
             let line = without_comment(&line);
@@ -139,7 +141,9 @@ pub fn columns(matrix: Csr<f64>, fields: &[String]) -> Vec<RawColumn> {
     let mut columns: BTreeMap<usize, Vec<f64>> =
         indices.into_iter().map(|index| (index, vec![0.0; matrix.rows()])).collect();
     for (row, (index, value)) in entries() {
-        columns.get_mut(&index).into_iter().for_each(|column| column[row] = value);
+        if let Some(column) = columns.get_mut(&index) {
+            column[row] = value;
+        }
     }
     let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
         name: index.to_string(),

@@ -95,7 +95,8 @@ pub struct TableFile {
 
 impl TableFile {
     pub fn open(source: Source, expected: &Expected) -> Result<Self> {
-        let (name, form) = (source.name.clone(), source.form()?);
+        let name = source.name.clone();
+        let form = source.form()?;
         let rows = || -> Result<Box<dyn Rows>> {
             match form {
                 Form::Workbook => Ok(Box::new(workbook::open(source.into_file()?, expected)?)),
@@ -173,9 +174,11 @@ fn text_rows(text: Source, expected: &Expected) -> Result<Box<dyn Rows>> {
             Error::input("this is a web page or XML, whatever its name says").help("save the table as CSV or .xlsx")
         );
     }
-    Ok(match json::recognises(&text.head) {
-        true => Box::new(json::open(text, expected)?),
-        false if libsvm::recognises(&text.head, expected) => Box::new(libsvm::open(text, expected)),
-        false => Box::new(delimited::open(text.into_reader(), expected)?),
-    })
+    if json::recognises(&text.head) {
+        Ok(Box::new(json::open(text, expected)?))
+    } else if libsvm::recognises(&text.head, expected) {
+        Ok(Box::new(libsvm::open(text, expected)))
+    } else {
+        Ok(Box::new(delimited::open(text.into_reader(), expected)?))
+    }
 }

@@ -42,7 +42,9 @@ pub fn open(file: File, expected: &Expected) -> Result<Grid> {
     let allowance = Allowance::for_bytes(file.metadata()?.len());
     let mut sheets = decoding(|| {
         check_archive(&file, allowance)?;
-        let (mut workbook, mut sheets, mut size) = (Xlsx::new(BufReader::new(file)).map_err(damaged)?, Vec::new(), 0);
+        let mut workbook = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
+        let mut sheets = Vec::new();
+        let mut size = 0;
         for name in offered(&workbook, expected)? {
             let records = records(&mut workbook, &name, allowance, &mut size)?;
             sheets.extend(find_header(&records, expected).map(|(fit, header)| Sheet { name, records, fit, header }));
@@ -70,7 +72,8 @@ pub fn open(file: File, expected: &Expected) -> Result<Grid> {
 
 /// The workbook's reader trusts the archive, so what it unpacks to is measured first.
 fn check_archive(file: &File, allowance: Allowance) -> Result<()> {
-    let (mut archive, mut size) = (ZipArchive::new(BufReader::new(file)).map_err(damaged)?, 0u64);
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+    let mut size = 0u64;
     let mut is_workbook = false;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(damaged)?;
@@ -82,10 +85,11 @@ fn check_archive(file: &File, allowance: Allowance) -> Result<()> {
             return Err(damaged("a part is not of its stated size"));
         }
     }
-    match is_workbook {
-        true => Ok(()),
-        false => Err(Error::input("this is a zip archive, or a workbook of another kind than .xlsx")
-            .help("unpack the archive, or save the table as .xlsx or CSV")),
+    if is_workbook {
+        Ok(())
+    } else {
+        Err(Error::input("this is a zip archive, or a workbook of another kind than .xlsx")
+            .help("unpack the archive, or save the table as .xlsx or CSV"))
     }
 }
 
@@ -115,7 +119,8 @@ fn text(value: &DataRef) -> (String, bool) {
         DataRef::DateTime(moment) if moment.is_duration() => (cell::spelled((moment.as_f64() * DAY).round()), true),
         DataRef::DateTime(moment) => {
             let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
-            let (date, time) = (format!("{year}-{month:02}-{day:02}"), format!("{hour:02}:{minute:02}:{second:02}"));
+            let date = format!("{year}-{month:02}-{day:02}");
+            let time = format!("{hour:02}:{minute:02}:{second:02}");
             match moment.as_f64() {
                 ..1.0 => (time, false),
                 days if days.fract() == 0.0 => (date, false),
@@ -136,8 +141,8 @@ fn records(workbook: &mut Workbook, sheet: &str, allowance: Allowance, size: &mu
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         let is_uncalculated = cell.formula.is_some() && cell.value == DataRef::Empty;
-        let ((row, column), value) =
-            (cell.pos, if is_uncalculated { (UNCALCULATED.into(), false) } else { text(&cell.value) });
+        let (row, column) = cell.pos;
+        let value = if is_uncalculated { (UNCALCULATED.into(), false) } else { text(&cell.value) };
         if !value.0.is_empty() {
             charge(value.0.len())?;
             rows.entry(row).or_default().push((column, value));
