@@ -91,7 +91,9 @@ def test_every_option_is_in_the_reference(sortal):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_completions(sortal, shell):
     script = sortal("completions", shell).stdout
-    assert all(word in script for word in ["stress", "no-cache", "flip-vertical", "sift-words", "worst-case", "isotonic"])
+    assert all(
+        word in script for word in ["stress", "no-cache", "flip-vertical", "sift-words", "worst-case", "isotonic"]
+    )
     if shell == "bash":
         asking = 'COMP_WORDS=(sortal train --adv); COMP_CWORD=2; _sortal sortal --adv train; echo "${COMPREPLY[@]}"'
         assert (

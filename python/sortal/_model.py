@@ -150,15 +150,8 @@ def train(
 
 
 def _serve(model: _native.Model | None, given: dict[str, Any]) -> None:
-    names = given.get("allow_host", [])
-    address = (
-        given.get("host", "127.0.0.1"),
-        given.get("port", 8000),
-        names.split(",") if isinstance(names, str) else list(names),
-    )
     with suppress(KeyboardInterrupt):
-        limits = given.get("max_body"), given.get("max_queue")
-        _native.serve(model, address, limits, lambda url: print(f"Open {url} and stop with Ctrl-C", flush=True))
+        _native.serve(model, encoded(given), lambda url: print(f"Open {url} and stop with Ctrl-C", flush=True))
 
 
 def playground(**options: Unpack[takes.Listening]) -> None:

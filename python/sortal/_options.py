@@ -26,15 +26,11 @@ class Explaining(Predicting, group.Explaining):
     pass
 
 
-class Listening(TypedDict, total=False):
-    port: int
-    host: str
-    allow_host: str | Sequence[str]
+Listening = group.Address
 
 
-class Serving(Listening, total=False):
-    max_body: int
-    max_queue: int
+class Serving(group.Address, group.Limits):
+    pass
 
 
 class Labelled(Reading, group.Target, group.Roles):

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import CLOTHES, PENGUINS, blobs, save
-
 import sortal as package
-from benchmark.harness import ROOT
+from conftest import CLOTHES, PENGUINS, blobs, save
 from sortal import _options
+
+from benchmark.harness import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sortal.Notice")
 

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import blobs
-
 import sortal as package
+from conftest import blobs
 from sortal import _native
 
 pytestmark = pytest.mark.filterwarnings("ignore::sortal.Notice")

@@ -67,7 +67,7 @@ pub enum Command {
     Serve(serve::Arguments),
     /// Open a page that shows how classifiers and thresholds behave
     #[command(after_help = "Example:\n  sortal playground")]
-    Playground(serve::Listening),
+    Playground(crate::Address),
     /// Print a script that lets a shell complete commands and options
     #[command(after_help = "Examples:
   source <(sortal completions bash)    in ~/.bashrc

@@ -8,6 +8,8 @@ use serde_json::Value;
 use sortal::options::*;
 use sortal::{Decisions, Ordeal};
 
+use crate::{Address, Limits};
+
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../python/sortal/_keywords.py");
 const HEAD: &str = r#""""Generated from the library's options; run `scripts/keywords` after changing those."""
 
@@ -25,7 +27,10 @@ fn annotation(option: &Arg) -> String {
         if is(TypeId::of::<f64>()) { "Numbers" } else { "Names" }
     } else if is(TypeId::of::<f64>()) {
         "float"
-    } else if [TypeId::of::<u64>(), TypeId::of::<usize>(), TypeId::of::<NonZeroUsize>()].into_iter().any(is) {
+    } else if [TypeId::of::<u16>(), TypeId::of::<u64>(), TypeId::of::<usize>(), TypeId::of::<NonZeroUsize>()]
+        .into_iter()
+        .any(is)
+    {
         "int"
     } else if is(TypeId::of::<(String, Value)>()) {
         "Settings"
@@ -72,6 +77,8 @@ fn pythons_keywords_are_current() {
         class::<Scoring>(),
         class::<Explaining>(),
         class::<Revising>(),
+        class::<Address>(),
+        class::<Limits>(),
     ];
     let expected = HEAD.to_owned() + &classes.concat();
     if std::env::var_os("SORTAL_WRITE_KEYWORDS").is_some() {

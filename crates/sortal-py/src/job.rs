@@ -107,6 +107,7 @@ pub fn from_value<T: DeserializeOwned>(value: &serde_json::Value) -> PyResult<T>
             ("a nonzero usize", "a whole number from 1 up"),
             ("usize", "a whole number"),
             ("u64", "a whole number"),
+            ("u16", "a whole number from 0 to 65535"),
             ("f64", "a number"),
         ];
         let reworded = |text: String, (rust, plain): (&str, &str)| {

@@ -26,7 +26,7 @@ fn name(authority: &str) -> Option<String> {
 
 impl Hosts {
     pub fn new(wanted: &Address, bound: SocketAddr) -> Arc<Self> {
-        let names = wanted.allowed_hosts.iter().chain([&wanted.host]).filter_map(|host| name(host)).collect();
+        let names = wanted.allow_host.iter().chain([&wanted.host]).filter_map(|host| name(host)).collect();
         Arc::new(Self { names, is_local: bound.ip().is_loopback() })
     }
 

@@ -1,6 +1,7 @@
 //! HTTP: a model's predictions, and the playground.
 
 mod hosts;
+mod options;
 mod playground;
 mod predictions;
 mod queue;
@@ -16,21 +17,12 @@ use axum::serve::ListenerExt;
 use sortal::{Context, Error, ErrorKind, Model, Result};
 
 use hosts::Hosts;
-pub use queue::Limits;
+pub use options::{Address, Limits};
 use queue::Queue;
 use refusal::Refusal;
 
 /// How long a client may take to send a body, or to fetch its answer once the server is stopping.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Where a server listens.
-pub struct Address {
-    pub host: String,
-    /// 0 takes any free port.
-    pub port: u16,
-    /// Further names by which clients may call it.
-    pub allowed_hosts: Vec<String>,
-}
 
 pub struct Server {
     listener: TcpListener,
@@ -42,12 +34,12 @@ pub struct Server {
 impl Server {
     pub fn of_model(model: Model, address: &Address, limits: Limits) -> Result<Self> {
         // A picture is shared among the threads; rows are too quick for that to pay.
-        let queue = Queue::start(limits, model.reads_pictures())?;
+        let queue = Queue::start(usize::from(limits.max_body) << 20, limits.max_queue, model.reads_pictures())?;
         Self::bind(address, predictions::routes(model, queue.clone())?, queue)
     }
 
     pub fn of_playground(address: &Address, seed: u64) -> Result<Self> {
-        let queue = Queue::start(Limits { max_body: 1 << 16, ..Limits::default() }, false)?;
+        let queue = Queue::start(1 << 16, Limits::default().max_queue, false)?;
         Self::bind(address, playground::routes(queue.clone(), seed)?, queue)
     }
 

@@ -16,23 +16,11 @@ use super::{PATIENCE, Refusal};
 
 type Job = Box<dyn FnOnce() + Send>;
 
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// In bytes.
-    pub max_body: usize,
-    /// Requests that are being received, are waiting, or are being worked on.
-    pub max_queue: u16,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_body: 16 << 20, max_queue: 256 }
-    }
-}
-
 #[derive(Clone)]
 pub struct Queue {
-    limits: Limits,
+    max_body_bytes: usize,
+    /// Requests that are being received, are waiting, or are being worked on.
+    max_queue: u16,
     places: Arc<Semaphore>,
     jobs: Sender<Job>,
 }
@@ -40,7 +28,7 @@ pub struct Queue {
 impl Queue {
     /// With `shares_work`, all threads work on one request; otherwise each takes its own. No pool
     /// runs two requests, since a waiting thread would take up one in the middle of another.
-    pub fn start(limits: Limits, shares_work: bool) -> Result<Self> {
+    pub fn start(max_body_bytes: usize, max_queue: u16, shares_work: bool) -> Result<Self> {
         let (jobs, waiting) = mpsc::channel::<Job>();
         let threads = rayon::current_num_threads();
         let waiting = Arc::new(Mutex::new(waiting));
@@ -55,7 +43,7 @@ impl Queue {
                 }
             });
         }
-        Ok(Self { limits, places: Arc::new(Semaphore::new(limits.max_queue.into())), jobs })
+        Ok(Self { max_body_bytes, max_queue, places: Arc::new(Semaphore::new(max_queue.into())), jobs })
     }
 
     /// Reads the request's body, and answers with the JSON that `work` makes of it.
@@ -84,7 +72,7 @@ impl Queue {
     async fn receive(&self, request: Request) -> std::result::Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
         /// Beyond the limit by more than this, a body is not even read.
         const MAX_DROPPED: usize = 1 << 28;
-        let limit = self.limits.max_body;
+        let limit = self.max_body_bytes;
         let headers = request.headers();
         let too_large = || {
             let remedy = "send fewer rows at a time, or start the server with a larger --max-body";
@@ -127,7 +115,7 @@ impl Queue {
 
     /// Waits until no request is in the line.
     pub async fn drained(&self) {
-        while self.places.available_permits() < self.limits.max_queue.into() {
+        while self.places.available_permits() < self.max_queue.into() {
             tokio::time::sleep(std::time::Duration::from_millis(50)).await;
         }
     }

@@ -224,7 +224,9 @@ mod tests {
             let migrated = Model::from_bytes(bytes).unwrap();
             let again = Model::from_bytes(migrated.to_bytes().unwrap()).unwrap();
             assert_eq!((json!(migrated.format), again.format), (manifest["format"].clone(), FORMAT_VERSION));
-            assert_eq!(json!(again.evaluation()), manifest["model"]["evaluation"]);
+            // Through text, as in the file: `json!` would widen each f32.
+            let evaluation: Value = serde_json::to_string(&again.evaluation()).unwrap().parse().unwrap();
+            assert_eq!(evaluation, manifest["model"]["evaluation"]);
             assert_eq!(json!(again.summary().leaderboard), manifest["model"]["summary"]["leaderboard"]);
             let rows = stored(if again.predictor.layout.is_indexed { "new.svm" } else { "new.csv" });
             let [before, after] = [migrated, again].map(|model| {

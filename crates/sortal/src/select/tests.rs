@@ -96,8 +96,7 @@ fn two_presets_of_one_family_compete_under_their_own_ids() {
 fn a_learner_that_stops_early_gets_rows_of_its_own_and_keeps_its_fold_models() {
     let data = data(900);
     let examples = drawn(&data, 0, exclusive_or);
-    let selection =
-        selected(&examples, &request(Some("mlp"), json!({"folds": 3, "hidden_layer_sizes": 16, "epochs": 30})));
+    let selection = selected(&examples, &request(Some("mlp"), json!({"folds": 3})));
     assert_eq!(selection.fold_rows.iter().sum::<usize>(), selection.folds[0].training.count());
     assert!(selection.fold_rows[1] >= 55 && selection.held_out[0].rows() == 900);
     let models = &selection.ensemble.members[0].models;
