@@ -118,6 +118,13 @@ impl<'a> Origin<'a> {
         (self.data, &self.rows)
     }
 
+    /// Where each of these rows is among other rows of the same data.
+    pub fn positions_in(&self, other: &Origin) -> Vec<Option<usize>> {
+        assert!(std::ptr::eq(self.data, other.data), "the rows are of other data");
+        let positions: foldhash::HashMap<usize, usize> = other.rows.iter().copied().zip(0..).collect();
+        self.rows.iter().map(|row| positions.get(row).copied()).collect()
+    }
+
     /// Where to find a row, in words that may be stored.
     pub fn locate(&self, position: usize) -> String {
         self.data.inputs.locate(self.rows[position])

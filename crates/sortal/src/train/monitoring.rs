@@ -35,7 +35,7 @@ pub fn fit(run: &Run, split: &Split, fit: &Fit) -> Result<(Monitoring, Vec<Evide
 }
 
 /// How far each held-out row is from the other rows of its fold.
-pub fn held_out_distances(folds: &[Fold], context: &Context) -> Result<Vec<OodDistance>> {
+fn held_out_distances(folds: &[Fold], context: &Context) -> Result<Vec<OodDistance>> {
     let measure =
         |Fold { training, validation }: &Fold| Ok(Detector::fit(training, context)?.measure(&validation.view()));
     Ok(folds.par_iter().map(measure).collect::<Result<Vec<_>>>()?.concat())

@@ -105,7 +105,7 @@ pub struct Recipe {
     settings: Settings,
     given: Params,
     /// The size of the attack that it trains against.
-    pub epsilon: Option<f32>,
+    pub epsilon: Option<f64>,
 }
 
 impl Recipe {
@@ -122,7 +122,7 @@ impl Recipe {
             }
             given.insert(key.into(), value.clone());
         }
-        let recipe = Self { kind, settings: parse(&given)?, given, epsilon: epsilon.map(|epsilon| epsilon as f32) };
+        let recipe = Self { kind, settings: parse(&given)?, given, epsilon };
         recipe.validate().map(|()| recipe).map_err(|error| error.at(SET))
     }
 
@@ -328,7 +328,7 @@ impl Recipe {
             patience: it.n_iter_no_change.unwrap_or((epochs / 2).max(10)),
             attack: self.epsilon.map(|epsilon| Attack {
                 norm: Norm::Linf,
-                epsilon,
+                epsilon: epsilon as f32,
                 steps: it.attack_steps.unwrap_or(5),
             }),
             starts_trained: self.kind == Finetune,
