@@ -7,6 +7,7 @@ mod error;
 pub mod flags;
 pub mod kernels;
 pub mod matrix;
+pub mod parallel;
 
 pub use archive::Tensor;
 pub use context::{Context, Device, Meter, Progress, Rng, Task, Unit, normal, set_threads};

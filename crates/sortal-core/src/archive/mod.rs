@@ -114,7 +114,9 @@ impl Archive {
 }
 
 fn parse<T: DeserializeOwned>(manifest: &str) -> Result<T> {
-    serde_json::from_str(manifest).map_err(|cause| Error::model(format!("the manifest is not valid: {cause}")))
+    // As bytes, like what is packed, so that the two share their compiled parsers.
+    serde_json::from_slice(manifest.as_bytes())
+        .map_err(|cause| Error::model(format!("the manifest is not valid: {cause}")))
 }
 
 #[cfg(test)]

@@ -2,10 +2,10 @@ use std::borrow::Cow;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
-use rayon::prelude::*;
 
 use super::{Design, Real};
 use crate::kernels::add_scaled;
+use crate::parallel;
 
 /// Values in a block of rows: few enough to be still in cache for the gradient.
 const BLOCK_VALUES: usize = 1 << 16;
@@ -150,7 +150,7 @@ impl<T: Real> Design for Dense<T> {
             }
             (loss, sum)
         };
-        let parts: Vec<(f64, Vec<T>)> = scores.par_chunks_mut(part_rows * width).enumerate().map(part).collect();
+        let parts: Vec<(f64, Vec<T>)> = parallel::map(scores.chunks_mut(part_rows * width).enumerate(), part);
         gradient.fill(T::ZERO);
         parts.iter().for_each(|(_, sum)| add_scaled(gradient, T::ONE, sum));
         parts.iter().map(|(loss, _)| loss).sum()
@@ -177,7 +177,7 @@ impl<T: Real> Design for Dense<T> {
             }
             sums
         };
-        let parts: Vec<[Vec<T>; 2]> = factors.par_chunks(part_rows * width).enumerate().map(part).collect();
+        let parts: Vec<[Vec<T>; 2]> = parallel::map(factors.chunks(part_rows * width).enumerate(), part);
         let mut total = zeros();
         for part in &parts {
             total.iter_mut().zip(part).for_each(|(total, part)| add_scaled(total, T::ONE, part));

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{Dense, Design, Real};
 use crate::kernels::vectorized;
+use crate::parallel;
 
 /// Rows that one thread takes at a time.
 const BLOCK_ROWS: usize = 512;
@@ -146,7 +147,7 @@ impl<T: Real> Design for Csr<T> {
             self.multiply_block(block * BLOCK_ROWS, |value| value, weights, width, scores);
             link(block * BLOCK_ROWS, scores)
         };
-        let losses: Vec<f64> = scores.par_chunks_mut(BLOCK_ROWS * width).enumerate().map(block).collect();
+        let losses: Vec<f64> = parallel::map(scores.chunks_mut(BLOCK_ROWS * width).enumerate(), block);
         self.transposed().multiply(|value| value, scores, width, gradient);
         losses.iter().sum()
     }

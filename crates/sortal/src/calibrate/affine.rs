@@ -7,11 +7,10 @@
 //! fitted by log loss. Normal priors draw W to 0, which is vector scaling, and a and b to 0,
 //! which is temperature scaling.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Design};
-use sortal_core::{Context, Tensor};
+use sortal_core::{Context, Tensor, parallel};
 
 use super::pooling::doubt;
 use crate::optim::lbfgs::{Lbfgs, Objective};
@@ -130,9 +129,7 @@ impl Loss<'_> {
         };
         let mut loss = 0.0;
         let mut sums = vec![0.0; point.len()];
-        for (part_loss, part) in
-            (0..self.logs.rows()).into_par_iter().step_by(BLOCK_ROWS).map(block).collect::<Vec<_>>()
-        {
+        for (part_loss, part) in parallel::map((0..self.logs.rows()).step_by(BLOCK_ROWS), block) {
             loss += part_loss;
             add_scaled(&mut sums, 1.0, &part);
         }

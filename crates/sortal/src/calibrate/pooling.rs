@@ -4,10 +4,10 @@
 //! scaling (Platt, 1999); with several members, a blend. As Platt's does, the target leaves a
 //! little to the wrong classes, so that rows that are all right do not make it certain.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::{Dense, Design};
+use sortal_core::parallel;
 
 use crate::optim::newton::{self, Local};
 use crate::split::HeldOut;
@@ -134,7 +134,7 @@ fn local(members: &[&HeldOut], spreads: &[f64], point: &[f64]) -> Local {
         sum
     };
     let mut sum = Local::zeros(len);
-    for part in (0..first.rows()).into_par_iter().step_by(BLOCK_ROWS).map(block).collect::<Vec<_>>() {
+    for part in parallel::map((0..first.rows()).step_by(BLOCK_ROWS), block) {
         sum.value += part.value;
         add_scaled(&mut sum.gradient, 1.0, &part.gradient);
         add_scaled(&mut sum.hessian, 1.0, &part.hessian);

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use sortal_core::Context;
 use sortal_core::kernels::dot;
 use sortal_core::matrix::Design;
+use sortal_core::parallel;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::frame::{Column, Frame};
@@ -170,5 +171,5 @@ fn near_pairs(miniatures: &[&[u8]], context: &Context) -> Vec<(usize, usize)> {
         let pairs = (1..=NEIGHBOURS).flat_map(|gap| sorted.iter().copied().zip(sorted.iter().copied().skip(gap)));
         pairs.filter(is_near).collect::<Vec<_>>()
     };
-    (0..ORDERS).into_par_iter().flat_map_iter(in_order).collect()
+    parallel::map(0..ORDERS, in_order).concat()
 }

@@ -120,7 +120,7 @@ impl Raster {
         let colours = if channels == 1 { ExtendedColorType::L8 } else { ExtendedColorType::Rgb8 };
         let decoded = JpegEncoder::new_with_quality(&mut jpeg, quality)
             .encode(&to_bytes(&self.values), width as u32, height as u32, colours)
-            .and_then(|()| image::load_from_memory_with_format(&jpeg, ImageFormat::Jpeg))
+            .and_then(|()| image::load_from_memory_with_format(jpeg.as_slice(), ImageFormat::Jpeg))
             .map_err(Error::input)?;
         Ok(Self { values: decoded.as_bytes().iter().map(|&byte| f32::from(byte) / 255.0).collect(), ..self })
     }

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::flags::KEEP;
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, DecimalMark};
@@ -68,7 +67,7 @@ struct Verdict {
 /// The columns to use as features.
 pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     let offered: Vec<&RawColumn> = table.columns.iter().filter(|column| column.usage != Use::Never).collect();
-    let verdicts: Vec<Result<Option<Verdict>>> = offered.par_iter().map(|column| examine(table, column)).collect();
+    let verdicts: Vec<Result<Option<Verdict>>> = parallel::map(offered.iter(), |column| examine(table, column));
     let mut fields = Vec::new();
     let mut identifiers = Vec::new();
     for (column, verdict) in offered.iter().zip(verdicts) {

@@ -4,11 +4,10 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::flags::{DATES, DECIMAL, NO_HEADER};
 use sortal_core::matrix::{Csr, Design};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 
 use super::cell::{self, DecimalMark};
 use super::date::{self, DateOrder};
@@ -223,7 +222,7 @@ impl Table {
         {
             let read = |name: &&str| self.find(name).and_then(|place| Ok((place, self.numbers(&self.columns[place])?)));
             for (place, (numbers, strays)) in
-                names.par_iter().map(read).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?
+                parallel::map(names.iter(), read).into_iter().collect::<Result<Vec<_>>>()?
             {
                 if strays.is_empty() {
                     self.columns[place].values = Values::Numbers(numbers);

@@ -1,9 +1,9 @@
 //! The rows that the report of an evaluation shows.
 
+use sortal_core::parallel;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-
-use rayon::prelude::*;
 
 use super::Evaluator;
 use crate::data::view::Origin;
@@ -65,11 +65,10 @@ impl Exhibits {
         let needed = |each: usize| cells.iter().map(|(_, (size, _))| each.min(*size)).sum::<usize>();
         let each = (1..=MAX_PER_CELL).rfind(|&each| needed(each) <= CELL_EXAMPLES).unwrap_or(1).max(2);
         Self {
-            mistakes: wrong.par_iter().take(MISTAKES).map(|row| show(row, LARGE)).collect(),
-            cells: cells
-                .par_iter()
-                .map(|(cell, (_, first))| (*cell, first.iter().take(each).map(|row| show(row, SMALL)).collect()))
-                .collect(),
+            mistakes: parallel::map(wrong.iter().take(MISTAKES), |row| show(row, LARGE)),
+            cells: parallel::map(cells.iter(), |(cell, (_, first))| {
+                (*cell, first.iter().take(each).map(|row| show(row, SMALL)).collect())
+            }),
             ..Self::default()
         }
     }

@@ -1,6 +1,6 @@
 //! What each threshold would do, on the held-out training rows that `policy` uses.
 
-use rayon::prelude::*;
+use sortal_core::parallel;
 
 use crate::decide::Policy;
 use crate::metrics::{Counts, weighted_mean};
@@ -60,7 +60,7 @@ impl Thresholds {
         Some(Self {
             positive,
             current: thresholds.iter().position(|&threshold| threshold == own)?,
-            steps: thresholds.par_iter().map(step).collect(),
+            steps: parallel::map(thresholds.iter(), step),
         })
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use sortal_core::matrix::Dense;
-use sortal_core::{Context, Error, Result, Unit};
+use sortal_core::{Context, Error, Result, Unit, parallel};
 
 use super::exact::exact;
 use super::neighbours::{Fingerprints, Neighbour};
@@ -93,7 +93,7 @@ impl Explainer<'_> {
                 }
                 self.reasons(&Instance::new(extractor, &origin, &view, images.as_ref(), row)?, context)
             };
-            let reasons = rows.par_iter().map(explain).collect::<Result<Vec<_>>>()?;
+            let reasons = parallel::try_map(rows.iter(), explain)?;
             for ((reasons, &row), prediction) in reasons.into_iter().zip(rows).zip(&mut predictions) {
                 let nearest = nearest.next().filter(|_| !reasons.is_empty()).unwrap_or_default();
                 explanations.push(Explanation {

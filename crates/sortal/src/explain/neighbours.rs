@@ -6,7 +6,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use sortal_core::kernels::Packed;
 use sortal_core::matrix::{Dense, Design};
-use sortal_core::{Context, Error, Result, Tensor};
+use sortal_core::{Context, Error, Result, Tensor, parallel};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::data::view::View;
@@ -127,7 +127,6 @@ impl Fingerprints {
 
     /// For each row, its `count` nearest examples, nearest first.
     pub fn nearest(&self, space: &Space, view: &View, count: usize) -> Vec<Vec<Neighbour>> {
-        use rayon::prelude::*;
         let along = projected(&space.points(view), self.offsets.len());
         let names = self.names();
         let search = |along: &[f32]| {
@@ -154,6 +153,6 @@ impl Fingerprints {
                 .map(|&(_, at)| Neighbour { place: names[2 * at].into(), label: names[2 * at + 1].into() })
                 .collect()
         };
-        along.values().par_chunks(along.cols()).map(search).collect()
+        parallel::map(along.values().chunks(along.cols()), search)
     }
 }

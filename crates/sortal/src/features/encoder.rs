@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
-use sortal_core::{Context, Error, Result};
+use sortal_core::{Context, Error, Result, parallel};
 
 use super::transform::Transform;
 use super::writer::Writer;
@@ -77,7 +77,7 @@ impl Encoder {
         context.check()?;
         let view = training.view();
         let columns: Vec<ColumnView> = view.columns().collect();
-        let transforms = columns.par_iter().map(|&column| Transform::fit(column, training, plan, context)).collect();
+        let transforms = parallel::map(columns.iter(), |&column| Transform::fit(column, training, plan, context));
         let mut encoder = Self { transforms, projection: None };
         if encoder.width() == 0 {
             return Err(Error::input("no word or feature occurs often enough to learn from")

@@ -1,8 +1,7 @@
 //! Runs an extractor's featurisers over data.
 
-use rayon::prelude::*;
 use sortal_core::flags::IGNORE;
-use sortal_core::{Context, Error, Result, Task, Unit};
+use sortal_core::{Context, Error, Result, Task, Unit, parallel};
 
 use super::Extractor;
 use super::extractor::Input;
@@ -137,7 +136,7 @@ impl Extractor {
         };
         let mut frame =
             Frame { unreadable: table.broken.iter().cloned().collect(), ..Frame::without_columns(table.rows()) };
-        for part in inputs.par_iter().flat_map_iter(extract).collect::<Vec<_>>() {
+        for part in parallel::map(&inputs, extract).into_iter().flatten() {
             let part = part?;
             frame.columns.extend(part.columns);
             frame.miniatures = frame.miniatures.or(part.miniatures);

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use sortal_core::matrix::{Csr, Design};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::pictures::PictureMaps;
@@ -148,8 +147,7 @@ impl<'a> Instance<'a> {
                     let describe =
                         |variant: usize| maps.describe(&picture.with_regions(*side, |part| is_kept(variant, part)), 1);
                     let mut columns = maps.empty_columns(variants)?;
-                    for (variant, vectors) in each.into_par_iter().map(describe).collect::<Vec<_>>().iter().enumerate()
-                    {
+                    for (variant, vectors) in parallel::map(each, describe).iter().enumerate() {
                         columns.iter_mut().zip(vectors).for_each(|(column, vector)| column.set_row(variant, vector));
                     }
                     frame.columns.extend(columns);

@@ -5,8 +5,7 @@
 
 use foldhash::HashMap;
 use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
-use sortal_core::{Context, Rng};
+use sortal_core::{Context, Rng, parallel};
 
 use crate::split::Targets;
 use crate::stats::{Estimate, Moments, Z_95, few_groups_widening};
@@ -45,7 +44,7 @@ pub fn estimate(
         }
         measure(&labels, &weights)
     };
-    let replicates: Vec<Vec<f64>> = (0..(BUDGET / work).clamp(40, 1000)).into_par_iter().map(replicate).collect();
+    let replicates: Vec<Vec<f64>> = parallel::map(0..(BUDGET / work).clamp(40, 1000), replicate);
     let interval = |(figure, value): (usize, f64)| {
         let mut drawn: Vec<f64> =
             replicates.iter().map(|figures| figures[figure]).filter(|value| !value.is_nan()).collect();

@@ -10,8 +10,8 @@ mod shares;
 mod tally;
 
 use serde::{Deserialize, Serialize};
-use sortal_core::Context;
 use sortal_core::matrix::{Dense, Design};
+use sortal_core::{Context, parallel};
 
 use crate::split::Targets;
 use crate::stats::Estimate;
@@ -71,9 +71,8 @@ impl Outcomes<'_> {
     }
 
     fn rankings(&self) -> Vec<Ranking> {
-        use rayon::prelude::*;
         let ranked = self.positive.map_or(0..self.classes(), |positive| positive..positive + 1);
-        ranked.into_par_iter().map(|class| Ranking::new(self.ranks.unwrap_or(self.probabilities), class)).collect()
+        parallel::map(ranked, |class| Ranking::new(self.ranks.unwrap_or(self.probabilities), class))
     }
 
     pub fn metrics(&self, context: &Context) -> Metrics {

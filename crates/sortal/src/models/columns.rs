@@ -1,7 +1,7 @@
 //! A matrix column by column, and the binning of a column's values.
 
-use rayon::prelude::*;
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
+use sortal_core::parallel;
 
 /// The row and value of each entry of a column that is not zero. NaN is a missing value.
 pub type Entries = [(usize, f32)];
@@ -11,7 +11,7 @@ pub fn map_columns<R: Send>(x: &Matrix, describe: impl Fn(usize, &Entries) -> R 
     match x {
         Matrix::Sparse(x) => {
             let columns = x.transposed();
-            (0..x.cols()).into_par_iter().map(|col| describe(col, &columns.entries(col).collect::<Vec<_>>())).collect()
+            parallel::map(0..x.cols(), |col| describe(col, &columns.entries(col).collect::<Vec<_>>()))
         }
         Matrix::Dense(x) => map_dense_columns(x, describe),
         Matrix::Wide(x) => map_dense_columns(x, describe),
@@ -33,7 +33,7 @@ fn map_dense_columns<T: Real, R: Send>(x: &Dense<T>, describe: impl Fn(usize, &E
         }
         columns.iter().zip(first..).map(|((entries, len), col)| describe(col, &entries[..*len])).collect::<Vec<_>>()
     };
-    (0..x.cols()).into_par_iter().step_by(size).flat_map_iter(group).collect()
+    parallel::map((0..x.cols()).step_by(size), group).into_iter().flatten().collect()
 }
 
 /// The lowest and highest value of each bin: one bin per distinct value if there are at most

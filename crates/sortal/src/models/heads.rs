@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Dense, Matrix};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 use sortal_nn::Network;
 
 use super::Multiclass;
@@ -39,7 +38,7 @@ impl Heads {
         let fit_head = |(head, warm_start): (usize, &mut WarmStart)| {
             Classifier::fit(multiclass, &training[head], validation.get(head), warm_start, fit)
         };
-        Ok(Self::new(warm_starts.par_iter_mut().enumerate().map(fit_head).collect::<Result<_>>()?))
+        Ok(Self::new(parallel::try_map(warm_starts.iter_mut().enumerate(), fit_head)?))
     }
 
     pub(crate) fn scores(&self, x: &Matrix) -> Vec<Dense<f64>> {
@@ -47,7 +46,7 @@ impl Heads {
         let hidden = self.hidden.as_ref().map(|network| {
             let block =
                 |first: usize| network.apply(x.dense_rows(first..x.rows().min(first + BLOCK_ROWS)).into_values());
-            let values = (0..x.rows()).into_par_iter().step_by(BLOCK_ROWS).flat_map_iter(block).collect();
+            let values = parallel::map((0..x.rows()).step_by(BLOCK_ROWS), block).concat();
             Matrix::Dense(Dense::new(x.rows(), network.outputs(), values))
         });
         self.classifiers.iter().map(|classifier| classifier.scores(hidden.as_ref().unwrap_or(x))).collect()

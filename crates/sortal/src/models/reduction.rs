@@ -1,10 +1,9 @@
 //! Many classes from a model of two: each against the rest, or each pair against each other.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sortal_core::matrix::{Dense, Matrix};
-use sortal_core::{Context, Error, Result};
+use sortal_core::{Context, Error, Result, parallel};
 
 use super::Fitted;
 use super::learner::{Fit, Learner, Names, Problem, Scorer, WarmStart};
@@ -88,7 +87,7 @@ impl Multiclass {
         };
         let warm_starts: &mut Vec<WarmStart> =
             warm_start.get_or_insert(|| duels.iter().map(|_| WarmStart::default()).collect());
-        let models = duels.par_iter().zip(warm_starts).map(fit_duel).collect::<Result<_>>()?;
+        let models = parallel::try_map(duels.iter().zip(warm_starts), fit_duel)?;
         Ok(Reduction { by_pairs, classes: problem.classes, models }.into())
     }
 }

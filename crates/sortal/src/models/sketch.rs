@@ -2,10 +2,10 @@
 //! principal components, and its distance from them. Sketches are never further apart than their
 //! rows, so a row whose sketch is too far cannot be among the nearest.
 
-use rayon::prelude::*;
 use sortal_core::Context;
 use sortal_core::kernels::{Packed, add_scaled, dot, squared_distance, vectorized};
 use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::parallel;
 
 use super::knn::smallest;
 use super::reference::{Reference, StoredRows};
@@ -64,7 +64,7 @@ impl Sketches {
             mean: mean.iter().map(|&value| value as f32).collect(),
             directions: Packed::from_columns(&directions, cols),
         };
-        let sketches = values.par_chunks(96 * cols).flat_map_iter(|block| sketcher.sketch(block)).collect();
+        let sketches = parallel::map(values.chunks(96 * cols), |block| sketcher.sketch(block)).concat();
         Some(Self {
             sketcher,
             reference: Reference::new(&Matrix::Dense(Dense::new(count, cols / SHRINKING + 1, sketches))),

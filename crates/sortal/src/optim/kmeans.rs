@@ -2,10 +2,10 @@
 //! Lloyd's algorithm from a k-means++ start (Arthur and Vassilvitskii, 2007).
 
 use rand::RngExt;
-use rayon::prelude::*;
 use sortal_core::Rng;
 use sortal_core::kernels::{Packed, add_scaled, dot};
 use sortal_core::matrix::{Dense, Design};
+use sortal_core::parallel;
 
 const BLOCK_ROWS: usize = 192;
 
@@ -45,7 +45,7 @@ impl Centres {
     }
 
     pub fn par_nearest(&self, rows: &[f32]) -> Vec<(usize, f32)> {
-        rows.par_chunks(BLOCK_ROWS * self.cols).flat_map_iter(|block| self.nearest(block)).collect()
+        parallel::map(rows.chunks(BLOCK_ROWS * self.cols), |block| self.nearest(block)).concat()
     }
 }
 

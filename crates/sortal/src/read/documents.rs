@@ -3,8 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 
 use super::limits::{MAX_ROW_BYTES, too_long};
 use super::source::{Source, not_utf8};
@@ -53,7 +52,7 @@ pub fn read(name: &Path, root: &Path, paths: &[PathBuf], expected: &Expected) ->
             .and_then(|source| contents(source.into_text(expected.spelling.encoding)?))
             .map_err(Error::without_place)
     };
-    let texts = paths.chunks(BATCH_FILES).flat_map(|paths| paths.par_iter().map(load).collect::<Vec<_>>());
+    let texts = paths.chunks(BATCH_FILES).flat_map(|paths| parallel::map(paths.iter(), load));
     table(
         &shown(name),
         Places::Files(paths.iter().map(|path| [shown(path), walk::within(root, path)]).collect()),

@@ -1,7 +1,7 @@
 //! The one picture decoder.
 
 use std::fs::File;
-use std::io::{BufRead, Cursor, Read, Seek};
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use image::metadata::Orientation;
@@ -40,8 +40,8 @@ pub fn is_picture_file(path: &Path) -> bool {
         && recognises(path, &head)
 }
 
-pub fn has_sixteen_bits(file: impl BufRead + Seek) -> bool {
-    let reader = ImageReader::new(file).with_guessed_format().ok();
+pub fn has_sixteen_bits(bytes: &[u8]) -> bool {
+    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok();
     let reader = reader.filter(|reader| matches!(reader.format(), Some(ImageFormat::Png | ImageFormat::Tiff)));
     let colour = decoding(|| Ok(reader.and_then(|reader| Some(reader.into_decoder().ok()?.color_type()))));
     matches!(colour, Ok(Some(ColorType::L16 | ColorType::Rgb16)))
@@ -58,6 +58,11 @@ pub fn check_size(width: usize, height: usize) -> Result<()> {
 
 /// Decodes a picture by its content, turns it upright, and puts it on white where it is transparent.
 pub fn decode(path: &Path) -> Result<Picture> {
+    decode_bytes(&read(path)?, path)
+}
+
+/// The bytes of a file that begins as a picture does.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     if !path.metadata()?.is_file() {
         return Err(Error::input("this is not a file"));
     }
@@ -67,7 +72,7 @@ pub fn decode(path: &Path) -> Result<Picture> {
     file.by_ref().take(4096).read_to_end(&mut bytes)?;
     format(&bytes, path)?;
     file.take(MAX_BYTES).read_to_end(&mut bytes)?;
-    decode_bytes(&bytes, path)
+    Ok(bytes)
 }
 
 pub fn decode_bytes(bytes: &[u8], path: &Path) -> Result<Picture> {

@@ -1,7 +1,6 @@
 //! Picture files as a source of pictures.
 
-use std::fs::File;
-use std::io::{BufReader, Cursor, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -36,10 +35,8 @@ impl PictureFile {
 
     fn has_sixteen_bits(&self) -> bool {
         match self {
-            Self::Path(path) => {
-                path.is_file() && File::open(path).is_ok_and(|file| image::has_sixteen_bits(BufReader::new(file)))
-            }
-            Self::Bytes(bytes) => image::has_sixteen_bits(Cursor::new(bytes)),
+            Self::Path(path) => image::read(path).is_ok_and(|bytes| image::has_sixteen_bits(&bytes)),
+            Self::Bytes(bytes) => image::has_sixteen_bits(bytes),
         }
     }
 }

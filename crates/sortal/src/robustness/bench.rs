@@ -1,7 +1,6 @@
 //! One set of rows, scored again after each change to them.
 
-use rayon::prelude::*;
-use sortal_core::{Context, Error, Result, Task, Unit};
+use sortal_core::{Context, Error, Result, Task, Unit, parallel};
 use sortal_nn::Norm;
 
 use super::adversary::{Adversary, Method};
@@ -87,7 +86,7 @@ impl<'a, Role: Sync> Bench<'a, Role> {
             );
             Ok([self.exhibit(&self.clean, index, &before.into_picture()), self.exhibit(&ruled, index, &after)])
         };
-        Ok(StressTest { exhibits: shown.par_iter().map(pair).collect::<Result<_>>()?, ..test })
+        Ok(StressTest { exhibits: parallel::try_map(shown.iter(), pair)?, ..test })
     }
 
     fn exhibit(&self, ruled: &Ruled, index: usize, picture: &Picture) -> Exhibit {
@@ -134,7 +133,7 @@ impl<'a, Role: Sync> Bench<'a, Role> {
             self.task.advance(block.len() as u64);
             Ok(encoder.number_changes(&clean, &moved))
         };
-        let changes = places.par_chunks(block_rows).map(of_block).collect::<Result<Vec<_>>>()?.concat();
+        let changes = parallel::try_map(places.chunks(block_rows), of_block)?.concat();
         let mut frame = view.to_frame();
         frame.add_to_numbers(&changes);
         Ok(self.score(heading, &frame).0)

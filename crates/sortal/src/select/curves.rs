@@ -1,10 +1,9 @@
 //! How the leading model's loss depends on its regularisation, and on the number of training rows.
 //! The curves only describe: they are drawn after every choice is made.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sortal_core::{Context, Result};
+use sortal_core::{Context, Result, parallel};
 
 use super::candidates::Candidate;
 use super::ensemble::Pipeline;
@@ -150,8 +149,7 @@ impl Leader {
     }
 
     fn regularisation(&self, folds: &[Fold], context: &Context) -> Result<Option<Regularisation>> {
-        let fittings =
-            folds.par_iter().map(|fold| self.fitting(&fold.training, context)).collect::<Result<Vec<_>>>()?;
+        let fittings = parallel::try_map(folds.iter(), |fold| self.fitting(&fold.training, context))?;
         let mut open = self.candidate.fixed.clone();
         // Only these settings change which others a family tunes, and how.
         open.retain(|key, _| ["kernel", "penalty", "l1_ratio"].contains(&key.as_str()));
@@ -191,7 +189,7 @@ impl Leader {
             };
             values.iter().map(step).collect::<Result<Vec<_>>>()
         };
-        let by_fold = folds.par_iter().zip(&fittings).map(walk).collect::<Result<Vec<_>>>()?;
+        let by_fold = parallel::try_map(folds.iter().zip(&fittings), walk)?;
         let joined =
             by_fold.into_iter().reduce(|all, more| all.into_iter().zip(more).map(|(a, b)| a.join(b)).collect());
         Ok(Some(Regularisation {
@@ -220,10 +218,10 @@ impl Leader {
                 let params = for_folds(&self.candidate, &self.params, all as f64 / self.rows as f64);
                 Ok(Scored::new(&fitting.fit_once(&self.candidate, &params, context)?, fold, context))
             };
-            let scored = folds.par_iter().enumerate().map(fit).collect::<Result<Vec<_>>>()?;
+            let scored = parallel::try_map(folds.iter().enumerate(), fit)?;
             Ok(scored.into_iter().reduce(Scored::join).map(|all| (all.losses(folds[0].training.count() as f64), all)))
         };
-        let points: Vec<_> = steps.par_iter().map(score).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let points: Vec<_> = parallel::try_map(steps.iter(), score)?.into_iter().flatten().collect();
         let [.., ((before, losses_before), _), ((last, losses), scored)] = &points[..] else { return Ok(None) };
         let gain = 1.0 - (last.held_out / before.held_out.max(1e-12)).powf((last.at / before.at).log2().recip());
         let is_clear = lead(losses, losses_before, &scored.held_out[0].targets) > 1.5;

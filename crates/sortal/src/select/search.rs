@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sortal_core::flags::MODEL;
 use sortal_core::matrix::Matrix;
-use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit};
+use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit, parallel};
 
 use super::Request;
 use super::candidates::{Candidate, Encoding};
@@ -180,12 +179,9 @@ impl Search<'_> {
         };
         if self.candidate.fold_models.is_none() {
             let budget = Budget::unlimited(context);
-            return self
-                .folds
-                .par_iter()
-                .zip(warm_starts)
-                .map(|(fold, warm_starts)| fit(fold, warm_starts, &budget))
-                .collect();
+            return parallel::try_map(self.folds.iter().zip(warm_starts), |(fold, warm_starts)| {
+                fit(fold, warm_starts, &budget)
+            });
         }
         // These models ship, so each gets an even part of the time that is left.
         let mut fits = Vec::new();

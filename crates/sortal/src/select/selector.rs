@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use rayon::prelude::*;
-use sortal_core::{Context, ErrorKind, Result, Unit};
+use sortal_core::{Context, ErrorKind, Result, Unit, parallel};
 
 use super::candidates::{Candidate, Encoding};
 use super::fitting::{Fitting, Weighting};
@@ -48,11 +47,8 @@ impl<'a> Stage<'a> {
 
     fn encoded(&mut self, encoding: Encoding, weighting: Weighting, context: &Context) -> Result<&[EncodedFold<'a>]> {
         if !self.encoded.contains_key(&encoding) {
-            let folds = self
-                .folds
-                .par_iter()
-                .map(|fold| EncodedFold::new(fold, encoding, weighting, context))
-                .collect::<Result<_>>()?;
+            let folds =
+                parallel::try_map(self.folds.iter(), |fold| EncodedFold::new(fold, encoding, weighting, context))?;
             self.encoded.insert(encoding, folds);
         }
         Ok(&self.encoded[&encoding])

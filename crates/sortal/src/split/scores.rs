@@ -2,10 +2,9 @@
 
 use std::marker::PhantomData;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use sortal_core::Tensor;
 use sortal_core::matrix::{Dense, Design};
+use sortal_core::{Tensor, parallel};
 
 use super::splitter::Partition;
 use super::{SplitKind, Targets, Validation};
@@ -74,7 +73,7 @@ pub(super) fn cross_fit<T: Send + Default + Clone>(
 ) -> Vec<T> {
     const PARTS: usize = 5;
     let partitions = split.splitter().cross_fit(targets, PARTS);
-    let by_part: Vec<Vec<T>> = partitions.par_iter().map(|part| fit_and_apply(&part.fitted, &part.held_out)).collect();
+    let by_part: Vec<Vec<T>> = parallel::map(partitions.iter(), |part| fit_and_apply(&part.fitted, &part.held_out));
     let mut values = vec![T::default(); targets.labels.len()];
     for (Partition { held_out, .. }, own) in partitions.into_iter().zip(by_part) {
         for (row, value) in held_out.into_iter().zip(own) {

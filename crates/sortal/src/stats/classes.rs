@@ -1,10 +1,9 @@
 //! The means and covariances of classes, and Fisher's discriminants, which follow from them.
 
 use faer::{Mat, Scale};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::matrix::Matrix;
-use sortal_core::{Context, Error, Result, Tensor};
+use sortal_core::{Context, Error, Result, Tensor, parallel};
 
 use super::scatter::{Weighted, mean, scatter, total};
 
@@ -38,16 +37,13 @@ impl ClassMoments {
         let all: Vec<Weighted> = weights.iter().copied().enumerate().filter(|&(_, weight)| weight > 0.0).collect();
         let mut by_class = vec![Vec::new(); classes];
         all.iter().for_each(|&row| by_class[labels[row.0] as usize].push(row));
-        let means: Vec<Vec<f64>> = by_class.par_iter().map(|rows| mean(x, rows)).collect();
+        let means: Vec<Vec<f64>> = parallel::map(by_class.iter(), |rows| mean(x, rows));
         let covariance = |rows: &Vec<Weighted>| {
             let sum = scatter(x, rows, |row| &means[labels[row] as usize], context)?;
             Ok(stored(sum * Scale(total(rows).max(f64::MIN_POSITIVE).recip())))
         };
-        let covariances = if is_pooled {
-            vec![covariance(&all)?]
-        } else {
-            by_class.par_iter().map(covariance).collect::<Result<_>>()?
-        };
+        let covariances =
+            if is_pooled { vec![covariance(&all)?] } else { parallel::try_map(by_class.iter(), covariance)? };
         let rounding = if let Matrix::Wide(_) = x { 1e-12 } else { 1e-6 };
         Ok(Self { totals: by_class.iter().map(|rows| total(rows)).collect(), means, covariances, rounding })
     }

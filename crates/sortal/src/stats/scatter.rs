@@ -1,18 +1,17 @@
 //! Weighted means and covariances of rows.
 
 use faer::{Mat, Par};
-use rayon::prelude::*;
 use sortal_core::kernels::gram::row_start;
 use sortal_core::kernels::{add_scaled, vectorized};
 use sortal_core::matrix::{Dense, Design, Matrix, Real};
-use sortal_core::{Context, Result, with_design};
+use sortal_core::{Context, Result, parallel, with_design};
 
 /// A row of a matrix, and its weight.
 pub type Weighted = (usize, f64);
 
 /// The number of parts does not depend on the threads, so neither does the order of a sum.
-fn in_parts(rows: &[Weighted]) -> impl IndexedParallelIterator<Item = &[Weighted]> {
-    rows.par_chunks(rows.len().div_ceil(4).max(4096))
+fn in_parts(rows: &[Weighted]) -> impl Iterator<Item = &[Weighted]> {
+    rows.chunks(rows.len().div_ceil(4).max(4096))
 }
 
 pub fn total(rows: &[Weighted]) -> f64 {
@@ -52,7 +51,7 @@ pub fn column_sums(x: &Matrix, rows: &[Weighted], centre: &[f64], term: impl Fn(
         );
         sums
     };
-    let parts: Vec<Vec<f64>> = in_parts(rows).map(part).collect();
+    let parts: Vec<Vec<f64>> = parallel::map(in_parts(rows), part);
     (0..x.cols()).map(|col| parts.iter().map(|part| part[col]).sum()).collect()
 }
 
@@ -117,7 +116,7 @@ fn scatter_of<'a, T: Real>(
             context.check()
         })
     };
-    let parts: Vec<Vec<f64>> = in_parts(rows).map(part).collect::<Result<_>>()?;
+    let parts: Vec<Vec<f64>> = parallel::try_map(in_parts(rows), part)?;
     let lower = parts.into_iter().reduce(|mut sum, part| {
         add_scaled(&mut sum, 1.0, &part);
         sum

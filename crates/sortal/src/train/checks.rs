@@ -1,10 +1,9 @@
 //! What a careful person would look for in the training rows and in the fit.
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use sortal_core::flags::{CLASS_WEIGHT, COSTS, IGNORE, SET, TEST_SIZE, TIME};
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 
 use super::featurise::Featurised;
 use super::run::Run;
@@ -126,7 +125,7 @@ fn outliers(training: &Rows<Training>, columns: &[String]) -> Option<Notice> {
         let (position, &row) = rows.iter().enumerate().max_by(|a, b| excess(*a.1).total_cmp(&excess(*b.1)))?;
         Some(format!("{} in {} ({})", numbers[row], quoted(name), training.origin().locate(position)))
     };
-    let found: Vec<String> = Vec::from_iter(view.columns()).into_par_iter().zip(columns).filter_map(furthest).collect();
+    let found: Vec<String> = parallel::map(view.columns().zip(columns), furthest).into_iter().flatten().collect();
     let advice = "If they are mistakes, or stand for a missing value, empty those cells.";
     (!found.is_empty()).then(|| {
         Notice::new(
@@ -149,12 +148,9 @@ fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_er
         bins(column, training.classes())
             .is_some_and(|bins| (left_out_mistakes(&bins, labels) as f64) < mistakes_allowed)
     };
-    let found: Vec<&String> = Vec::from_iter(view.columns())
-        .into_par_iter()
-        .zip(names_of_columns)
-        .filter(|&(column, _)| gives_away(column))
-        .map(|(_, name)| name)
-        .collect();
+    let found =
+        parallel::map(view.columns().zip(names_of_columns), |(column, name)| gives_away(column).then_some(name));
+    let found: Vec<&String> = found.into_iter().flatten().collect();
     let advice =
         format!("If it is known only after the label is, the figures are too good: leave it out with {IGNORE}.");
     (sample.count() >= MIN_ROWS && mistakes_allowed > 1.0 && !found.is_empty()).then(|| {

@@ -1,7 +1,6 @@
 //! Fits what judges new data: the distance from the training rows, and their histograms.
 
-use rayon::prelude::*;
-use sortal_core::{Context, Result};
+use sortal_core::{Context, Result, parallel};
 
 use super::fit::Fit;
 use super::run::Run;
@@ -38,5 +37,5 @@ pub fn fit(run: &Run, split: &Split, fit: &Fit) -> Result<(Monitoring, Vec<Evide
 fn held_out_distances(folds: &[Fold], context: &Context) -> Result<Vec<OodDistance>> {
     let measure =
         |Fold { training, validation }: &Fold| Ok(Detector::fit(training, context)?.measure(&validation.view()));
-    Ok(folds.par_iter().map(measure).collect::<Result<Vec<_>>>()?.concat())
+    Ok(parallel::try_map(folds.iter(), measure)?.concat())
 }

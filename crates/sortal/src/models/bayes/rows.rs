@@ -1,8 +1,8 @@
 //! The summaries of dense columns that are all of one kind, from the rows as they lie. Turning the
 //! matrix into columns would take longer than the sums.
 
-use rayon::prelude::*;
 use sortal_core::matrix::Matrix;
+use sortal_core::parallel;
 
 use super::Distribution;
 use super::column::Summary;
@@ -35,7 +35,8 @@ pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Su
                 };
                 (0..x.cols()).map(moments).collect()
             };
-            let by_class: Vec<Vec<Moments>> = classes.par_iter().map(of_class).collect::<Option<_>>()?;
+            let by_class: Vec<Vec<Moments>> =
+                parallel::map(classes.iter(), of_class).into_iter().collect::<Option<_>>()?;
             Some((0..x.cols()).map(|col| Summary::normal(by_class.iter().map(|all| all[col]).collect())).collect())
         }
         Distribution::Multinomial => {
@@ -43,7 +44,8 @@ pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Su
                 let sums = column_sums(x, rows, &zeros, |value, _| if value < 0.0 { f64::NAN } else { rounded(value) });
                 sums.iter().all(|sum| sum.is_finite()).then(|| (sums, total(rows)))
             };
-            let by_class: Vec<(Vec<f64>, f64)> = classes.par_iter().map(of_class).collect::<Option<_>>()?;
+            let by_class: Vec<(Vec<f64>, f64)> =
+                parallel::map(classes.iter(), of_class).into_iter().collect::<Option<_>>()?;
             let sums = |col: usize| by_class.iter().map(|(sums, weight)| [sums[col], *weight]).collect();
             Some((0..x.cols()).map(|col| Summary::Counts { lowest: 0.0, sums: sums(col) }).collect())
         }

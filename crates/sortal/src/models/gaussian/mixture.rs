@@ -1,10 +1,9 @@
 //! A mixture of normal distributions for each class, fitted to that class's rows by maximum
 //! likelihood with EM (Dempster, Laird and Rubin, 1977) from a k-means start.
 
-use rayon::prelude::*;
 use serde::Deserialize;
 use sortal_core::matrix::{Dense, Design, Matrix};
-use sortal_core::{Context, Result};
+use sortal_core::{Context, Result, parallel};
 
 use super::check_size;
 use super::model::{Component, GaussianModel};
@@ -158,8 +157,7 @@ impl Learner for Mixture {
             let weights: Vec<f64> = rows.iter().map(|&row| problem.weights[row]).collect();
             self.fit_class(problem.x.dense_rows(rows.into_iter()), &weights, class, log_priors[class], context)
         };
-        let components =
-            problem.rows_by_class().into_par_iter().enumerate().map(fit_class).collect::<Result<Vec<_>>>()?;
+        let components = parallel::try_map(problem.rows_by_class().into_iter().enumerate(), fit_class)?;
         Ok(GaussianModel::new(problem.classes, components.concat()))
     }
 }

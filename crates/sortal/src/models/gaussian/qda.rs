@@ -1,9 +1,8 @@
 //! Quadratic discriminant analysis: each class is normal with its own covariance Σ. `shrinkage`
 //! draws Σ towards its mean variance times I, and `reg_param` towards I (Friedman, 1989).
 
-use rayon::prelude::*;
 use serde::Deserialize;
-use sortal_core::{Context, Result};
+use sortal_core::{Context, Result, parallel};
 
 use super::model::{Component, GaussianModel};
 use super::{check_size, shrinkage_path};
@@ -71,6 +70,6 @@ impl Qda {
             let whitener = whitener(&moments.covariance(class), keep, ridge, moments.rounding)?;
             Ok(Component::full(class, log_priors[class], &moments.means[class], whitener))
         };
-        Ok(GaussianModel::new(classes, (0..classes).into_par_iter().map(component).collect::<Result<_>>()?))
+        Ok(GaussianModel::new(classes, parallel::try_map(0..classes, component)?))
     }
 }

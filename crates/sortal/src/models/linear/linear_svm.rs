@@ -6,10 +6,9 @@
 //!
 //! with q = 1 (hinge) or 2 (squared hinge): the objective of liblinear and of `LinearSVC`.
 
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sortal_core::{Result, with_design};
+use sortal_core::{Result, parallel, with_design};
 
 use super::dual::Dual;
 use super::loss::Loss;
@@ -93,7 +92,7 @@ impl Learner for LinearSvm {
         let duals: &mut Vec<Dual> =
             warm_start.get_or_insert(|| against_the_rest(classes).map(|class| Dual::new(problem, class)).collect());
         let solve = |dual: &mut Dual| with_design!(problem.x, |x| dual.solve(x, weights, self, context));
-        let ends = duals.par_iter_mut().map(solve).collect::<Result<Vec<_>>>()?;
+        let ends = parallel::try_map(duals.iter_mut(), solve)?;
         Ok(LinearModel::from_classes(
             &duals.iter().map(|dual| dual.weights.clone()).collect::<Vec<_>>(),
             Convergence::of_all(ends),

@@ -2,10 +2,9 @@
 //! the weights. The averaged form keeps the mean of the weights over all steps (Freund and Schapire, 1999).
 
 use rand::seq::SliceRandom;
-use rayon::prelude::*;
 use serde::Deserialize;
 use sortal_core::matrix::Design;
-use sortal_core::{Context, Result, with_design};
+use sortal_core::{Context, Result, parallel, with_design};
 
 use super::{LinearModel, add_row, against_the_rest, score};
 use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require};
@@ -54,7 +53,7 @@ impl Perceptron {
             with_design!(problem.x, |x| self.fit_class(x, problem, class, start, context))
         };
         let fitted: Vec<(Vec<f64>, usize)> =
-            against_the_rest(problem.classes).into_par_iter().enumerate().map(fit).collect::<Result<_>>()?;
+            parallel::try_map(against_the_rest(problem.classes).into_iter().enumerate(), fit)?;
         let passes = fitted.iter().map(|&(_, passes)| passes).max().unwrap_or(0);
         Ok((fitted.into_iter().map(|(weights, _)| weights).collect(), passes))
     }

@@ -10,6 +10,7 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 use sortal_core::kernels::{dot, par_update};
 use sortal_core::matrix::{Design, Real};
+use sortal_core::parallel;
 
 use super::loss::Loss;
 
@@ -92,9 +93,8 @@ impl<T: Real> Preconditioner<T> {
             }
         }
         if kind == Kind::Blocks {
-            let blocks: Option<_> =
-                (0..width).into_par_iter().map(|class| self.block(x, curvatures, class, l2)).collect();
-            self.blocks = blocks.unwrap_or_default();
+            let blocks = parallel::map(0..width, |class| self.block(x, curvatures, class, l2));
+            self.blocks = Option::from_iter(blocks).unwrap_or_default();
         }
         if !centres {
             self.means.clear();
@@ -167,7 +167,7 @@ impl<T: Real> Preconditioner<T> {
                 let column: Vec<T> = weights[class..].iter().step_by(width).copied().collect();
                 block.chunks_exact(column.len()).map(|row| T::narrow(dot(row, &column))).collect()
             };
-            let solved: Vec<Vec<T>> = self.blocks.par_iter().enumerate().map(solve).collect();
+            let solved: Vec<Vec<T>> = parallel::map(self.blocks.iter().enumerate(), solve);
             weights.iter_mut().enumerate().for_each(|(index, value)| *value = solved[index % width][index / width]);
         }
         intercepts.iter_mut().zip(&self.totals).for_each(|(value, total)| *value = T::narrow(value.wide() / total));

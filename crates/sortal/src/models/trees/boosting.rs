@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::Dense;
-use sortal_core::{Context, Result};
+use sortal_core::{Context, Result, parallel};
 
 use super::bins::{BinnedColumn, bin, check_bins};
 use super::builder::{Limits, grow};
@@ -144,10 +144,7 @@ impl Boosting {
             Ok((class, tree, gradients))
         };
         context.check()?;
-        let grown = (classes - LinearModel::width(classes)..classes)
-            .into_par_iter()
-            .map(grow_tree)
-            .collect::<Result<Vec<_>>>()?;
+        let grown = parallel::try_map(classes - LinearModel::width(classes)..classes, grow_tree)?;
         let mut round = Grove::default();
         for (class, tree, gradients) in grown {
             // Without a split, what is left of the gradient is only rounding.

@@ -2,10 +2,9 @@
 //! from at every split (Breiman, 2001), or with random cuts too (Geurts et al., 2006).
 
 use rand::RngExt;
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sortal_core::Result;
+use sortal_core::{Result, parallel};
 
 use super::bins::bin_for_depth;
 use super::builder::{Limits, grow};
@@ -153,10 +152,7 @@ impl Learner for Forest {
         };
         let mut grove = Grove::default();
         for first in (0..self.n_estimators).step_by(BATCH) {
-            let trees = (first..self.n_estimators.min(first + BATCH))
-                .into_par_iter()
-                .map(grow_tree)
-                .collect::<Result<Vec<_>>>()?;
+            let trees = parallel::try_map(first..self.n_estimators.min(first + BATCH), grow_tree)?;
             trees.iter().for_each(|tree| grove.add(tree, class_shares));
         }
         Ok(grove.finish(problem.classes, None))

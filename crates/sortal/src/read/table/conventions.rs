@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 use sortal_core::flags::DATES;
-use sortal_core::{Error, Result};
+use sortal_core::{Error, Result, parallel};
 
 use super::Expected;
 use crate::data::ColumnFormat;
@@ -141,7 +140,7 @@ impl Conventions {
             Values::Text(cells, convention) => votes(cells, *convention),
             _ => Default::default(),
         };
-        let all: Vec<[Votes; 2]> = table.columns.par_iter().map(|column| of_column(&column.values)).collect();
+        let all: Vec<[Votes; 2]> = parallel::map(table.columns.iter(), |column| of_column(&column.values));
         let overall = [0, 1].map(|kind| all.iter().map(|votes| &votes[kind]).fold(Votes::default(), Votes::add));
         let mut column_formats = BTreeMap::new();
         let place = format!("{}, from {}", table.path, table.line(0));

@@ -24,7 +24,7 @@ use crate::words::{names, quoted};
 /// The filled cells of a row: each one's column, its text, and whether it is a number.
 type Filled = Vec<(u32, (String, bool))>;
 
-type Workbook = Xlsx<BufReader<File>>;
+type Workbook<'a> = Xlsx<BufReader<&'a File>>;
 
 struct Sheet {
     name: String,
@@ -42,7 +42,7 @@ pub fn open(file: File, expected: &Expected) -> Result<Grid> {
     let allowance = Allowance::for_bytes(file.metadata()?.len());
     let mut sheets = decoding(|| {
         check_archive(&file, allowance)?;
-        let mut workbook = Xlsx::new(BufReader::new(file)).map_err(damaged)?;
+        let mut workbook = Xlsx::new(BufReader::new(&file)).map_err(damaged)?;
         let mut sheets = Vec::new();
         let mut size = 0;
         for name in offered(&workbook, expected)? {
