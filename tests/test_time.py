@@ -58,3 +58,11 @@ def test_what_cannot_be_split_by_time_is_refused(sortal):
     assert "one moment" in message(table.assign(at=5))
     assert '"late"' in message(table.assign(y=table.y.mask(table.index > 190, "late")))
     assert "--group" in message(table, "--group", "who")
+
+
+def test_your_own_test_rows_should_be_later(sortal):
+    table = blobs(300).assign(at=range(300))
+    early, late = save(table[:200], "early.csv"), save(table[200:], "late.csv")
+    options = ["--target", "y", "--time", "at", "--model", "lda"]
+    assert "overlap" not in [it["kind"] for it in sortal.json("train", early, "--test", late, *options)["notices"]]
+    assert "200 test rows" in notice(sortal.json("train", late, "--test", early, *options), "overlap")

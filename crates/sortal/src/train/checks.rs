@@ -14,17 +14,30 @@ use crate::features::outlier_bounds;
 use crate::models::{Scorer, Stop};
 use crate::notice::{Notice, NoticeKind};
 use crate::select::{Ensemble, Member};
-use crate::split::{Rows, Targets, Training};
+use crate::split::{Rows, Split, Targets, Training};
 use crate::stats::{argmax, class_totals};
 use crate::words::{count, list, names, quoted};
 
-pub fn of_rows(run: &Run, featurised: &Featurised, training: &Rows<Training>) -> Vec<Notice> {
+pub fn of_rows(run: &Run, featurised: &Featurised, split: &Split) -> Vec<Notice> {
+    let training = &split.training;
     let columns = featurised.extractor.column_names();
     let has_costs = run.decisions.choose_labels() || run.request.balances_classes;
     outliers(training, &columns)
         .into_iter()
         .chain(of_classes(training, &featurised.classes, &columns, has_costs))
+        .chain(of_order(split))
         .collect()
+}
+
+/// A test part that came with the data need not follow the training rows in time.
+fn of_order(Split { training, test, .. }: &Split) -> Option<Notice> {
+    let latest = training.targets().times.iter().copied().reduce(f64::max)?;
+    let early = test.as_ref()?.targets().times.iter().filter(|&&time| time < latest).count();
+    let message = format!(
+        "The model learned from rows that are later than {}, so the figures may not hold for the future. Test on later rows only.",
+        count(early, "test row")
+    );
+    (early > 0).then(|| Notice::new(NoticeKind::Overlap, message))
 }
 
 fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String], has_costs: bool) -> Vec<Notice> {

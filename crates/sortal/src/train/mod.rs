@@ -66,7 +66,7 @@ impl Trainer {
 
         // Choose, fit and calibrate the predictor.
         let split = plan.apply(&featurised.parts);
-        run.notices.extend(checks::of_rows(run, &featurised, &split.training));
+        run.notices.extend(checks::of_rows(run, &featurised, &split));
         let (mut predictor, fit) = fit::predictor(run, &featurised, &split, network)?;
 
         // Learn what is familiar, and set the cut-offs of the decisions.
