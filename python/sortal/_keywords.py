@@ -104,3 +104,14 @@ class Explaining(TypedDict, total=False):
 
 class Revising(TypedDict, total=False):
     reset: bool
+
+
+class Address(TypedDict, total=False):
+    port: int
+    host: str
+    allow_host: Names
+
+
+class Limits(TypedDict, total=False):
+    max_body: int
+    max_queue: int
