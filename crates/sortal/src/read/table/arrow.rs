@@ -1,10 +1,12 @@
 //! Arrow's record batches as a table. Nested columns unfold as those of JSON do.
+//!
+//! `arrow-cast` is built without optimisation, so numbers and strings are read without it.
 
 use std::collections::BTreeSet;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, LargeListArray, RecordBatch};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::{Array, Float64Array, LargeListArray, RecordBatch, downcast_integer_array};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType, Field};
@@ -42,6 +44,36 @@ fn check_size(bytes: u64) -> Result<()> {
         .help("use fewer rows or columns"))
 }
 
+fn numbers(array: &dyn Array) -> Result<Float64Array> {
+    Ok(downcast_integer_array!(
+        array => array.unary(|number| number as f64),
+        DataType::Float32 => array.as_primitive::<Float32Type>().unary(f64::from),
+        _ => cast(array, &DataType::Float64).map_err(failed)?.as_primitive().clone(),
+    ))
+}
+
+/// The cells at `indices` of an array of strings. A missing one is empty.
+fn strings_at<'a>(array: &'a dyn Array, indices: impl Iterator<Item = Option<usize>>) -> Option<Vec<&'a str>> {
+    let text: &dyn Fn(usize) -> &'a str = if let Some(texts) = array.as_string_opt::<i32>() {
+        &move |index| texts.value(index)
+    } else if let Some(texts) = array.as_string_opt::<i64>() {
+        &move |index| texts.value(index)
+    } else {
+        let texts = array.as_string_view_opt()?;
+        &move |index| texts.value(index)
+    };
+    Some(indices.map(|index| index.filter(|&index| array.is_valid(index)).map_or("", text)).collect())
+}
+
+/// The cells of an array of strings, or of a dictionary of them.
+fn strings(array: &dyn Array) -> Option<Vec<&str>> {
+    let Some(dictionary) = array.as_any_dictionary_opt().filter(|dictionary| !dictionary.values().is_empty()) else {
+        return strings_at(array, (0..array.len()).map(Some));
+    };
+    let keys = dictionary.normalized_keys().into_iter().enumerate();
+    strings_at(dictionary.values(), keys.map(|(index, key)| array.is_valid(index).then_some(key)))
+}
+
 impl TableFile {
     /// Every row of a table in memory, which may have none.
     pub fn read_batches(name: &str, batches: Vec<RecordBatch>, expected: &Expected) -> Result<Data> {
@@ -74,9 +106,7 @@ impl ArrowRows {
     fn put(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<()> {
         let converted = |to: &DataType| cast(array, to).map_err(failed);
         match array.data_type() {
-            DataType::Dictionary(_, values) if values.is_string() => {
-                self.put(name, &converted(&DataType::Utf8View)?, row)
-            }
+            DataType::Dictionary(_, values) if values.is_string() => self.put_texts(name, array, row),
             DataType::Dictionary(_, values) => self.put(name, &converted(values)?, row),
             // The values are UTC, whatever zone they are shown in.
             DataType::Timestamp(unit, Some(_)) => self.put(name, &converted(&DataType::Timestamp(*unit, None))?, row),
@@ -97,7 +127,8 @@ impl ArrowRows {
             }
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
                 let is_vector = item.data_type().is_numeric() && !self.expected.is_target(name);
-                let item = Field::new_list_field(if is_vector { DataType::Float64 } else { DataType::Utf8View }, true);
+                let item =
+                    Field::new_list_field(if is_vector { item.data_type().clone() } else { DataType::Utf8View }, true);
                 match converted(&DataType::LargeList(item.into())) {
                     Ok(lists) if is_vector => self.put_vectors(name, lists.as_list(), row),
                     Ok(lists) => self.put_lists(name, lists.as_list(), row),
@@ -105,8 +136,7 @@ impl ArrowRows {
                 }
             }
             kind if kind.is_numeric() => {
-                let numbers = converted(&DataType::Float64)?;
-                let numbers = numbers.as_primitive::<Float64Type>();
+                let numbers = numbers(array)?;
                 if kind.is_integer() && numbers.iter().flatten().any(|number| number.abs() >= LARGEST_EXACT) {
                     return self.put_texts(name, array, row);
                 }
@@ -129,10 +159,18 @@ impl ArrowRows {
     }
 
     fn put_texts(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<()> {
-        let bytes = array.as_string_view_opt().map_or(0, |texts| texts.total_bytes_len());
+        let cell_bytes = array.len() * CELL_BYTES as usize;
+        if let Some(texts) = strings(array) {
+            // Views and dictionaries can repeat one long text for next to nothing.
+            let is_shared = !matches!(array.data_type(), DataType::Utf8 | DataType::LargeUtf8);
+            let bytes = if is_shared { texts.iter().map(|text| text.len()).sum() } else { 0 };
+            let column = self.column(name, row, bytes + cell_bytes)?;
+            texts.iter().for_each(|text| column.push_text(text.trim()));
+            return Ok(());
+        }
         let formatter = ArrayFormatter::try_new(array, &FormatOptions::new()).map_err(failed)?;
         let mut text = String::new();
-        let column = self.column(name, row, bytes + array.len() * CELL_BYTES as usize)?;
+        let column = self.column(name, row, cell_bytes)?;
         for index in 0..array.len() {
             text.clear();
             formatter.value(index).write(&mut text).map_err(failed)?;
@@ -143,7 +181,7 @@ impl ArrowRows {
 
     fn put_vectors(&mut self, name: &str, lists: &LargeListArray, row: usize) -> Result<()> {
         let starts = lists.value_offsets();
-        let values = lists.values().as_primitive::<Float64Type>();
+        let values = numbers(lists.values())?;
         let len = |index: usize| if lists.is_null(index) { 0 } else { lists.value_length(index) as usize };
         let width = (0..lists.len()).map(len).max().unwrap_or(0);
         check_columns(width)?;
