@@ -52,8 +52,7 @@ impl Perceptron {
             let start = start.and_then(|all| all.chunks_exact(len).nth(place)).map_or(vec![0.0; len], <[f64]>::to_vec);
             with_design!(problem.x, |x| self.fit_class(x, problem, class, start, context))
         };
-        let fitted: Vec<(Vec<f64>, usize)> =
-            parallel::try_map(against_the_rest(problem.classes).into_iter().enumerate(), fit)?;
+        let fitted: Vec<(Vec<f64>, usize)> = parallel::try_map(against_the_rest(problem.classes).enumerate(), fit)?;
         let passes = fitted.iter().map(|&(_, passes)| passes).max().unwrap_or(0);
         Ok((fitted.into_iter().map(|(weights, _)| weights).collect(), passes))
     }
