@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, TypedDict, is_typeddict
+from typing import Any, is_typeddict
 
 import numpy as np
 import pandas as pd
