@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sortal as package
 from conftest import blobs, notice, save, value
 
 
@@ -66,3 +67,13 @@ def test_your_own_test_rows_should_be_later(sortal):
     options = ["--target", "y", "--time", "at", "--model", "lda"]
     assert "overlap" not in [it["kind"] for it in sortal.json("train", early, "--test", late, *options)["notices"]]
     assert "200 test rows" in notice(sortal.json("train", late, "--test", early, *options), "overlap")
+
+
+@pytest.mark.parametrize("test_size", [0.2, 0])
+@pytest.mark.filterwarnings("ignore::sortal.Notice")
+def test_a_validation_part_is_ordered_too(test_size):
+    table = blobs(900).assign(at=range(900))
+    model = package.train(
+        table[:500], validation=table[500:], target="y", time="at", keep="at", model="logistic", test_size=test_size
+    )
+    assert abs(value(model.evaluation, "accuracy") - (model.predict(table).label == table.y).mean()) < 0.08

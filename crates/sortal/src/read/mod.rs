@@ -188,6 +188,7 @@ impl Reader {
         let pictures = named(|usage| usage == Use::AsPictures);
         let mut reader = Self::remembering(training.layout.clone(), fields, pictures);
         reader.options.format = Format { sheet: None, ..self.options.format.clone() };
+        reader.options.order = self.options.order.clone();
         reader
     }
 

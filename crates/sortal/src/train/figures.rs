@@ -5,7 +5,7 @@ use sortal_core::flags::ADVERSARIAL;
 
 use super::fit::Fit;
 use super::run::Run;
-use super::suspects;
+use super::{monitoring, suspects};
 use crate::calibrate::Calibrator;
 use crate::decide::Evidence;
 use crate::evaluate::{Basis, Evaluation, Ruled, Source};
@@ -32,7 +32,7 @@ pub fn evaluate(
     run.notices.extend(model.predictor.heads[0].policy.unmade_promises());
     let mut evaluation = match &split.test {
         Some(test) => tester.test(test, fit.counts, std::mem::take(&mut run.notices), run.context),
-        None => cross_validated(run, model, split, fit, evidence),
+        None => cross_validated(run, model, split, fit, evidence)?,
     };
     if let Some(epsilon) = run.options.adversarial.filter(|_| run.needs_figures) {
         for notice in evaluation.notices.iter_mut().filter(|notice| notice.kind == NoticeKind::NoSignal) {
@@ -48,15 +48,25 @@ pub fn evaluate(
     Ok(evaluation)
 }
 
-fn cross_validated(run: &mut Run, model: &Model, split: &Split, fit: &Fit, mut evidence: Vec<Evidence>) -> Evaluation {
+fn cross_validated(
+    run: &mut Run,
+    model: &Model,
+    split: &Split,
+    fit: &Fit,
+    mut evidence: Vec<Evidence>,
+) -> Result<Evaluation> {
     let mut rows = fit.held_out.clone();
     let can_nest = run.needs_figures && fit.leader.is_some() && run.request.deadline.is_none();
     let is_on_validation_part = match can_nest.then(|| nested(run, &split.training)).flatten() {
         Some((probabilities, folds)) => {
             rows = Fold::held_out(&folds);
-            let positions = rows.origin().positions_in(&fit.held_out.origin());
-            let is_familiar =
-                Vec::from_iter(positions.iter().map(|at| at.is_none_or(|at| evidence[0].is_familiar[at])));
+            let is_familiar = if split.validation.is_some() {
+                // The distances so far are of the validation part's rows.
+                model.monitoring.novelty.threshold.are_familiar(&monitoring::held_out_distances(&folds, run.context)?)
+            } else {
+                let positions = rows.origin().positions_in(&fit.held_out.origin());
+                positions.iter().map(|at| at.is_none_or(|at| evidence[0].is_familiar[at])).collect()
+            };
             evidence = Evidence::of_heads(probabilities, &is_familiar);
             false
         }
@@ -87,7 +97,7 @@ fn cross_validated(run: &mut Run, model: &Model, split: &Split, fit: &Fit, mut e
     let ruled = Ruled::cross_fitted(&fit.rules, &evidence);
     let mut evaluation = tester.evaluator.evaluate(&ruled, &source, std::mem::take(&mut run.notices), run.context);
     evaluation.raw_reliability = tester.raw_reliability(&fit.scores);
-    evaluation
+    Ok(evaluation)
 }
 
 /// For few rows: each outer fold's probabilities from a model that was chosen, fitted and calibrated without it.

@@ -34,7 +34,7 @@ pub fn fit(run: &Run, split: &Split, fit: &Fit) -> Result<(Monitoring, Vec<Evide
 }
 
 /// How far each held-out row is from the other rows of its fold.
-fn held_out_distances(folds: &[Fold], context: &Context) -> Result<Vec<OodDistance>> {
+pub fn held_out_distances(folds: &[Fold], context: &Context) -> Result<Vec<OodDistance>> {
     let measure =
         |Fold { training, validation }: &Fold| Ok(Detector::fit(training, context)?.measure(&validation.view()));
     Ok(parallel::try_map(folds.iter(), measure)?.concat())
