@@ -32,10 +32,7 @@ impl Cpu {
     /// Adds the gradient of the trained layers' parameters to `sum`.
     fn add_gradient(&self, inputs: Vec<f32>, noise: Noise, loss: Loss, sum: &mut [f32]) {
         let TrainingState { network, first_layer, .. } = &self.state;
-        let layers = &network.layers;
-        // No gradient is needed before the first layer that learns.
-        let learns = |&layer: &usize| layers::size(&layers[layer..=layer]) > 0;
-        let (frozen, trained) = layers.split_at((*first_layer..layers.len()).find(learns).unwrap_or(*first_layer));
+        let (frozen, trained) = layers::split_frozen(&network.layers, *first_layer);
         let inputs = Activations::new(network.input, inputs);
         let start = layers::forward(frozen, &inputs, 1);
         let tape = Tape::record(trained, &start, Some(noise));

@@ -82,7 +82,7 @@ impl Gpu {
     }
 
     fn parameter_gradients(&self, inputs: Vec<f32>, noise: Noise, loss: Loss) -> Result<Vec<Tensor<1>>> {
-        let (frozen, trained) = self.network.layers.split_at(self.first_layer);
+        let (frozen, trained) = layers::split_frozen(&self.network.layers, self.first_layer);
         let start = Pass { rest: self.parameters.iter(), noise: None }.through(frozen, self.uploaded(inputs));
         let own: Vec<Tensor<1>> =
             self.parameters[self.frozen..].iter().map(|it| it.clone().autodiff().require_grad()).collect();

@@ -202,6 +202,12 @@ pub fn parameters_mut(layers: &mut [Layer]) -> Vec<&mut Tensor<f32>> {
     layers.iter_mut().flat_map(|layer| layer.pass_mut().parameters_mut()).collect()
 }
 
+/// The layers that run as in prediction, and the rest from the first at or after `first_layer` that learns.
+pub(crate) fn split_frozen(layers: &[Layer], first_layer: usize) -> (&[Layer], &[Layer]) {
+    let learns = |&layer: &usize| size(&layers[layer..=layer]) > 0;
+    layers.split_at((first_layer..layers.len()).find(learns).unwrap_or(first_layer))
+}
+
 pub fn size(layers: &[Layer]) -> usize {
     parameters(layers).iter().map(|tensor| tensor.len()).sum()
 }
