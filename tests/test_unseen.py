@@ -71,3 +71,17 @@ def test_a_few_rows_of_distinct_classes_are_told_apart_when_cross_validated(sort
                 shutil.copy(path, Path("few", name, f"{copy}-{path.name}"))
     result = sortal.json("train", "few", "--features", "hog", "--model", "logistic")
     assert value(result, "accuracy") == 1 and value(result, "log_loss") < np.log(2)
+
+
+def test_training_rows_are_known_in_any_order_and_under_any_name(sortal):
+    table = blobs(13_000)
+    trained = sortal.json("train", save(table), "--target", "y", "--model", "lda")
+    other = save(table.sort_values("x1")[table.columns[::-1]], "sorted.csv")
+    assert "10,400 of the 13,000" in notice(sortal.json("evaluate", "model.sortal", other), "trained-on")
+    assert sortal.json("evaluate", "model.sortal", other, "--unseen")["confusion"] == trained["confusion"]
+
+    sortal("train", CLOTHES, "--features", "hog", "--model", "logistic")
+    for at, path in enumerate(CLOTHES.glob("*/*.png")):
+        Path("renamed", path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, Path("renamed", path.parent.name, f"copy{at}.png"))
+    assert "240 of the 300" in notice(sortal.json("evaluate", "model.sortal", "renamed"), "trained-on")

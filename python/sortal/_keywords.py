@@ -32,6 +32,7 @@ class Roles(TypedDict, total=False):
 
 class Order(TypedDict, total=False):
     time: Name
+    split: Literal["auto", "random"]
 
 
 class Columns(TypedDict, total=False):

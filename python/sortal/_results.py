@@ -47,6 +47,7 @@ def facts_html(facts: Iterable[tuple[str, str]]) -> str:
 
 
 def prediction_frame(columns: dict[str, Any], classes: Sequence[str]) -> pd.DataFrame:
+    warn(columns.pop("notices"))
     if problems := columns.pop("problems"):
         more = f" ({len(problems) - 5} more)" if len(problems) > 5 else ""
         warn([("unreadable", f"Some inputs could not be read: {'. '.join(problems[:5])}{more}.")])

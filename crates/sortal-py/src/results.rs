@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::{Value, json};
 use sortal::matrix::Dense;
-use sortal::{Audit, Destination, Evaluation, Notice, Prediction};
+use sortal::{Audit, Destination, Evaluation, Notice, Prediction, Reasons};
 
 use crate::job::{Job, exception, keyword, message};
 use crate::matrix::to_numpy;
@@ -16,7 +16,7 @@ pub fn messages(notices: &[Notice]) -> Vec<(String, String)> {
     notices.iter().map(|notice| (notice.kind.to_string(), notice.respelled(keyword))).collect()
 }
 
-/// The columns of `sortal predict`, and under `problems` why rows were unreadable.
+/// The columns of `sortal predict`, under `problems` why rows were unreadable, and under `notices` why some are unfamiliar.
 pub fn predictions<'py>(py: Python<'py>, rows: &[Prediction], classes: usize) -> PyResult<Bound<'py, PyDict>> {
     let numbers = |pick: fn(&Prediction) -> Option<f64>| {
         rows.iter().map(|row| pick(row).unwrap_or(f64::NAN)).collect::<Vec<_>>().into_pyarray(py)
@@ -35,6 +35,9 @@ pub fn predictions<'py>(py: Python<'py>, rows: &[Prediction], classes: usize) ->
     }
     columns
         .set_item("problems", rows.iter().filter_map(|row| row.problem.as_ref().map(message)).collect::<Vec<_>>())?;
+    let mut reasons = Reasons::default();
+    reasons.add(rows);
+    columns.set_item("notices", messages(&reasons.notices()))?;
     Ok(columns)
 }
 

@@ -22,8 +22,10 @@
 #![forbid(unsafe_code)]
 
 mod calibrate;
+mod copies;
 mod data;
 mod decide;
+mod dependence;
 mod evaluate;
 mod exhibit;
 mod explain;
@@ -54,6 +56,7 @@ pub use data::Data;
 pub use data::augmentation::Augmentation;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
+pub use data::options::Splitting;
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use evaluate::{
     Audit, Baseline, Basis, Confusion, Delivered, Delivery, Evaluation, Exhibits, Robustness, Sets, audit,
@@ -69,7 +72,7 @@ pub use model::{FORMAT_VERSION, Insight, Map, Model, PolicyChange, Summary, Susp
 pub use models::network::NetworkRun;
 pub use monitor::{Change, ConceptShift, CovariateShift, LabelShift, Shift};
 pub use notice::{Notice, NoticeKind};
-pub use predict::{Decider, Prediction, Status};
+pub use predict::{Decider, Prediction, Reasons, Status};
 pub use read::{Annotations, ArrayBytes, Body, Labels, Memory, PictureFile, Reader, read};
 pub use report::{Fact, Figure, MAX_REPORTED};
 pub use robustness::{NotRun, Ordeal, Performance, Stress, StressTest};

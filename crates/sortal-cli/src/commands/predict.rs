@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 use sortal::options::{Format, Reading};
-use sortal::{Destination, Model, Result};
+use sortal::{Destination, Model, Reasons, Result};
 
 use crate::arguments::RowOptions;
 use crate::rows::{Columns, CsvRows, JsonRows, Rows};
@@ -66,6 +66,7 @@ fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: imp
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };
+    let mut reasons = Reasons::default();
     let mut rows = 0;
     let mut unreadable = 0;
     for data in reader.batches(&arguments.data)? {
@@ -82,10 +83,12 @@ fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: imp
                     ));
                 }
             }
+            reasons.add(&batch);
             rows += batch.len();
             out.write(&batch).map_err(in_output)?;
         }
     }
     out.finish().map_err(in_output)?;
+    screen::notices(&reasons.notices());
     Ok((rows, unreadable))
 }

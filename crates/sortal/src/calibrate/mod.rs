@@ -1,6 +1,7 @@
 //! From scores to probabilities that mean what they say.
 
 mod affine;
+mod hedge;
 mod isotonic;
 pub mod pooling;
 
@@ -12,6 +13,7 @@ use crate::metrics::{lead, weighted_mean};
 use crate::split::HeldOut;
 use crate::stats::{log_softmax, softmax};
 use affine::Affine;
+pub use hedge::Hedge;
 use isotonic::Isotonic;
 use pooling::{Biases, Pooling};
 
@@ -55,6 +57,7 @@ pub enum Calibrator {
     Vector(Pooling, Affine),
     Matrix(Pooling, Affine),
     Isotonic(Pooling, Isotonic),
+    Hedged(Box<Calibrator>, Hedge),
 }
 
 /// Log probabilities after a temperature. Differences among hopeless classes are cut off.
@@ -118,6 +121,11 @@ impl Calibrator {
         (Self::fit(best.0, held_out), best.1)
     }
 
+    /// The same calibration, drawn towards the class shares.
+    pub fn hedged(self, hedge: Hedge) -> Self {
+        Self::Hedged(self.into(), hedge)
+    }
+
     fn fit(method: Calibration, held_out: &HeldOut) -> Self {
         if held_out.rows() == 0 || method == Calibration::None {
             return Self::None;
@@ -146,6 +154,7 @@ impl Calibrator {
             Self::Vector(..) => Calibration::Vector,
             Self::Matrix(..) => Calibration::Matrix,
             Self::Isotonic(..) => Calibration::Isotonic,
+            Self::Hedged(calibrator, _) => calibrator.method(),
         }
     }
 
@@ -153,6 +162,7 @@ impl Calibrator {
     pub fn linear_part(&self, classes: usize) -> (f64, Dense<f64>) {
         let (factor, first) = match self {
             Self::None => (1.0, Self::None),
+            Self::Hedged(calibrator, _) => return calibrator.linear_part(classes),
             Self::Temperature(first)
             | Self::Platt(first)
             | Self::Beta(first, _)
@@ -163,6 +173,11 @@ impl Calibrator {
         (factor, first.probabilities(Dense::zeros(1, classes)))
     }
 
+    /// Whether there were too few signs of a pattern to trust the model fully.
+    pub fn is_hedged(&self) -> bool {
+        matches!(self, Self::Hedged(..))
+    }
+
     /// Whether that first step is all.
     pub fn is_linear(&self) -> bool {
         matches!(self, Self::None | Self::Temperature(_) | Self::Platt(_))
@@ -171,6 +186,7 @@ impl Calibrator {
     pub fn check(&self, classes: usize) -> Result<()> {
         let fits = match self {
             Self::None => true,
+            Self::Hedged(calibrator, hedge) => calibrator.check(classes).is_ok() && hedge.fits(classes),
             Self::Temperature(first) | Self::Platt(first) => first.fits(1, classes),
             Self::Beta(first, terms) => first.fits(1, classes) && terms.fits(2, classes),
             Self::Vector(first, affine) | Self::Matrix(first, affine) => first.fits(1, classes) && affine.fits(classes),
@@ -182,6 +198,7 @@ impl Calibrator {
     pub fn probabilities(&self, scores: Dense<f64>) -> Dense<f64> {
         let mut values = match self {
             Self::None => scores,
+            Self::Hedged(calibrator, hedge) => return hedge.apply(calibrator.probabilities(scores)),
             Self::Temperature(first) | Self::Platt(first) => first.apply(&[&scores]),
             Self::Beta(first, terms) => terms.apply(&beta_terms(&tempered(first, &scores)).each_ref()),
             Self::Vector(first, affine) | Self::Matrix(first, affine) => affine.apply(&tempered(first, &scores)),

@@ -1,5 +1,7 @@
 use indexmap::IndexSet;
 
+use super::concealed::Subjects;
+
 /// A column of names, each stored once.
 #[derive(Clone, Debug, Default)]
 pub struct Categories {
@@ -35,6 +37,13 @@ impl Categories {
 
     pub fn name(&self, row: usize) -> &str {
         &self.names[self.code(row)]
+    }
+
+    /// How many of the `groups` of `rows` have each name.
+    pub fn subjects(&self, rows: &[usize], groups: &[usize]) -> Subjects {
+        let mut subjects = Subjects::new(self.names.len());
+        rows.iter().zip(groups).for_each(|(&row, &group)| subjects.add(self.code(row), group));
+        subjects
     }
 
     /// How many of `rows` have each name.

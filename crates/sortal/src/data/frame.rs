@@ -6,23 +6,35 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use sortal_core::Error;
-use sortal_core::matrix::{Csr, Dense};
+use sortal_core::matrix::{Csr, Dense, Design};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::categories::Categories;
+use super::miniature::Miniatures;
+use super::picture::Blank;
 use super::table::Cells;
 
 pub struct Frame {
     pub rows: usize,
     pub columns: Vec<Column>,
-    /// For pictures in training, a tiny copy of each, by which near copies are found.
-    pub miniatures: Option<Vec<Vec<u8>>>,
+    /// For pictures whose copies are looked for.
+    pub miniatures: Option<Miniatures>,
+    /// The rows whose picture shows nothing.
+    pub blanks: BTreeMap<usize, Blank>,
     /// Why a row cannot be used. Its values are placeholders.
     pub unreadable: BTreeMap<usize, Error>,
 }
 
 impl Frame {
     pub fn without_columns(rows: usize) -> Self {
-        Self { rows, columns: Vec::new(), miniatures: None, unreadable: BTreeMap::new() }
+        Self { rows, columns: Vec::new(), miniatures: None, blanks: BTreeMap::new(), unreadable: BTreeMap::new() }
+    }
+
+    /// Equal for rows of equal content. A picture's miniature stands for its features, whose last digits vary by processor.
+    pub fn row_hash(&self, row: usize) -> u64 {
+        let picture = self.miniatures.as_ref().and_then(|all| all.rows.get(row)?.as_ref());
+        let cells = self.columns.iter().filter(|column| picture.is_none() || !column.describes_pictures());
+        cells.fold(picture.map_or(0, |picture| picture.hash), |hash, column| mix(hash, column.cell_hash(row)))
     }
 
     /// Appends variants of the rows `sources`: `variants` has their pictures' features, and the other columns are copied.
@@ -62,7 +74,40 @@ pub enum Column {
     Descriptors(Descriptors),
 }
 
+pub fn mix(hash: u64, next: u64) -> u64 {
+    xxh3_64_with_seed(&next.to_le_bytes(), hash)
+}
+
 impl Column {
+    pub fn describes_pictures(&self) -> bool {
+        matches!(self, Self::Vectors(_) | Self::Descriptors(_))
+    }
+
+    pub fn is_missing(&self, row: usize) -> bool {
+        match self {
+            Self::Numbers(numbers) | Self::Dates(numbers) => numbers[row].is_nan(),
+            Self::Categories(categories) => categories.name(row).is_empty(),
+            Self::Terms(terms) => terms.row(row).is_empty(),
+            Self::Sparse(matrix) => matrix.entries(row).next().is_none(),
+            Self::Vectors(_) | Self::Descriptors(_) => false,
+        }
+    }
+
+    pub fn cell_hash(&self, row: usize) -> u64 {
+        match self {
+            Self::Numbers(numbers) | Self::Dates(numbers) => (numbers[row] + 0.0).to_bits(),
+            Self::Sparse(matrix) => {
+                matrix.entries(row).fold(0, |hash, (index, value)| mix(mix(hash, index as u64), value.to_bits()))
+            }
+            Self::Categories(categories) => xxh3_64(categories.name(row).as_bytes()),
+            Self::Terms(terms) => {
+                terms.row(row).iter().fold(0, |hash, &(code, _)| mix(hash, terms.hash(code as usize)))
+            }
+            Self::Vectors(vectors) => xxh3_64(bytemuck::cast_slice(vectors.row(row))),
+            Self::Descriptors(descriptors) => xxh3_64(descriptors.row(row)),
+        }
+    }
+
     /// A copy of the given rows, in the given order.
     pub fn select(&self, rows: &[usize]) -> Self {
         let pick = |values: &[f64]| Arc::new(rows.iter().map(|&row| values[row]).collect());

@@ -4,10 +4,13 @@ pub mod augmentation;
 pub mod categories;
 pub mod cell;
 pub mod classes;
-pub mod copies;
+pub mod concealed;
 pub mod date;
 pub mod frame;
+pub mod headers;
+pub mod miniature;
 pub mod options;
+pub mod personal;
 pub mod picture;
 pub mod raster;
 pub mod schema;
@@ -28,6 +31,8 @@ pub struct Data {
     /// The path as given, for error messages.
     pub(crate) path: String,
     pub(crate) inputs: Inputs,
+    /// The table that listed the pictures, if they are its only feature.
+    pub(crate) listing: Option<Table>,
     pub(crate) labels: Option<Categories>,
     pub(crate) weights: Option<Vec<f64>>,
     pub(crate) groups: Option<Categories>,
@@ -56,6 +61,8 @@ pub(crate) struct Layout {
     pub pictures: Option<String>,
     pub weight: Option<String>,
     pub group: Option<String>,
+    #[serde(default)]
+    pub time: Option<String>,
     /// The number of columns and their separator, if they had no names.
     pub headerless: Option<(usize, u8)>,
     /// Whether it was LIBSVM, where an index that a row leaves out is 0.
@@ -90,6 +97,7 @@ impl Data {
         Self {
             path: path.to_string(),
             inputs,
+            listing: None,
             labels: None,
             weights: None,
             groups: None,
@@ -126,6 +134,11 @@ impl Data {
 
     pub(crate) fn table(&self) -> Option<&Table> {
         if let Inputs::Table(table) = &self.inputs { Some(table) } else { None }
+    }
+
+    /// All columns that came with the rows, whether or not they are features.
+    pub(crate) fn columns(&self) -> Option<&Table> {
+        self.table().or(self.listing.as_ref())
     }
 
     /// What the reader noticed.

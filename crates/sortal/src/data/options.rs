@@ -58,7 +58,7 @@ pub struct Roles {
     pub group: Option<String>,
 }
 
-/// What training rows are ordered by.
+/// What training rows are ordered by, and how they are split.
 #[derive(Clone, Debug, Default, Args, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -67,6 +67,19 @@ pub struct Order {
     /// Rows are ordered by this date or number, and every split tests on later rows than it fits on
     #[arg(long, value_name = "COL")]
     pub time: Option<String>,
+    /// Whether to look for subjects with several rows, and for an order in time; random keeps only copies and named groups together
+    #[arg(long, value_name = "HOW", default_value = "auto", value_parser = one_of::<Splitting>())]
+    pub split: Splitting,
+}
+
+/// Whether Sortal looks for dependence among the rows before it splits them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Splitting {
+    #[default]
+    Auto,
+    Random,
 }
 
 /// Which columns become features.

@@ -3,6 +3,7 @@
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{F32x3, U8x3};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
+use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result};
 
 /// The values of an array that stand for black and for white.
@@ -50,15 +51,51 @@ pub enum Samples {
     Fine(Vec<f32>),
 }
 
+/// A way for a picture to show nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blank {
+    Plain,
+    Noise,
+}
+
 impl Picture {
     /// The whole picture at another size (bicubic), as RGB values in 0..1.
     pub fn resized(&self, width: usize, height: usize) -> Vec<f32> {
         self.resample([width, height], FilterType::CatmullRom)
     }
 
-    /// The mean colour around each point of a `side` × `side` grid, as RGB bytes.
-    pub fn miniature(&self, side: usize) -> Vec<u8> {
-        to_bytes(&self.resample([side, side], FilterType::Bilinear))
+    /// The mean colour around each point of a `side` × `side` grid, as RGB values in 0..1.
+    pub fn smoothed(&self, side: usize) -> Vec<f32> {
+        self.resample([side, side], FilterType::Bilinear)
+    }
+
+    pub fn blank(&self) -> Option<Blank> {
+        const PAIRS: usize = 256;
+        /// Compression leaves a plain picture this uneven.
+        const FLAT: f32 = 0.012;
+        let sample = |place: usize| match &self.samples {
+            Samples::Bytes(samples) => f32::from(samples[place]) / 255.0,
+            Samples::Fine(samples) => samples[place],
+        };
+        let pixels = self.width * self.height;
+        if (3..3 * pixels).all(|place| (sample(place) - sample(place % 3)).abs() <= FLAT) {
+            return Some(Blank::Plain);
+        }
+        if self.width.min(self.height) < 16 {
+            return None;
+        }
+        // In noise, a pixel differs as much from its neighbours as from pixels far away.
+        let grey = |pixel: usize| sample(3 * pixel) + sample(3 * pixel + 1) + sample(3 * pixel + 2);
+        let place = |index: usize| index * 40_503 % (pixels - self.width);
+        let [mut beside, mut below, mut apart] = [0.0; 3];
+        for index in 0..PAIRS {
+            let own = grey(place(index));
+            beside += (own - grey(place(index) + 1)).abs();
+            below += (own - grey(place(index) + self.width)).abs();
+            apart += (own - grey(place(index * index + PAIRS))).abs();
+        }
+        (apart > FLAT * PAIRS as f32 && beside.min(below) > 0.8 * apart).then_some(Blank::Noise)
     }
 
     /// Its width and height if it were shrunk to fit a square.

@@ -1,6 +1,6 @@
 //! Decides what each column of a table is. It looks at spelling alone, never at labels.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::cell::{self, DecimalMark};
 use super::date::{self, DateOrder};
 use super::table::{Cells, Convention, RawColumn, Table, Use, Values};
+use super::{concealed, personal};
 use crate::notice::{Notice, NoticeKind};
 use crate::words::{count, list, names, quoted};
 
@@ -70,9 +71,15 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     let verdicts: Vec<Result<Option<Verdict>>> = parallel::map(offered.iter(), |column| examine(table, column));
     let mut fields = Vec::new();
     let mut identifiers = Vec::new();
-    for (column, verdict) in offered.iter().zip(verdicts) {
+    // Names may be the very thing to classify.
+    let is_personal = parallel::map(offered.iter(), |column| is_personal(table, column));
+    let is_other_feature = |(verdict, &is_personal): (&Result<Option<Verdict>>, &bool)| {
+        !is_personal && matches!(verdict, Ok(Some(Verdict { is_identifier: false, .. })))
+    };
+    let has_other_features = verdicts.iter().zip(&is_personal).any(is_other_feature);
+    for ((column, verdict), is_personal) in offered.iter().zip(verdicts).zip(is_personal) {
         let Some(Verdict { kind, is_identifier, strays }) = verdict? else { continue };
-        if is_identifier && column.usage != Use::Always {
+        if (is_identifier && column.usage != Use::Always) || (is_personal && has_other_features) {
             identifiers.push(&column.name);
             continue;
         }
@@ -86,13 +93,15 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
                 format!("Column {name} holds {}s, so {strays} counted as missing: {cells}.", kind.noun()),
             ));
         }
-        let missing_words: BTreeSet<String> = strays.iter().map(|&row| cell::folded(&column.text(row))).collect();
+        let mut missing_words: BTreeMap<String, usize> = BTreeMap::new();
+        strays.iter().for_each(|&row| *missing_words.entry(cell::folded(&column.text(row))).or_default() += 1);
         fields.push(Field {
             name: column.name.clone(),
             kind,
             missing_words: missing_words
                 .into_iter()
-                .filter(|word| !word.contains(|c: char| c.is_ascii_digit()))
+                .filter(|(word, _)| !word.contains(|c: char| c.is_ascii_digit()))
+                .map(|(word, rows)| concealed::stored(&word, rows))
                 .take(MAX_MISSING_WORDS)
                 .collect(),
         });
@@ -106,12 +115,23 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
     }
     if !identifiers.is_empty() {
         let message = format!(
-            "Left out as a row number or identifier: {}. To use one anyway, pass it to {KEEP}.",
+            "Left out as a row number or identifier, or as a person's name or address: {}. To use one anyway, pass it to {KEEP}.",
             names(identifiers)
         );
         notices.push(Notice::new(NoticeKind::Identifier, message));
     }
     Ok(fields)
+}
+
+fn is_personal(table: &Table, column: &RawColumn) -> bool {
+    column.usage == Use::IfInformative
+        && !matches!(column.values, Values::Sparse(_))
+        && personal::identifies_people(column, table.rows())
+}
+
+/// What a column holds, if that is clear.
+pub fn kind(table: &Table, column: &RawColumn) -> Option<Kind> {
+    Some(examine(table, column).ok()??.kind)
 }
 
 /// Whether a column would become a feature.

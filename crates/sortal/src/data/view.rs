@@ -3,8 +3,9 @@
 
 use std::borrow::Cow;
 
+use super::Data;
 use super::frame::{Column, Frame};
-use super::{Data, copies};
+use super::picture::Blank;
 
 /// Some rows of a frame, in order.
 #[derive(Clone)]
@@ -56,13 +57,22 @@ impl<'a> View<'a> {
         self.frame.columns.get(index).map(|column| ColumnView { column, rows: &self.rows })
     }
 
+    /// With the values of all the frame's rows, in the order of the data's.
+    pub fn whole_column(&self, index: usize) -> &'a Column {
+        &self.frame.columns[index]
+    }
+
     pub fn is_readable(&self, position: usize) -> bool {
         !self.frame.unreadable.contains_key(&self.rows[position])
     }
 
+    pub fn blank(&self, position: usize) -> Option<Blank> {
+        self.frame.blanks.get(&self.rows[position]).copied()
+    }
+
     /// A hash of each row's values.
     pub fn hashes(&self) -> impl Iterator<Item = u64> {
-        self.rows.iter().map(|&row| copies::row_hash(self.frame, row))
+        self.rows.iter().map(|&row| self.frame.row_hash(row))
     }
 
     /// A copy that has only these rows.
@@ -116,13 +126,6 @@ impl<'a> Origin<'a> {
     /// The data, and every row's number in it.
     pub fn rows(&self) -> (&'a Data, &[usize]) {
         (self.data, &self.rows)
-    }
-
-    /// Where each of these rows is among other rows of the same data.
-    pub fn positions_in(&self, other: &Origin) -> Vec<Option<usize>> {
-        assert!(std::ptr::eq(self.data, other.data), "the rows are of other data");
-        let positions: foldhash::HashMap<usize, usize> = other.rows.iter().copied().zip(0..).collect();
-        self.rows.iter().map(|row| positions.get(row).copied()).collect()
     }
 
     /// Where to find a row, in words that may be stored.

@@ -42,7 +42,8 @@ pub fn of_result(evaluation: &Evaluation, priors: Option<&[f64]>) -> Vec<Notice>
     }
     let metrics = &evaluation.metrics;
     let baseline = &evaluation.baseline.metrics;
-    if metrics.log_loss.high >= baseline.log_loss.value && metrics.mcc.low <= 0.0 {
+    if metrics.log_loss.high >= baseline.log_loss.value && (metrics.roc_auc.low <= 0.5 || metrics.roc_auc.low.is_nan())
+    {
         let message = "The model is not clearly better than guessing. It needs more examples, or inputs that say more about the label.";
         notices.push(Notice::new(NoticeKind::NoSignal, message));
     }

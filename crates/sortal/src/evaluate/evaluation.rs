@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Delivery, Exhibits};
 use crate::metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability};
-use crate::notice::Notice;
+use crate::notice::{Notice, NoticeKind};
 use crate::split::RowCounts;
+use crate::stats::Estimate;
 
 /// Which rows the figures were earned on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,9 +69,31 @@ pub struct Evaluation {
     /// After adversarial training.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub robustness: Option<Robustness>,
+    /// Where Sortal found subjects: the accuracy on further rows of those that the model learned from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known_subjects: Option<Estimate>,
+    /// Whether the saved model also learned from the test rows, after the same recipe was tested without them.
+    #[serde(default)]
+    pub is_refitted: bool,
     pub notices: Vec<Notice>,
     #[serde(skip)]
     pub exhibits: Exhibits,
+}
+
+impl Evaluation {
+    /// Without what shows or quotes single rows.
+    pub(crate) fn to_store(&self) -> Self {
+        let without_cells = |notice: &Notice| match notice.kind {
+            NoticeKind::StrayCells => Notice::new(notice.kind, "Some words among numbers or dates counted as missing."),
+            NoticeKind::Outliers => Notice::new(notice.kind, "Some numbers lie very far from the rest."),
+            _ => notice.clone(),
+        };
+        Self {
+            exhibits: Exhibits::default(),
+            notices: self.notices.iter().map(without_cells).collect(),
+            ..self.clone()
+        }
+    }
 }
 
 impl Deref for Evaluation {

@@ -7,7 +7,7 @@ use super::evaluation::{Baseline, Basis, Confusion, Evaluation};
 use super::{Delivery, Exhibits, checks};
 use crate::data::view::Origin;
 use crate::decide::{Evidence, Policy, Rules, Ruling};
-use crate::metrics::{Outcomes, answered, multi_label, weighted_mean};
+use crate::metrics::{Claim, Outcomes, answered, multi_label, weighted_mean};
 use crate::notice::Notice;
 use crate::predict::Labeller;
 use crate::split::RowCounts;
@@ -108,6 +108,12 @@ impl Evaluator<'_> {
         let metrics = |heads: &[Outcomes]| {
             if is_multi_label { multi_label::metrics(heads, context) } else { heads[0].metrics(context) }
         };
+        let claim = match source.basis {
+            Basis::Given => Claim::SameModel,
+            _ if !ruled.head_targets[0].times.is_empty() => Claim::NextPeriod,
+            Basis::CrossValidated => Claim::CrossValidated,
+            Basis::Test => Claim::SameModel,
+        };
         let name = |head: usize, class: usize| classes[if is_multi_label { head } else { class }].clone();
         let curves = |(head, own): (usize, &Outcomes)| {
             own.curves().into_iter().map(move |(class, curves)| (name(head, class), curves))
@@ -119,10 +125,10 @@ impl Evaluator<'_> {
             inputs: source.origin.data().inputs.noun().into(),
             basis: source.basis,
             has_costs: policies.iter().any(|policy| policy.costs.is_some()),
-            metrics: metrics(&outcomes),
+            metrics: metrics(&outcomes).allowing_for_few_rows(&outcomes, claim),
             baseline: Baseline {
                 class: self.labeller.label(commonest.into_iter()),
-                metrics: metrics(&guesses),
+                metrics: metrics(&guesses).allowing_for_few_rows(&guesses, Claim::SameModel),
                 cheapest_class: self.labeller.label(cheapest.into_iter()),
                 cheapest_cost,
             },
@@ -139,6 +145,8 @@ impl Evaluator<'_> {
             notices,
             raw_reliability: None,
             robustness: None,
+            known_subjects: None,
+            is_refitted: false,
             answered: answered(&outcomes),
             exhibits: Exhibits::new(self, &source.origin, &outcomes),
         };

@@ -2,6 +2,7 @@
 
 mod audit;
 mod checks;
+mod contents;
 mod delivery;
 mod evaluation;
 mod evaluator;
@@ -11,6 +12,7 @@ mod tester;
 mod thresholds;
 
 pub use audit::{Audit, audit};
+pub use contents::Contents;
 pub use delivery::{Delivered, Delivery, Sets};
 pub use evaluation::{Baseline, Basis, Confusion, Evaluation, Robustness};
 pub use evaluator::{Evaluator, Ruled, Source};

@@ -3,6 +3,7 @@
 use sortal_core::flags::{TEST_SIZE, UNSEEN};
 use sortal_core::{Context, Error, Result};
 
+use super::Contents;
 use crate::data::Data;
 use crate::data::view::{Origin, View};
 use crate::explain::neighbours::{Fingerprints, Namesake};
@@ -10,6 +11,7 @@ use crate::features::Space;
 use crate::notice::{Notice, NoticeKind};
 use crate::predict::Predictor;
 use crate::split::{RowCounts, Rows};
+use crate::stats::neighbours::spread;
 use crate::words::{count, grouped};
 
 /// This many rows decide for all that have a training row's place.
@@ -17,13 +19,11 @@ const COMPARED: usize = 32;
 
 /// What a model remembers of the rows that it was trained on.
 pub struct TrainingRows<'a> {
+    pub contents: Option<&'a Contents>,
+    /// Without contents, as in a narrow table, a row is known by its place together with its fingerprint.
     pub fingerprints: Option<&'a Fingerprints>,
     pub space: &'a Space,
     pub counts: RowCounts,
-}
-
-fn spread(namesakes: &[Namesake]) -> Vec<Namesake> {
-    namesakes.iter().copied().step_by(namesakes.len().div_ceil(COMPARED).max(1)).collect()
 }
 
 /// The rows that have a label and weight.
@@ -45,19 +45,25 @@ impl TrainingRows<'_> {
         }
         let rows = data.rows();
         let noun = data.inputs.noun();
-        let namesakes = self.namesakes(&data.all());
-        let compared = spread(&namesakes);
-        let origin = data.all().select(&Vec::from_iter(compared.iter().map(|it| it.position)));
-        let frame = predictor.extractor.extract_among(&origin, context)?;
-        if !self.are_recognised(&frame.all(), &compared) {
-            let message = format!(
-                "No {noun} was recognised from training, so none was left out. A renamed, reordered or edited copy would not be."
-            );
+        let mut known = Vec::new();
+        if let Some(contents) = self.contents {
+            known = contents.among(predictor.extractor.for_hashing().extract(&data, context)?.all().hashes());
+        } else {
+            let namesakes = self.namesakes(&data.all());
+            let compared = spread(&namesakes, COMPARED);
+            let origin = data.all().select(&Vec::from_iter(compared.iter().map(|it| it.position)));
+            if self.are_recognised(&predictor.extractor.extract_among(&origin, context)?.all(), &compared) {
+                known = namesakes.iter().map(|it| it.position).collect();
+            }
+        }
+        if known.is_empty() {
+            let message =
+                format!("No {noun} was recognised from training, so none was left out. An edited copy would not be.");
             data.notices.push(Notice::new(NoticeKind::NoneLeftOut, message));
             return Ok(data);
         }
         let weights = data.weights.get_or_insert_with(|| vec![1.0; rows]);
-        namesakes.iter().for_each(|it| weights[it.position] = 0.0);
+        known.into_iter().for_each(|row| weights[row] = 0.0);
         if scorable(&data, predictor.is_multi_label())?.is_empty() {
             return Err(Error::input(format!("the model was trained on every {noun} here"))
                 .at(&data.path)
@@ -68,15 +74,21 @@ impl TrainingRows<'_> {
 
     /// A warning if some of `rows` are among them.
     pub fn notice<Role>(&self, rows: &Rows<Role>) -> Option<Notice> {
-        let namesakes = self.namesakes(&rows.origin());
-        if !self.are_recognised(&rows.view(), &spread(&namesakes)) {
+        let known = if let Some(contents) = self.contents {
+            contents.among(rows.view().hashes()).len()
+        } else {
+            let namesakes = self.namesakes(&rows.origin());
+            if self.are_recognised(&rows.view(), &spread(&namesakes, COMPARED)) { namesakes.len() } else { 0 }
+        };
+        if known == 0 {
             return None;
         }
         let least = if self.are_all_known() { "" } else { "at least " };
-        let known = grouped(namesakes.len());
+
         let all = count(rows.count(), rows.origin().data().inputs.noun());
-        let finding = format!("The model was trained on {least}{known} of the {all}, so the figures are too good.");
-        let message = if self.are_all_known() && namesakes.len() < rows.count() {
+        let finding =
+            format!("The model was trained on {least}{} of the {all}, so the figures are too good.", grouped(known));
+        let message = if self.are_all_known() && known < rows.count() {
             format!("{finding} Add {UNSEEN} to leave them out.")
         } else {
             format!("{finding} Give it other data.")
@@ -85,7 +97,10 @@ impl TrainingRows<'_> {
     }
 
     fn are_all_known(&self) -> bool {
-        self.fingerprints.is_some_and(|known| known.examples() + self.counts.reserved >= self.counts.train)
+        let learned =
+            (self.counts.train - self.counts.reserved.min(self.counts.train)).max(self.counts.fitted.unwrap_or(0));
+        let by_place = || self.fingerprints.is_some_and(|known| known.examples() >= learned);
+        self.contents.map_or_else(by_place, |contents| contents.is_complete)
     }
 
     fn namesakes(&self, origin: &Origin) -> Vec<Namesake> {

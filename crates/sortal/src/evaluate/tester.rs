@@ -36,16 +36,23 @@ impl Tester<'_> {
         let test = parts[0].all_for_testing();
         notices.extend(training.notice(&test));
         let counts = RowCounts { test: test.count(), skipped: data.rows() - test.count(), ..training.counts };
-        Ok(Evaluation { basis: Basis::Given, ..self.test(&test, counts, notices, context) })
+        Ok(self.test(&test, Basis::Given, counts, notices, context))
     }
 
-    pub fn test(&self, test: &Rows<Test>, counts: RowCounts, notices: Vec<Notice>, context: &Context) -> Evaluation {
+    pub fn test(
+        &self,
+        test: &Rows<Test>,
+        basis: Basis,
+        counts: RowCounts,
+        notices: Vec<Notice>,
+        context: &Context,
+    ) -> Evaluation {
         let scores = self.predictor.ensemble.scores(&test.view());
         let raw_reliability = self.raw_reliability(&test.scored(scores.clone()));
         let probabilities = test.scored(self.predictor.calibrated(scores));
         let ruled =
             Ruled::new(&self.evaluator.labeller.policies, probabilities, self.novelty.are_familiar(&test.view()));
-        let source = Source { origin: test.origin(), basis: Basis::Test, counts };
+        let source = Source { origin: test.origin(), basis, counts };
         let mut evaluation = self.evaluator.evaluate(&ruled, &source, notices, context);
         evaluation.raw_reliability = raw_reliability;
         if self.predictor.extractor.takes_pictures() && self.explainer.explains_quickly() {

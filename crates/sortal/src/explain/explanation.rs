@@ -27,8 +27,12 @@ pub struct Explanation {
 
 fn headline<S: serde::Serializer>(prediction: &Prediction, to: S) -> std::result::Result<S::Ok, S::Error> {
     let Prediction { id, label, confidence, status, novelty, .. } = prediction;
-    serde_json::json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty})
-        .serialize(to)
+    let mut headline =
+        serde_json::json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty});
+    if let Some(reason) = &prediction.reason {
+        headline["reason"] = reason.as_str().into();
+    }
+    headline.serialize(to)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::data::concealed::MIN_SUBJECTS;
 use crate::data::frame::Column;
 use crate::data::view::ColumnView;
 use crate::split::{Rows, Training};
@@ -24,7 +25,15 @@ impl BaselineValue {
             }
             Column::Categories(categories) => {
                 let counts = categories.counts(rows.iter().copied());
-                counts.into_iter().zip(categories.names()).max().map(|(_, name)| Self::Commonest(name.into()))
+                let (_, name, code) = counts
+                    .into_iter()
+                    .zip(categories.names())
+                    .enumerate()
+                    .map(|(code, (rows, name))| (rows, name, code))
+                    .max()?;
+                // In place of a name that few share stands one that no row has.
+                let is_shared = categories.subjects(rows, &training.targets().groups).of(code) >= MIN_SUBJECTS;
+                Some(Self::Commonest(if is_shared { name } else { "(other)" }.into()))
             }
             _ => None,
         };

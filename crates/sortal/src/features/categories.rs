@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::archive::packed;
 
 use crate::data::categories::Categories;
+use crate::data::concealed;
 
 /// A category with fewer rows is rare.
 const MIN_ROWS: usize = 3;
@@ -34,20 +35,22 @@ impl Codes<'_> {
 
 impl Levels {
     /// Gives out at most `limit` numbers.
-    pub fn fit(categories: &Categories, rows: &[usize], limit: usize) -> Self {
-        Self::from_counts(categories.counts(rows.iter().copied()).into_iter().zip(categories.names()), limit)
+    pub fn fit(categories: &Categories, rows: &[usize], groups: &[usize], limit: usize) -> Self {
+        let subjects = categories.subjects(rows, groups);
+        let counts = categories.counts(rows.iter().copied()).into_iter().zip(categories.names()).enumerate();
+        Self::from_counts(counts.map(|(code, (rows, name))| (rows, name, subjects.of(code))), limit)
     }
 
-    /// From the rows and the name of each category.
-    pub fn from_counts<'a>(counts: impl Iterator<Item = (usize, &'a str)>, limit: usize) -> Self {
-        let mut seen: Vec<(usize, &str)> = counts.filter(|&(rows, _)| rows > 0).collect();
-        seen.sort_by_key(|&(rows, name)| (Reverse(rows), name));
+    /// From the rows, the name and the subjects of each category.
+    pub fn from_counts<'a>(counts: impl Iterator<Item = (usize, &'a str, usize)>, limit: usize) -> Self {
+        let mut seen: Vec<(usize, &str, usize)> = counts.filter(|&(rows, ..)| rows > 0).collect();
+        seen.sort_by_key(|&(rows, name, _)| (Reverse(rows), name));
         let common =
-            seen.iter().take(limit - 1).take_while(|&&(rows, _)| rows >= MIN_ROWS || seen.len() <= FEW).count();
-        let sorted = |part: &[(usize, &str)]| {
-            let mut names: Vec<String> = part.iter().map(|&(_, name)| name.into()).collect();
-            names.sort();
-            names
+            seen.iter().take(limit - 1).take_while(|&&(rows, ..)| rows >= MIN_ROWS || seen.len() <= FEW).count();
+        let sorted = |part: &[(usize, &str, usize)]| {
+            let mut names: Vec<(&str, usize)> = part.iter().map(|&(_, name, subjects)| (name, subjects)).collect();
+            names.sort_unstable();
+            names.into_iter().map(|(name, subjects)| concealed::stored(name, subjects)).collect()
         };
         Self { common: sorted(&seen[..common]), rare: sorted(&seen[common..]) }
     }
@@ -56,12 +59,13 @@ impl Levels {
         self.common.len() + usize::from(!self.rare.is_empty())
     }
 
-    pub fn common(&self) -> &[String] {
-        &self.common
+    /// The common ones that can be read.
+    pub fn common(&self) -> Vec<&str> {
+        self.common.iter().map(String::as_str).filter(|name| concealed::is_readable(name)).collect()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let common = self.common.iter().map(|name| if name.is_empty() { "(missing)" } else { name });
+        let common = self.common.iter().map(|name| if name.is_empty() { "(missing)" } else { concealed::shown(name) });
         common.chain((!self.rare.is_empty()).then_some("(rare)"))
     }
 
@@ -71,8 +75,12 @@ impl Levels {
     }
 
     pub fn codes<'a>(&self, categories: &'a Categories) -> Codes<'a> {
-        let rare = self.rare.iter().map(|name| (name.as_str(), self.common.len()));
-        let known: HashMap<&str, usize> = self.common.iter().map(String::as_str).zip(0..).chain(rare).collect();
-        Codes { categories, numbers: categories.names().map(|name| known.get(name).copied()).collect() }
+        let rare = self.rare.iter().map(|name| (concealed::key(name), self.common.len()));
+        let known: HashMap<u64, usize> =
+            self.common.iter().map(|name| concealed::key(name)).zip(0..).chain(rare).collect();
+        Codes {
+            categories,
+            numbers: categories.names().map(|name| known.get(&concealed::hash(name)).copied()).collect(),
+        }
     }
 }

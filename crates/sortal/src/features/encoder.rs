@@ -10,6 +10,7 @@ use sortal_core::{Context, Error, Result, parallel};
 use super::transform::Transform;
 use super::writer::Writer;
 use super::{Entries, Projection, Reduce};
+use crate::data::concealed;
 use crate::data::frame::{Column, Frame};
 use crate::data::view::{ColumnView, View};
 use crate::split::{Rows, Targets, Training};
@@ -37,7 +38,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(style: Style, max_terms: usize) -> Self {
+    pub const fn new(style: Style, max_terms: usize) -> Self {
         Self { style, max_terms, reduce: None, encodes_targets: false }
     }
 }
@@ -143,7 +144,11 @@ impl Encoder {
         let each = limit / hold_words.iter().filter(|&&holds| holds).count().max(1);
         for ((transform, span), holds_words) in self.transforms.iter().zip(self.spans()).zip(hold_words) {
             if let (Transform::Terms(vocabulary), true) = (transform, holds_words) {
-                words.extend(span.zip(vocabulary.terms()).filter(|(_, term)| !term.contains(' ')).take(each));
+                words.extend(
+                    span.zip(vocabulary.terms())
+                        .filter(|(_, term)| !term.contains(' ') && concealed::is_readable(term))
+                        .take(each),
+                );
             }
         }
         words

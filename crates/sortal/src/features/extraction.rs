@@ -140,6 +140,7 @@ impl Extractor {
             let part = part?;
             frame.columns.extend(part.columns);
             frame.miniatures = frame.miniatures.or(part.miniatures);
+            frame.blanks.extend(part.blanks);
             for (row, problem) in part.unreadable {
                 frame.unreadable.entry(row).or_insert(problem);
             }

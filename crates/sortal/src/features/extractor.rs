@@ -108,6 +108,30 @@ impl Extractor {
         Self { columns: fields.into_iter().map(column).collect(), featurisers }
     }
 
+    /// Leaves the named columns out, of itself and of its `frames`, unless they are all that it has. Returns whether it did.
+    pub fn leave_out<'a>(&mut self, names: &[String], frames: impl Iterator<Item = &'a mut Frame>) -> bool {
+        let fields: Vec<Field> = self.fields().filter(|field| !names.contains(&field.name)).cloned().collect();
+        if fields.is_empty() {
+            return false;
+        }
+        let columns = self.column_names();
+        for frame in frames {
+            let mut is_kept = columns.iter().map(|name| !names.contains(name));
+            frame.columns.retain(|_| is_kept.next().unwrap_or(true));
+        }
+        *self = Self::of_fields(fields, std::mem::take(&mut self.featurisers));
+        true
+    }
+
+    /// Reads the same rows, and spends nothing on the features of pictures. Its frames have the same row hashes.
+    pub fn for_hashing(&self) -> Self {
+        let plain = |featuriser: &Featuriser| match featuriser {
+            Featuriser::Pictures(maps) => Featuriser::Pictures(maps.without_maps()),
+            other => other.clone(),
+        };
+        Self { columns: self.columns.clone(), featurisers: self.featurisers.iter().map(plain).collect() }
+    }
+
     fn of_pictures(maps: PictureMaps) -> Self {
         Self { columns: Vec::new(), featurisers: vec![Featuriser::Pictures(maps)] }
     }

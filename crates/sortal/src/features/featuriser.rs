@@ -12,11 +12,11 @@ use super::pictures::PictureMaps;
 use super::tokens::Tokenizer;
 use super::{FeatureChoice, Modality};
 use crate::data::categories::Categories;
-use crate::data::cell;
 use crate::data::frame::{Column, Frame, TermCounts};
 use crate::data::picture::PictureSource;
 use crate::data::schema::{Field, Kind};
 use crate::data::table::{RawColumn, Table, Values};
+use crate::data::{cell, concealed};
 use crate::read::Files;
 use crate::words::quoted;
 
@@ -144,7 +144,7 @@ impl Featuriser {
 /// What is wrong with a word among numbers or dates, unless training took it for a missing value.
 fn stray(field: &Field, raw: &RawColumn, row: usize) -> Option<Error> {
     let text = raw.text(row);
-    if field.missing_words.contains(&cell::folded(&text)) {
+    if field.missing_words.iter().any(|word| concealed::key(word) == concealed::hash(&cell::folded(&text))) {
         return None;
     }
     let remedy = if field.kind == Kind::Date { "write it like 2024-03-05" } else { "write a number" };

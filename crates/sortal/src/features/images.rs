@@ -97,6 +97,7 @@ impl Images<'_> {
         let after = view.columns().skip(self.columns.end).map(ColumnView::copied);
         Ok(Frame {
             columns: before.chain(described.columns).chain(after).collect(),
+            blanks: described.blanks,
             ..Frame::without_columns(view.count())
         })
     }

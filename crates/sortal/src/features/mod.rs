@@ -36,7 +36,7 @@ pub use choice::{FeatureChoice, Modality};
 pub use components::Components;
 pub use embed::{Embedder, Embedding};
 pub use encoder::{Encoder, FeatureKind, Plan, Style, Unseen};
-pub use extractor::Extractor;
+pub use extractor::{Extractor, Input};
 pub use featuriser::Featuriser;
 pub use images::Images;
 pub use instance::{Content, Instance, Piece};

@@ -15,6 +15,7 @@ use crate::split::{Rows, Training};
 /// Wider features are folded to this width by the hashing trick, which keeps distances roughly.
 const MAX_WIDTH: usize = 1024;
 const FOLDED_WIDTH: usize = 512;
+const PLAN: Plan = Plan::new(Style::Timeless, 20_000);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Space(Encoder);
@@ -22,8 +23,18 @@ pub struct Space(Encoder);
 impl Space {
     /// Returns the space with the points of the rows that it was fitted on.
     pub fn fit(training: &Rows<Training>, context: &Context) -> Result<(Self, Dense<f32>)> {
-        let (encoder, x) = Encoder::fit_transform(training, Plan::new(Style::Timeless, 20_000), context)?;
+        let (encoder, x) = Encoder::fit_transform(training, PLAN, context)?;
         Ok((Self(encoder), folded(x)))
+    }
+
+    /// The points of rows in a space of their own, which lacks the frame's columns `left_out`.
+    pub fn points_without(rows: &Rows<Training>, left_out: &[usize], context: &Context) -> Dense<f32> {
+        let view = rows.view();
+        let fit = |(index, column)| {
+            if left_out.contains(&index) { Transform::Unused } else { Transform::fit(column, rows, PLAN, context) }
+        };
+        let encoder = Encoder { transforms: view.columns().enumerate().map(fit).collect(), projection: None };
+        if encoder.width() == 0 { Dense::zeros(rows.count(), 1) } else { folded(encoder.transform(&view)) }
     }
 
     pub fn width(&self) -> usize {
@@ -31,11 +42,11 @@ impl Space {
     }
 
     /// For each column, its common categories.
-    pub fn categories(&self) -> Vec<&[String]> {
+    pub fn categories(&self) -> Vec<Vec<&str>> {
         self.0
             .transforms
             .iter()
-            .map(|transform| if let Transform::OneHot(levels) = transform { levels.common() } else { &[] })
+            .map(|transform| if let Transform::OneHot(levels) = transform { levels.common() } else { Vec::new() })
             .collect()
     }
 

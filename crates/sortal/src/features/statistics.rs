@@ -56,7 +56,7 @@ impl Encoder {
     /// The same encoder with the scales and categories of all the rows that were counted.
     pub fn with_statistics(&self, statistics: &ColumnStatistics, plan: Plan) -> Self {
         let levels = |counts: &BTreeMap<String, usize>, limit: usize| {
-            Levels::from_counts(counts.iter().map(|(name, &rows)| (rows, name.as_str())), limit)
+            Levels::from_counts(counts.iter().map(|(name, &rows)| (rows, name.as_str(), rows)), limit)
         };
         let transform = |pair: (&Transform, &Tally)| match pair {
             (Transform::Scaled(scaler), Tally::Numbers(sums)) => Transform::Scaled(Scaler::new(*sums, scaler.bounds)),

@@ -81,7 +81,7 @@ impl TargetMeans {
     /// `rows` are those of `training` in `categories`.
     pub fn fit(categories: &Categories, rows: &[usize], training: &Rows<Training>) -> Self {
         let width = training.heads().len() * encoded_classes(training).len();
-        let levels = Levels::fit(categories, rows, (MAX_VALUES / width).max(2));
+        let levels = Levels::fit(categories, rows, &training.targets().groups, (MAX_VALUES / width).max(2));
         let means = Observed::new(&levels, categories, rows, training).means(&Vec::from_iter(0..rows.len()));
         Self { means: Tensor::new(&[levels.width(), width], means), levels }
     }

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::FeatureChoice;
 use crate::data::cell::{folded, is_missing};
+use crate::data::concealed::hash;
 use crate::data::frame::{TermCounts, Tokens};
 
 /// No stored model may ask for longer terms.
@@ -39,10 +39,6 @@ pub struct Tokenizer {
     /// How much of a text is read.
     max_characters: Option<usize>,
     weights: TermWeights,
-}
-
-pub fn hash(term: &str) -> u64 {
-    xxh3_64(term.as_bytes())
 }
 
 impl Tokenizer {

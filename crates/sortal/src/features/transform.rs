@@ -13,9 +13,10 @@ use super::sparse::Indices;
 use super::target_means::TargetMeans;
 use super::vocabulary::Vocabulary;
 use super::{Plan, Style};
+use crate::data::concealed;
 use crate::data::frame::Column;
 use crate::data::view::ColumnView;
-use crate::split::{Rows, Training};
+use crate::split::{Rows, Targets, Training};
 use crate::stats::Moments;
 
 pub const MAX_ONE_HOT: usize = 10_000;
@@ -53,7 +54,7 @@ impl Transform {
         plan: Plan,
         context: &Context,
     ) -> Self {
-        let weights = &training.targets().weights;
+        let targets @ Targets { weights, groups, .. } = training.targets();
         match (column, plan.style) {
             (Column::Numbers(numbers), Style::Scaled | Style::Timeless) => {
                 Self::Scaled(Scaler::fit(numbers, rows, weights))
@@ -66,15 +67,20 @@ impl Transform {
                 Self::TargetMeans(TargetMeans::fit(categories, rows, training))
             }
             (Column::Categories(categories), Style::Scaled | Style::Timeless) => {
-                Self::OneHot(Levels::fit(categories, rows, MAX_ONE_HOT.min(plan.max_terms)))
+                Self::OneHot(Levels::fit(categories, rows, groups, MAX_ONE_HOT.min(plan.max_terms)))
             }
-            (Column::Categories(categories), Style::Typed) => Self::Code(Levels::fit(categories, rows, MAX_CODES)),
+            (Column::Categories(categories), Style::Typed) => {
+                Self::Code(Levels::fit(categories, rows, groups, MAX_CODES))
+            }
             (Column::Dates(_), Style::Timeless) => Self::Unused,
-            (Column::Dates(dates), style) => Self::Dates(Calendar::fit(dates, rows, weights, style != Style::Typed)),
+            (Column::Dates(dates), style) => {
+                let calendar = Calendar::fit(dates, rows, targets, style != Style::Typed);
+                if calendar.names().is_empty() { Self::Unused } else { Self::Dates(calendar) }
+            }
             (Column::Sparse(matrix), style) => {
                 Self::Sparse(Indices::fit(matrix, rows, plan.max_terms, style != Style::Typed))
             }
-            (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, weights, plan.max_terms)),
+            (Column::Terms(counts), _) => Self::Terms(Vocabulary::fit(counts, rows, targets, plan.max_terms)),
             (Column::Descriptors(descriptors), _) => Self::VisualWords(Codebook::fit(descriptors, rows, context)),
             (Column::Vectors(vectors), _) => {
                 let is_alone = training.view().columns().len() == 1;
@@ -120,7 +126,9 @@ impl Transform {
             Self::Dates(calendar) => calendar.names().iter().map(|name| format!("{column} ({name})")).collect(),
             Self::Sparse(indices) => indices.indices().iter().map(|index| format!("{column}[{index}]")).collect(),
             Self::OneHot(levels) => levels.names().map(|level| format!("{column} = {level}")).collect(),
-            Self::Terms(vocabulary) => vocabulary.terms().map(|term| format!("{column}: \"{term}\"")).collect(),
+            Self::Terms(vocabulary) => {
+                vocabulary.terms().map(|term| format!("{column}: \"{}\"", concealed::shown(term))).collect()
+            }
             Self::TargetMeans(_) if self.width() == 1 => vec![format!("{column} (class share)")],
             Self::TargetMeans(_) => {
                 (1..=self.width()).map(|class| format!("{column} (share of class {class})")).collect()

@@ -8,15 +8,16 @@ use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
 
 use super::Entries;
-use super::tokens::hash;
+use crate::data::concealed::{self, Subjects};
 use crate::data::frame::TermCounts;
+use crate::split::Targets;
 
 /// From this many rows on, a term seen only once is noise.
 const MANY_ROWS: usize = 1000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Vocabulary {
-    /// UTF-8, each term followed by a line feed.
+    /// UTF-8, each term followed by a line feed. Rare ones are concealed.
     terms: Tensor<u8>,
     /// Absent where the features are plain counts.
     idf: Option<Tensor<f32>>,
@@ -26,10 +27,12 @@ pub struct Vocabulary {
 
 impl Vocabulary {
     /// Keeps at most `limit` terms, those in the most rows first.
-    pub fn fit(counts: &TermCounts, rows: &[usize], weights: &[f64], limit: usize) -> Self {
+    pub fn fit(counts: &TermCounts, rows: &[usize], Targets { weights, groups, .. }: &Targets, limit: usize) -> Self {
         let mut seen = vec![(0usize, 0.0); counts.distinct()];
-        for (&row, weight) in rows.iter().zip(weights) {
+        let mut subjects = Subjects::new(counts.distinct());
+        for ((&row, weight), &group) in rows.iter().zip(weights).zip(groups) {
             for &(code, _) in counts.row(row) {
+                subjects.add(code as usize, group);
                 let (rows, total) = &mut seen[code as usize];
                 (*rows, *total) = (*rows + 1, *total + weight);
             }
@@ -40,8 +43,9 @@ impl Vocabulary {
         kept.truncate(limit);
         let total: f64 = weights.iter().sum();
         let idf = |&code: &usize| (((1.0 + total) / (1.0 + seen[code].1)).ln() + 1.0) as f32;
+        let line = |&code: &usize| concealed::stored(counts.text(code), subjects.of(code)) + "\n";
         Self {
-            terms: kept.iter().flat_map(|&code| counts.text(code).bytes().chain([b'\n'])).collect::<Vec<u8>>().into(),
+            terms: kept.iter().map(line).collect::<String>().into_bytes().into(),
             idf: (!counts.stay_counts).then(|| kept.iter().map(idf).collect::<Vec<f32>>().into()),
             places: OnceLock::new(),
         }
@@ -52,7 +56,7 @@ impl Vocabulary {
     }
 
     fn places(&self) -> &(usize, HashMap<u64, u32>) {
-        self.places.get_or_init(|| (self.terms().count(), self.terms().map(hash).zip(0..).collect()))
+        self.places.get_or_init(|| (self.terms().count(), self.terms().map(concealed::key).zip(0..).collect()))
     }
 
     pub fn width(&self) -> usize {

@@ -24,14 +24,14 @@ pub fn estimate(
     measure: impl Fn(&[Vec<u32>], &[f64]) -> Vec<f64> + Sync,
     context: &Context,
 ) -> Vec<Estimate> {
-    let Targets { weights, groups, .. } = heads[0];
+    let weights = &heads[0].weights;
     let labels: Vec<Vec<u32>> = heads.iter().map(|targets| targets.labels.clone()).collect();
     let mut codes: HashMap<usize, usize> = HashMap::default();
     let code = |&group: &usize| {
         let next = codes.len();
         *codes.entry(group).or_insert(next)
     };
-    let groups: Vec<usize> = groups.iter().map(code).collect();
+    let groups: Vec<usize> = heads[0].units().iter().map(code).collect();
     let seed: u64 = context.rng("bootstrap").random();
     let replicate = |index: usize| {
         let rng = &mut Rng::seed_from_u64(seed ^ index as u64);

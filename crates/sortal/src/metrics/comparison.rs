@@ -31,7 +31,7 @@ pub fn lead(challenger: &[f64], holder: &[f64], targets: &Targets) -> f64 {
     let mean = weighted_mean(&gains, &targets.weights);
     let mut by_group: HashMap<usize, usize> = HashMap::default();
     let mut deviations = Vec::new();
-    for ((gain, weight), &group) in gains.iter().zip(&targets.weights).zip(&targets.groups) {
+    for ((gain, weight), &group) in gains.iter().zip(&targets.weights).zip(&*targets.units()) {
         let place = *by_group.entry(group).or_insert(deviations.len());
         deviations.resize(by_group.len(), 0.0);
         deviations[place] += weight * (gain - mean);

@@ -3,6 +3,7 @@
 mod answered;
 mod bootstrap;
 mod comparison;
+mod few_rows;
 pub mod multi_label;
 mod ranking;
 mod reliability;
@@ -17,6 +18,7 @@ use crate::split::Targets;
 use crate::stats::Estimate;
 pub use answered::{Answered, answered};
 pub use comparison::{lead, row_losses, summed_losses, weighted_mean};
+pub use few_rows::Claim;
 pub use ranking::Curves;
 use ranking::Ranking;
 pub use reliability::{Binned, Reliability, ReliabilityBin};

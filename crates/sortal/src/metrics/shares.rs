@@ -1,5 +1,7 @@
 //! Figures that are a share of rows, with Wilson's interval.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::Outcomes;
@@ -21,14 +23,16 @@ pub struct ClassMetrics {
 /// Rows in the order of their groups.
 pub struct ByGroup<'a> {
     targets: &'a Targets,
+    units: Cow<'a, [usize]>,
     order: Vec<usize>,
 }
 
 impl<'a> ByGroup<'a> {
     pub fn new(targets: &'a Targets) -> Self {
-        let mut order: Vec<usize> = (0..targets.groups.len()).collect();
-        order.sort_by_key(|&row| targets.groups[row]);
-        Self { targets, order }
+        let units = targets.units();
+        let mut order: Vec<usize> = (0..units.len()).collect();
+        order.sort_by_key(|&row| units[row]);
+        Self { targets, units, order }
     }
 
     /// The share of successes among the rows that have an outcome.
@@ -37,7 +41,7 @@ impl<'a> ByGroup<'a> {
         let mut rows = 0;
         let mut last = None;
         for (row, success) in self.order.iter().filter_map(|&row| Some((row, outcome(row)?))) {
-            if last.replace(self.targets.groups[row]) != Some(self.targets.groups[row]) {
+            if last.replace(self.units[row]) != Some(self.units[row]) {
                 groups.push((0.0, 0.0));
             }
             let weight = self.targets.weights[row];

@@ -10,7 +10,7 @@ use sortal_core::{Context, Error, Result};
 
 use crate::data::Data;
 use crate::decide::Goal;
-use crate::evaluate::{Evaluation, Evaluator, Tester, TrainingRows};
+use crate::evaluate::{Contents, Evaluation, Evaluator, Tester, TrainingRows};
 use crate::explain::neighbours::Fingerprints;
 use crate::explain::{self, Explainer, Explanation};
 use crate::features::BaselineValue;
@@ -50,6 +50,8 @@ pub struct Record {
     /// For each column of the frame.
     pub baselines: Vec<BaselineValue>,
     pub fingerprints: Option<Fingerprints>,
+    #[serde(default)]
+    pub contents: Option<Contents>,
 }
 
 impl Model {
@@ -183,7 +185,12 @@ impl Model {
 
     fn training_rows(&self) -> TrainingRows<'_> {
         let space = &self.monitoring.novelty.detector.space;
-        TrainingRows { fingerprints: self.record.fingerprints.as_ref(), space, counts: self.summary().rows }
+        TrainingRows {
+            contents: self.record.contents.as_ref(),
+            fingerprints: self.record.fingerprints.as_ref(),
+            space,
+            counts: self.summary().rows,
+        }
     }
 
     /// Those that a row is shown by, the ones that it relies on first.
@@ -199,7 +206,7 @@ impl Model {
     pub(crate) fn check(&self) -> Result<()> {
         let frame = self.predictor.check()?;
         self.monitoring.check(&self.predictor, &frame)?;
-        let RowCounts { train, reserved, validation, test, skipped } = self.summary().rows;
+        let RowCounts { train, reserved, validation, test, skipped, .. } = self.summary().rows;
         let can_be_added = [train, reserved, validation, test, skipped].iter().all(|&rows| rows < usize::MAX / 8);
         Error::unless_sound(can_be_added, "the rows")?;
         Error::unless_sound(self.record.baselines.len() == frame.columns.len(), "the baseline values and the columns")?;

@@ -38,6 +38,9 @@ pub(crate) static FAMILIES: &[Family] = &[
     Family::of::<Mlp>("mlp", Scaled, LAYER),
 ];
 
+/// The families whose models keep the features of training rows.
+pub(crate) const HOLDING_ROWS: [&str; 2] = ["svm", "knn"];
+
 /// The names that [`crate::Trainer::model`] takes, besides `auto`.
 pub fn names() -> impl Iterator<Item = &'static str> {
     FAMILIES.iter().map(|family| family.name).chain(super::network::NetworkKind::OF_PICTURES.map(|kind| kind.name()))

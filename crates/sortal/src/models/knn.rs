@@ -12,6 +12,7 @@ use super::learner::{
 };
 use super::reference::{StoredRows, squared_length};
 use super::sketch::Sketches;
+use crate::stats::neighbours::smallest;
 use crate::words::count;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,27 +153,6 @@ impl KnnModel {
             places -= taken;
         }
     }
-}
-
-/// The `wanted` smallest distances with their places, in order.
-pub(super) fn smallest(distances: &[f32], wanted: usize) -> Vec<(f32, usize)> {
-    let order = |a: &(f32, usize), b: &(f32, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-    const RUN: usize = 32;
-    let mut found = Vec::new();
-    let mut limit = f32::INFINITY;
-    for (block, run) in distances.chunks(RUN).enumerate() {
-        // Few runs hold anything, which vector instructions can tell at once.
-        if run.iter().fold(false, |any, &distance| any | (distance < limit)) {
-            found.extend(run.iter().copied().zip(block * RUN..).filter(|&(distance, _)| distance < limit));
-        }
-        if found.len() >= 2 * wanted + 16 {
-            limit = found.select_nth_unstable_by(wanted - 1, order).1.0;
-            found.truncate(wanted);
-        }
-    }
-    found.sort_unstable_by(order);
-    found.truncate(wanted);
-    found
 }
 
 impl KnnModel {

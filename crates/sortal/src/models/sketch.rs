@@ -7,9 +7,9 @@ use sortal_core::kernels::{Packed, add_scaled, dot, squared_distance, vectorized
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::parallel;
 
-use super::knn::smallest;
 use super::reference::{Reference, StoredRows};
 use crate::features::Components;
+use crate::stats::neighbours::smallest;
 
 const SAMPLE_ROWS: usize = 1500;
 /// A sketch has this many times fewer numbers than its row.

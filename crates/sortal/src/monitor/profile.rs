@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::kernels::Packed;
 use sortal_core::{Context, Error, Result, Tensor};
 
+use crate::data::concealed::MIN_SUBJECTS;
 use crate::data::frame::{Column, Frame};
 use crate::data::view::{ColumnView, View};
 use crate::features::Space;
@@ -116,18 +117,16 @@ impl Profile {
                 Some(Aspect::Number { column, edges: edges(rows.iter().map(|&row| numbers[row])) })
             }
             Column::Categories(categories) => {
+                // A category that few subjects have is no sign of how common it is, and may be their secret.
+                let subjects = categories.subjects(rows, &sample.targets().groups);
+                let counted = categories.counts(rows.iter().copied()).into_iter().zip(categories.names()).enumerate();
                 let mut seen: Vec<(usize, &str)> =
-                    categories.counts(rows.iter().copied()).into_iter().zip(categories.names()).collect();
+                    counted.filter(|&(code, _)| subjects.of(code) >= MIN_SUBJECTS).map(|(_, it)| it).collect();
                 seen.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
-                // A category that was seen only a few times is no sign of how common it is.
+
                 Some(Aspect::Category {
                     column,
-                    names: seen
-                        .iter()
-                        .take(MAX_CATEGORIES)
-                        .filter(|(rows, _)| *rows >= 5)
-                        .map(|&(_, name)| name.into())
-                        .collect(),
+                    names: seen.iter().take(MAX_CATEGORIES).map(|&(_, name)| name.into()).collect(),
                 })
             }
             _ => None,

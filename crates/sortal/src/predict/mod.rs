@@ -5,5 +5,5 @@ mod prediction;
 mod predictor;
 
 pub use decider::Decider;
-pub use prediction::{Labeller, Prediction, Status};
+pub use prediction::{Labeller, Prediction, Reasons, Status};
 pub use predictor::{Head, Predictor};

@@ -1,7 +1,10 @@
+use indexmap::IndexMap;
 use serde::Serialize;
 use sortal_core::Error;
 
 use crate::decide::{Policy, Ruling};
+use crate::notice::{Notice, NoticeKind};
+use crate::words::{count, quoted};
 
 /// Whether a prediction can be acted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -40,6 +43,8 @@ pub struct Prediction {
     pub status: Status,
     /// The distance from the training data; above 1 is unfamiliar.
     pub novelty: Option<f64>,
+    /// Why it is unfamiliar, where one cause can be named.
+    pub reason: Option<String>,
     /// With a coverage, the classes that cannot be ruled out, likeliest first.
     pub set: Vec<String>,
     /// One per class, in the order of [`crate::Model::classes`]; empty if the input is unreadable.
@@ -56,6 +61,7 @@ impl Prediction {
             confidence: None,
             status: Status::Unreadable,
             novelty: None,
+            reason: None,
             set: Vec::new(),
             probabilities: Vec::new(),
             problem: Some(problem),
@@ -67,10 +73,37 @@ impl Prediction {
         let Self { id, label, confidence, status, novelty, .. } = self;
         let probabilities: serde_json::Value = classes.iter().zip(self.probabilities.iter().copied()).collect();
         let mut row = serde_json::json!({"id": id, "label": label, "confidence": confidence, "status": status, "novelty": novelty, "probabilities": probabilities});
+        if let Some(reason) = &self.reason {
+            row["reason"] = reason.as_str().into();
+        }
         if has_sets {
             row["set"] = self.set.clone().into();
         }
         row
+    }
+}
+
+/// Counts the causes for which predictions are unfamiliar, since a table of them has no place for those.
+#[derive(Default)]
+pub struct Reasons(IndexMap<String, (usize, String)>);
+
+impl Reasons {
+    pub fn add(&mut self, predictions: &[Prediction]) {
+        for Prediction { id, reason, .. } in predictions {
+            if let Some(reason) = reason {
+                self.0.entry(reason.clone()).or_insert_with(|| (0, id.clone())).0 += 1;
+            }
+        }
+    }
+
+    pub fn notices(&self) -> Vec<Notice> {
+        let notice = |(reason, (inputs, first)): (&String, &(usize, String))| {
+            Notice::new(
+                NoticeKind::Unfamiliar,
+                format!("Marked {} unfamiliar, first {}: {reason}.", count(*inputs, "input"), quoted(first)),
+            )
+        };
+        self.0.iter().map(notice).collect()
     }
 }
 
@@ -111,6 +144,7 @@ impl Labeller<'_> {
                 _ => Status::Ok,
             },
             novelty,
+            reason: None,
             set: heads[0].1.set.iter().map(|&class| self.classes[class].clone()).collect(),
             probabilities: heads
                 .iter()

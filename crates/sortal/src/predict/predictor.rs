@@ -74,7 +74,7 @@ impl Predictor {
         let view = frame.all();
         let labeller = self.labeller();
         let probabilities = self.probabilities_at_priors(&view);
-        let predict = |(row, novelty): (usize, f64)| {
+        let predict = |(row, (novelty, reason)): (usize, (f64, Option<String>))| {
             let id = data.inputs.id(first + row);
             if let Some(problem) = frame.unreadable.get(&row) {
                 return Prediction::unreadable(id, problem.clone().at(data.inputs.place(first + row)));
@@ -84,9 +84,9 @@ impl Predictor {
                 .iter()
                 .zip(&probabilities)
                 .map(|(policy, own)| (own.row(row), policy.rule(own.row(row))));
-            labeller.prediction(id, heads, Some(novelty))
+            Prediction { reason, ..labeller.prediction(id, heads, Some(novelty)) }
         };
-        novelty.of(&view).into_iter().enumerate().map(predict).collect()
+        novelty.with_reasons(&view).into_iter().enumerate().map(predict).collect()
     }
 
     /// Fails unless every shape and index is in order. Returns a frame of no rows, to check other parts against.

@@ -156,6 +156,12 @@ impl Reader {
         self
     }
 
+    /// Whether training looks for subjects with several rows, and for an order in time.
+    pub fn split(mut self, splitting: crate::data::options::Splitting) -> Self {
+        self.options.order.split = splitting;
+        self
+    }
+
     /// The column that says how much each row counts.
     pub fn weight(mut self, column: impl Into<String>) -> Self {
         self.options.roles.weight = Some(column.into());

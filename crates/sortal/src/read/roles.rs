@@ -131,7 +131,7 @@ impl Reader {
         };
         let weight = optional(&self.options.roles.weight, &self.remembered.weight)?;
         let group = optional(&self.options.roles.group, &self.remembered.group)?;
-        let time = optional(&self.options.order.time, &None)?;
+        let time = optional(&self.options.order.time, &self.remembered.time)?;
         let roles: Vec<usize> = targets.iter().chain(&weight).chain(&group).chain(&time).copied().collect();
         if let Some(place) = (0..targets.len()).find(|&place| roles[place + 1..].contains(&roles[place])) {
             let message = format!(
@@ -153,6 +153,7 @@ impl Reader {
             targets: targets.iter().copied().map(name).collect(),
             weight: weight.map(name),
             group: group.map(name),
+            time: time.map(name),
             ..data.layout.clone()
         };
         let names_in = |column: usize| super::labels((0..table.rows()).map(|row| table.columns[column].text(row)));
@@ -165,7 +166,11 @@ impl Reader {
             }
         }
         data.groups = group.map(names_in).or(data.groups.take());
-        data.times = time.map(|column| times(table, column)).transpose()?;
+        data.times = match time.map(|column| times(table, column)).transpose() {
+            // Later rows need their times only for the width of the intervals.
+            Err(_) if self.options.order.time.is_none() => None,
+            times => times?,
+        };
         data.weights = weight.map(|column| weights(table, column)).transpose()?.or(data.weights.take());
         Ok(())
     }
@@ -188,7 +193,10 @@ impl Reader {
         let mut features = table.columns.iter().filter(|column| schema::is_feature(table, column));
         if self.remembered.pictures.is_some() || features.nth(1).is_none() {
             data.layout.pictures = Some(table.columns[column].name.clone());
-            data.inputs = Inputs::Pictures(Box::new(Files::listed(table, column)));
+            let pictures = Inputs::Pictures(Box::new(Files::listed(table, column)));
+            if let Inputs::Table(table) = std::mem::replace(&mut data.inputs, pictures) {
+                data.listing = Some(table);
+            }
         }
         Ok(())
     }

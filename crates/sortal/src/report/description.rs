@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use sortal_core::flags::{COSTS, Mentions, Spell};
+use sortal_core::flags::{COSTS, Mentions, NO_EXAMPLES, SPLIT, Spell};
 
 use crate::calibrate::Calibration;
 use crate::data::schema::Kind;
@@ -11,6 +11,7 @@ use crate::novelty::DEFAULT_RATE;
 
 use crate::model::Model;
 use crate::models::classifier::Classifier;
+use crate::models::family::HOLDING_ROWS;
 use crate::models::learner::{Names, Params};
 use crate::models::{Convergence, Scorer};
 use crate::predict::Head;
@@ -97,7 +98,32 @@ impl Model {
         ];
         let mut facts: Vec<Fact> = facts.into_iter().map(|(topic, text)| Fact::new(topic, text)).collect();
         facts.splice(4..4, self.training_text().map(|text| Fact::new("Training", text)));
+        facts.splice(1..1, self.record.summary.split.as_ref().map(|split| Fact::new("Split", self.split_text(split))));
+        if self.holds_rows() {
+            let text = format!(
+                "the features of training {}s themselves, so share the file only as you would the data ({NO_EXAMPLES} makes auto choose a model without any)",
+                self.noun()
+            );
+            facts.push(Fact::new("Holds", text));
+        }
         facts
+    }
+
+    /// Whether its file has the features of single training rows.
+    pub fn holds_rows(&self) -> bool {
+        self.predictor.ensemble.members.iter().any(|member| HOLDING_ROWS.contains(&member.family.as_str()))
+    }
+
+    fn split_text(&self, SplitSummary { kind, column, reason, was_found }: &SplitSummary) -> String {
+        let how = match (kind, column.as_ref().map(quoted)) {
+            (SplitKind::Temporal, Some(column)) => format!("by time, in the order of {column}"),
+            (SplitKind::Temporal, None) => "by time, in the order of the file".into(),
+            (SplitKind::Grouped, Some(column)) => format!("with each {column} on one side"),
+            (SplitKind::Grouped, None) => "with each group on one side".into(),
+            (SplitKind::Stratified, _) => "at random within each class".into(),
+        };
+        let otherwise = if *was_found { format!(" ({SPLIT} random turns this off)") } else { String::new() };
+        format!("{how}, since {reason}{otherwise}")
     }
 
     fn data_text(&self) -> String {
@@ -109,10 +135,9 @@ impl Model {
             (rows.test, "kept aside to test"),
             (rows.skipped, "skipped"),
         ];
-        let order = match &self.record.summary.split {
-            Some(SplitSummary { kind: SplitKind::Temporal, column: Some(column), .. }) => {
-                format!("; split in the order of {}", quoted(column))
-            }
+        let fitted = match rows.fitted {
+            Some(fitted) if fitted > rows.train => format!("; then fitted again on {}", grouped(fitted)),
+            Some(fitted) if fitted < uses[0].0 => format!("; the saved model was fitted on {}", grouped(fitted)),
             _ => String::new(),
         };
         let total = uses.iter().map(|(rows, _)| rows).sum();
@@ -121,7 +146,7 @@ impl Model {
             5,
         );
         format!(
-            "{}: {} in {}; {uses}{order}",
+            "{}: {} in {}; {uses}{fitted}",
             self.record.summary.data,
             count(total, self.noun()),
             count(self.predictor.classes.len(), if self.is_multi_label() { "label" } else { "class" })
@@ -178,7 +203,10 @@ impl Model {
             ),
             _ => format!("probabilities calibrated on held-out {}s", self.noun()),
         };
-        format!("{members}; {calibration}")
+        let is_hedged = self.predictor.heads.iter().all(|head| head.calibrator.is_hedged());
+        let hedging =
+            if is_hedged { ", then drawn towards the class shares, since few signs of a pattern held up" } else { "" };
+        format!("{members}; {calibration}{hedging}")
     }
 
     fn policy_text(&self) -> String {
@@ -252,13 +280,16 @@ impl Model {
             held.push("the indices that occur, and the largest value at each".into());
         }
         if !of_kind("category").is_empty() {
-            held.push(format!("every category seen in {}", names(of_kind("category"))));
+            held.push(format!(
+                "every category seen in {}, and only its hash if under five rows or subjects have it",
+                names(of_kind("category"))
+            ));
         }
         let terms =
             self.predictor.ensemble.members.iter().map(|member| member.first().encoder.terms()).max().unwrap_or(0);
         if terms > 0 {
             held.push(format!(
-                "a vocabulary of {} (words, pairs of words and parts of words) from the texts",
+                "a vocabulary of {} (words, pairs of words and parts of words) from the texts, the rare ones as hashes",
                 count(terms, "term")
             ));
         }
@@ -285,15 +316,16 @@ impl Model {
             let examples = count(all.examples(), &format!("training {}", self.noun()));
             format!("the file name or line, the label and a coarse fingerprint of {examples} (--no-examples leaves them out)")
         }));
+        held.extend(self.record.contents.as_ref().map(|_| {
+            format!("a hash of each training {}, which tells whether a given one was among them", self.noun())
+        }));
         held.extend(self.record.summary.insight.as_ref().map(|insight| {
             format!("the class and the place on the report's map of {}", count(insight.map.points.len(), self.noun()))
         }));
         held.extend(
             self.options().map(|_| "the options of training, which may name columns that were left out".into()),
         );
-        held.push(
-            "the notices from training and the places of doubtful labels, which may name files and quote cells".into(),
-        );
+        held.push("the notices from training and the places of doubtful labels, which may name files".into());
         held
     }
 
@@ -384,6 +416,7 @@ impl Model {
             "insight": self.record.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
             "policy": each_head(&|head| json!(head.policy)),
             "training_data": self.training_data(),
+        "holds_rows": self.holds_rows(),
         })
     }
 

@@ -99,10 +99,16 @@ impl Evaluation {
         let accuracy = self.accuracy;
         let baseline = &self.baseline;
         let rows = match self.basis {
+            Basis::Test if self.is_refitted => {
+                format!("On the latest {}, after learning from earlier ones only", count(self.rows.test, &self.inputs))
+            }
             Basis::Test => {
                 format!("On {} that it never learned from", count(self.rows.test, &format!("test {}", self.inputs)))
             }
             Basis::Given => format!("On these {}", count(self.rows.test, &self.inputs)),
+            Basis::CrossValidated if self.is_refitted => {
+                format!("On {}s that were later than all it had learned from", self.inputs)
+            }
             Basis::CrossValidated if self.notices.iter().any(|notice| notice.kind == NoticeKind::RowsNotScored) => {
                 format!("On the training {}s that could be held out", self.inputs)
             }
@@ -124,6 +130,19 @@ impl Evaluation {
             )
         };
         let mut sentences = vec![first];
+        if self.is_refitted {
+            sentences.push(format!(
+                "The saved model has learned from those {}s too, so these are the figures of the same recipe one step earlier.",
+                self.inputs
+            ));
+        }
+        sentences.extend(self.known_subjects.map(|known| {
+            format!(
+                "That is for new subjects. On further rows of those that it learned from, it is right {} of the time (likely {}).",
+                percent(known.value),
+                range(known, percent)
+            )
+        }));
         if self.has_costs && self.hamming_loss.is_none() {
             let cost = rounded(self.cost.value);
             let cheapest = rounded(baseline.cheapest_cost);

@@ -9,7 +9,7 @@ use crate::data::frame::Column;
 use crate::data::view::ColumnView;
 use crate::features::{Plan, Reduce, Style};
 use crate::models::Multiclass;
-use crate::models::family::Family;
+use crate::models::family::{Family, HOLDING_ROWS};
 use crate::models::learner::{Params, Validating};
 use crate::notice::{Notice, NoticeKind};
 use crate::split::{Rows, Training};
@@ -144,11 +144,19 @@ impl Shape {
 pub fn choose(training: &Rows<Training>, request: &Request, notices: &mut Vec<Notice>) -> Result<Vec<Candidate>> {
     let candidate =
         |family: &'static Family| Candidate::new(family.name, family, request.fixed.clone(), training, request);
+    if !request.recipe.is_empty() {
+        let pinned = request
+            .recipe
+            .iter()
+            .map(|(family, fixed)| Candidate::new(family.name, family, fixed.clone(), training, request));
+        return pinned.collect();
+    }
     if let Some(family) = request.family {
         return Ok(vec![candidate(family)?]);
     }
-    let (tried, skipped): (Vec<_>, Vec<_>) =
-        Shape::of(training, request.reduce).families().into_iter().partition(|&(_, is_affordable)| is_affordable);
+    let mut families = Shape::of(training, request.reduce).families();
+    families.retain(|(name, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(name)));
+    let (tried, skipped): (Vec<_>, Vec<_>) = families.into_iter().partition(|&(_, is_affordable)| is_affordable);
     if !skipped.is_empty() {
         let names = list(skipped.iter().map(|(name, _)| name.to_string()), 9);
         let message = format!(

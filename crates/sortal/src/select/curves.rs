@@ -144,6 +144,12 @@ impl Leader {
         })
     }
 
+    /// Its scores of a fold's validation rows, once it has been fitted on the others.
+    pub fn held_out(&self, fold: &Fold, context: &Context) -> Result<Vec<HeldOut>> {
+        let model = self.fitting(&fold.training, context)?.fit_once(&self.candidate, &self.params, context)?;
+        Ok(fold.validation.scored(model.scores(&fold.validation.view())))
+    }
+
     fn fitting(&self, training: &Rows<Training>, context: &Context) -> Result<Fitting> {
         Fitting::new(training, self.candidate.encoding, self.weighting, context)
     }

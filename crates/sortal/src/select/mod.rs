@@ -38,12 +38,18 @@ use selector::Selector;
 const FOLDS: usize = 5;
 /// Folds are scored until they hold this many rows; more would change little.
 const ENOUGH_HELD_OUT: usize = 6000;
+/// And until the rarest classes have as many as this many rows of equally common classes would.
+const ENOUGH_BALANCED: f64 = 1000.0;
 
 #[derive(Clone, Default)]
 pub struct Request {
     /// `None` lets the data choose.
     pub family: Option<&'static Family>,
     pub fixed: Params,
+    /// If not empty: the only families to fit, each with its settings.
+    pub recipe: Vec<(&'static Family, Params)>,
+    /// Whether to pass over the families that keep training rows.
+    pub holds_no_rows: bool,
     pub multiclass: Multiclass,
     pub reduce: Option<Reduce>,
     pub encodes_targets: bool,
@@ -68,6 +74,8 @@ pub struct Selection<'a> {
     pub plan: Plan,
     /// The rows that the first fold's model was fitted on, and those that it stopped on.
     pub fold_rows: [usize; 2],
+    /// The most rows that any member was fitted on.
+    pub fitted: usize,
     /// Absent for a member that keeps its fold models, which has curves of its own.
     pub leader: Option<Leader>,
 }
@@ -88,6 +96,11 @@ pub fn select<'a>(
     Selector::new(training, &folds, request, context).run(candidates, folds, notices)
 }
 
+/// How many rows like these tell as much as `balanced` rows of equally common classes.
+fn rows_to_tell(balanced: f64, training: &Rows<Training>) -> usize {
+    (balanced * training.count() as f64 / training.balanced_size()) as usize
+}
+
 fn folds<'a>(
     training: &Rows<'a, Training>,
     candidates: &[Candidate],
@@ -103,9 +116,10 @@ fn folds<'a>(
     if folds.is_empty() {
         return Err(too_few_rows());
     }
+    let enough = ENOUGH_HELD_OUT.max(rows_to_tell(ENOUGH_BALANCED, training));
     let mut held = 0;
     folds.retain(|fold| {
-        let is_needed = wanted.is_some() || request.scores_all_rows || held < ENOUGH_HELD_OUT;
+        let is_needed = wanted.is_some() || request.scores_all_rows || held < enough;
         held += fold.validation.count();
         is_needed
     });

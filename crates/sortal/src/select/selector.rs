@@ -7,7 +7,7 @@ use sortal_core::{Context, ErrorKind, Result, Unit, parallel};
 
 use super::candidates::{Candidate, Encoding};
 use super::fitting::{Fitting, Weighting};
-use super::search::{EncodedFold, Outcome, Search, Trial};
+use super::search::{EncodedFold, Outcome, Search};
 use super::{Ensemble, Leader, Member, Pipeline, Request, Selection, Standing, blend};
 use crate::models::learner::{Params, Walk};
 use crate::notice::{Notice, NoticeKind};
@@ -19,6 +19,7 @@ const FEW_ROWS: usize = 2500;
 /// Beyond that, tuning trains on samples of this size, in just enough folds to hold out that many.
 const TUNING_ROWS: usize = 6000;
 const TUNING_HELD_OUT: usize = 1500;
+const TUNING_BALANCED: f64 = 100.0;
 
 /// What a round of the competition is called, and how it spends a time limit.
 #[derive(Clone, Copy)]
@@ -117,15 +118,19 @@ impl<'s, 'a> Selector<'s, 'a> {
 
     /// A first round on a sample, where the rows are many and there is something to settle.
     fn tune(&mut self, candidates: &[Candidate], folds: &[Fold<'a>]) -> Result<Option<Results<'a>>> {
-        if self.training.count() <= FEW_ROWS || candidates.iter().all(|candidate| candidate.fold_models.is_some()) {
+        let is_settled =
+            !self.request.recipe.is_empty() || candidates.iter().all(|candidate| candidate.fold_models.is_some());
+        if self.training.count() <= FEW_ROWS || is_settled {
             return Ok(None);
         }
         let rng = &mut self.context.rng("tuning sample");
         let sample = |fold: &Fold<'a>| Fold {
-            training: fold.training.sample(TUNING_ROWS, rng),
-            validation: fold.validation.sample(TUNING_ROWS / 2, rng),
+            training: fold.training.weighted_sample(TUNING_ROWS, rng),
+            validation: fold.validation.weighted_sample(TUNING_ROWS / 2, rng),
         };
-        let enough = TUNING_HELD_OUT.div_ceil(folds[0].validation.count());
+        let enough = TUNING_HELD_OUT
+            .max(super::rows_to_tell(TUNING_BALANCED, self.training))
+            .div_ceil(folds[0].validation.count());
         let mut stage = Stage::new(TUNING, folds.iter().take(enough).map(sample).collect());
         let grids = stage.encoded(candidates[0].encoding, self.weighting, self.context)?[0].grids(&candidates[0])?;
         // A path is walked on the folds themselves, since its best point moves with the number of rows.
@@ -181,9 +186,12 @@ impl<'s, 'a> Selector<'s, 'a> {
         let mut leaderboard: Vec<Standing> =
             entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.id, outcome, false)).collect();
         let mut members = Vec::new();
+        let mut fitted = 0;
         for &(index, share) in &choice.members {
             leaderboard[index].share = share;
-            members.push(self.member(&entrants[index].0, &entrants[index].1.best)?);
+            let (member, rows) = self.member(&entrants[index].0, &entrants[index].1)?;
+            members.push(member);
+            fitted = fitted.max(rows);
         }
         let dropped =
             earlier.iter().filter(|(early, _)| entrants.iter().all(|(candidate, _)| candidate.id != early.id));
@@ -205,20 +213,23 @@ impl<'s, 'a> Selector<'s, 'a> {
             folds,
             leaderboard,
             fold_rows: *fold_rows,
+            fitted,
             plan: entrants[choice.members[0].0].0.encoding.plan,
         })
     }
 
-    fn member(&mut self, candidate: &Candidate, best: &Trial) -> Result<Member> {
+    /// Also gives the number of rows that it was fitted on.
+    fn member(&mut self, candidate: &Candidate, Outcome { best, fold_rows, .. }: &Outcome) -> Result<(Member, usize)> {
         let mut models = best.models.clone();
+        let mut rows = if models.len() > 1 { self.training.count() } else { fold_rows[0] };
         if candidate.fold_models.is_none() {
             match self.refit(candidate, &best.params, &self.context.until(self.request.deadline)) {
                 Err(error) if error.kind() == ErrorKind::OutOfTime => self.hurried.push(candidate.id),
-                model => models = vec![model?],
+                model => (models, rows) = (vec![model?], self.training.count()),
             }
         }
         let settings = models[0].heads.log.as_ref().map_or(&best.params, |log| &log.settings).clone();
-        Ok(Member { id: candidate.id.into(), family: candidate.family.name.into(), settings, models })
+        Ok((Member { id: candidate.id.into(), family: candidate.family.name.into(), settings, models }, rows))
     }
 
     fn refit(&self, candidate: &Candidate, params: &Params, context: &Context) -> Result<Pipeline> {

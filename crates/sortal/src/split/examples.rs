@@ -1,6 +1,6 @@
 //! Featurised rows with their targets, before they have a role.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Rows, SplitKind, Targets, Test, Training, Validation};
 use crate::data::Data;
@@ -20,6 +20,9 @@ pub struct Examples<'d> {
     pub(super) tags: Vec<Vec<u32>>,
     /// For an augmented row, the frame's rows that are variants of it. They are no examples.
     pub(super) variants: HashMap<usize, Vec<usize>>,
+    /// The frame's rows that are exact copies of an earlier one.
+    pub(super) repeats: HashSet<usize>,
+    pub(super) kind: SplitKind,
 }
 
 /// Augmented copies of some rows, from [`Rows::variants`].
@@ -52,7 +55,22 @@ impl<'d> Examples<'d> {
         let weights = data.weights.as_ref().map_or_else(|| vec![1.0; rows.len()], of_rows);
         let times = data.times.as_ref().map(of_rows).unwrap_or_default();
         let targets = Targets { labels, weights, groups: rows.clone(), times };
-        Self { data, frame, rows, targets, classes, tags: Vec::new(), variants: HashMap::default() }
+        let kind = match (&data.times, &data.groups) {
+            (Some(_), _) => SplitKind::Temporal,
+            (None, Some(_)) => SplitKind::Grouped,
+            (None, None) => SplitKind::Stratified,
+        };
+        Self {
+            data,
+            frame,
+            rows,
+            targets,
+            classes,
+            tags: Vec::new(),
+            variants: HashMap::default(),
+            repeats: HashSet::default(),
+            kind,
+        }
     }
 
     /// Every readable row, each counting once, for features that are fitted without labels.
@@ -72,26 +90,25 @@ impl<'d> Examples<'d> {
         self.frame.append_variants(&sources, frame);
     }
 
-    /// The split that its data calls for.
-    pub(super) fn split_kind(&self) -> SplitKind {
-        if self.data.times.is_some() {
-            SplitKind::Temporal
-        } else if self.data.groups.is_some() {
-            SplitKind::Grouped
-        } else {
-            SplitKind::Stratified
-        }
+    /// `times` has one for each row of the data.
+    pub fn order_by(&mut self, times: &[f64]) {
+        self.targets.times = self.rows.iter().map(|&row| times[row]).collect();
+        self.kind = SplitKind::Temporal;
+    }
+
+    pub fn split_kind(&self) -> SplitKind {
+        self.kind
     }
 
     pub fn all_for_training(&self) -> Rows<'_, Training> {
-        Rows::all(self, self.split_kind())
+        Rows::all(self, self.kind)
     }
 
     pub fn all_for_validation(&self) -> Rows<'_, Validation> {
-        Rows::all(self, self.split_kind())
+        Rows::all(self, self.kind)
     }
 
     pub fn all_for_testing(&self) -> Rows<'_, Test> {
-        Rows::all(self, self.split_kind())
+        Rows::all(self, self.kind)
     }
 }

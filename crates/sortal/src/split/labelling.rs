@@ -1,15 +1,14 @@
-//! Joins frames with their labels, and finds which rows are not independent.
+//! Joins frames with their labels.
 
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
 use sortal_core::{Context, Error, Result};
 
-use super::{Examples, Targets};
+use super::{Examples, Targets, grouping};
 use crate::data::Data;
 use crate::data::categories::Categories;
 use crate::data::classes::{TAG_SEPARATOR, find_class};
-use crate::data::copies;
+
 use crate::data::frame::Frame;
 
 use crate::notice::{Notice, NoticeKind};
@@ -32,40 +31,8 @@ pub fn gather<'d>(
         .into_iter()
         .map(|(data, frame)| label(data, frame, classes, is_multi_label, notices))
         .collect::<Result<Vec<_>>>()?;
-    join_groups(&mut parts, context, notices);
+    grouping::join_related(&mut parts, true, context, notices)?;
     Ok(parts)
-}
-
-/// Joins copies, and the rows that the user grouped, into groups.
-fn join_groups(parts: &mut [Examples], context: &Context, notices: &mut Vec<Notice>) {
-    let datas: Vec<&Data> = parts.iter().map(|part| part.data).collect();
-    let origins: Vec<(usize, usize)> =
-        parts.iter().zip(0..).flat_map(|(examples, part)| examples.rows.iter().map(move |&row| (part, row))).collect();
-    let mut sets =
-        copies::find(&origins.iter().map(|&(part, row)| (&parts[part].frame, row)).collect::<Vec<_>>(), context);
-    let locate = |index: usize| datas[origins[index].0].inputs.locate(origins[index].1);
-    note_copies(&sets.leaders(), parts, datas[0].inputs.noun(), locate, notices);
-
-    let mut first_of_group = HashMap::default();
-    let mut shared_groups = HashSet::default();
-    for (index, &(part, row)) in origins.iter().enumerate() {
-        let Some(group) = datas[part].groups.as_ref().map(|groups| groups.name(row)).filter(|group| !group.is_empty())
-        else {
-            continue;
-        };
-        let first = *first_of_group.entry(group).or_insert(index);
-        shared_groups.extend((origins[first].0 != part).then_some(group));
-        sets.join(first, index);
-    }
-    if !shared_groups.is_empty() {
-        let message = format!(
-            "The test rows share {} with the training rows, so the figures are too good. Move each group to one side.",
-            count(shared_groups.len(), "group")
-        );
-        notices.push(Notice::new(NoticeKind::GroupsOverlap, message));
-    }
-    let mut groups = sets.leaders().into_iter();
-    parts.iter_mut().for_each(|examples| examples.targets.groups = groups.by_ref().take(examples.rows.len()).collect());
 }
 
 /// The examples of one part, each row a group of its own.
@@ -167,15 +134,14 @@ pub fn with_optional_labels<'d>(
     if let Some((&row, error)) = frame.unreadable.first_key_value().filter(|_| frame.unreadable.len() == frame.rows) {
         return Err(error.clone().at(data.inputs.place(row)));
     }
-    let outline =
-        Frame { rows: frame.rows, columns: Vec::new(), miniatures: None, unreadable: frame.unreadable.clone() };
+    let outline = Frame { unreadable: frame.unreadable.clone(), ..Frame::without_columns(frame.rows) };
     let mut found = Vec::new();
     // Labels that name no class, such as folders called after days, are no labels.
     let labelled = label(data, outline, classes, is_multi_label, &mut found).ok();
     notices.extend(unreadable(data, &frame));
     notices.extend(found.into_iter().filter(|notice| notice.kind == NoticeKind::UnknownClasses));
     let mut all = Examples::unlabelled(data, frame);
-    join_groups(std::slice::from_mut(&mut all), context, &mut Vec::new());
+    grouping::join_related(std::slice::from_mut(&mut all), false, context, &mut Vec::new())?;
     let labelled = labelled.map(|mut known| {
         known.targets.weights = vec![1.0; known.rows.len()];
         (
@@ -207,47 +173,4 @@ fn tag(
     (0..rows).for_each(|row| sets[labels.code(row)].iter().for_each(|&tag| tags[tag][row] = 1));
     let sizes: Vec<u32> = tags.iter().map(|tag| tag.iter().sum()).collect();
     (sets.iter().map(|set| set.iter().copied().min_by_key(|&tag| sizes[tag]).or(Some(classes.len()))).collect(), tags)
-}
-
-/// `leaders` has the first copy of each example, counting through all parts.
-fn note_copies(
-    leaders: &[usize],
-    parts: &[Examples],
-    noun: &str,
-    locate: impl Fn(usize) -> String,
-    notices: &mut Vec<Notice>,
-) {
-    let labels: Vec<u32> = parts.iter().flat_map(|examples| &examples.targets.labels).copied().collect();
-    let first_part = parts[0].rows.len();
-    let mut note = |kind: NoticeKind, is_meant: &dyn Fn(usize, usize) -> bool, finding: &str, advice: &str| {
-        let found: Vec<usize> =
-            (0..leaders.len()).filter(|&index| leaders[index] != index && is_meant(index, leaders[index])).collect();
-        if let Some(&index) = found.first() {
-            let amount = count(found.len(), noun);
-            let example = format!("{} repeats {}", locate(index), locate(leaders[index]));
-            notices.push(Notice::new(kind, format!("Found {amount} {finding} ({example}). {advice}")));
-        }
-    };
-    note(
-        NoticeKind::Duplicates,
-        &|index, _| index < first_part,
-        "copied from another",
-        if parts[0].data.times.is_some() {
-            "Copies count as one in the intervals."
-        } else {
-            "Copies are kept together and count as one in the intervals."
-        },
-    );
-    note(
-        NoticeKind::Overlap,
-        &|index, leader| index >= first_part && leader < first_part,
-        "in the test or validation part copied from the training part",
-        "They make the figures look better than they are; remove them from one side.",
-    );
-    note(
-        NoticeKind::ConflictingLabels,
-        &|index, leader| labels[index] != labels[leader],
-        "copied under another label",
-        "Check which label is right.",
-    );
 }

@@ -5,6 +5,7 @@
 //! which. Its splitter travels with the rows and their scores, and makes every later fold.
 
 mod examples;
+mod grouping;
 pub mod labelling;
 mod plan;
 mod rows;
@@ -21,4 +22,4 @@ pub use plan::{RowCounts, Split, SplitPlan, SplitSummary};
 pub use rows::{Fold, Rows, Test, Training, Validation, too_few_rows};
 pub use scores::{HeldOut, Scores, StoredScores};
 pub use splitter::SplitKind;
-pub use targets::Targets;
+pub use targets::{Targets, in_order};

@@ -16,6 +16,9 @@ pub struct RowCounts {
     pub test: usize,
     /// Unreadable, or without a known label or any weight.
     pub skipped: usize,
+    /// Those that the saved model was fitted on. Absent for a model from before they were counted.
+    #[serde(default)]
+    pub fitted: Option<usize>,
 }
 
 /// How the rows were split, and why.
@@ -26,7 +29,14 @@ pub struct SplitSummary {
     /// The column of groups or of times.
     pub column: Option<String>,
     pub reason: String,
+    /// Whether Sortal found the groups or the order itself.
+    #[serde(default)]
+    pub was_found: bool,
 }
+
+const TEST_SHARE: f64 = 0.2;
+/// A test of fewer independent rows, in equally common classes, says too little.
+const TELLING_TEST: f64 = 36.0;
 
 /// The roles of the main part's examples, by their positions. It outlasts changes to their features.
 pub struct SplitPlan {
@@ -48,19 +58,22 @@ pub struct Split<'a> {
 }
 
 impl SplitPlan {
-    /// `test_share` applies if there is no test part; with too few rows to spare any, nothing is tested.
+    /// `test_share` applies if there is no test part. Without one, rows are kept aside only if they are enough to tell something,
+    /// or if the model `is_fitted_once` and so cannot be cross-validated.
     /// `reserved_share` says how much of the training rows the promises need.
     pub fn new(
         parts: &Parts,
-        test_share: f64,
+        test_share: Option<f64>,
+        is_fitted_once: bool,
         reserved_share: impl FnOnce(&Rows<Training>) -> Result<Option<f64>>,
         context: &Context,
     ) -> Result<Self> {
         let kind = parts.main.split_kind();
         let all: Rows<Training> = Rows::all(&parts.main, kind);
-        let mut plan = Self { kind, training: (0..all.count()).collect(), reserved: Vec::new(), test: Vec::new() };
-        if parts.test.is_none() && test_share > 0.0 {
-            let partition = all.hold_out(test_share, &mut context.rng("test rows"));
+        let mut plan = Self::without_test(parts);
+        let share = test_share.unwrap_or(TEST_SHARE);
+        if parts.test.is_none() && share > 0.0 {
+            let partition = all.hold_out(share, &mut context.rng("test rows"));
             if !all.select(&partition.fitted).folds(2, &mut context.rng("folds")).is_empty() {
                 plan.training = partition.fitted;
                 plan.test = partition.held_out;
@@ -76,7 +89,22 @@ impl SplitPlan {
                 (plan.training, plan.reserved) = (in_all(partition.fitted), in_all(partition.held_out));
             }
         }
+        let can_cross_validate = !is_fitted_once && parts.validation.is_none() && plan.reserved.is_empty();
+        if test_share.is_none() && can_cross_validate && share * all.balanced_size() < TELLING_TEST {
+            return Ok(Self::without_test(parts));
+        }
         Ok(plan)
+    }
+
+    /// Every row of the main part is for training.
+    pub fn without_test(parts: &Parts) -> Self {
+        let training = (0..parts.main.rows.len()).collect();
+        Self { kind: parts.main.kind, training, reserved: Vec::new(), test: Vec::new() }
+    }
+
+    /// Whether its test rows are the latest, which the saved model should not go without.
+    pub fn tests_on_the_latest(&self) -> bool {
+        self.kind == SplitKind::Temporal && !self.test.is_empty()
     }
 
     pub fn apply<'a>(&self, parts: &'a Parts) -> Split<'a> {
@@ -87,26 +115,17 @@ impl SplitPlan {
             None => (!self.test.is_empty()).then(|| all.recast(&self.test)),
         };
         let mut counts = RowCounts {
-            train: self.training.len() + self.reserved.len(),
+            train: all.count() - self.test.len(),
             reserved: self.reserved.len(),
             validation: validation.as_ref().map_or(0, Rows::count),
             test: test.as_ref().map_or(0, Rows::count),
             skipped: 0,
+            fitted: None,
         };
         let read: usize = parts.iter().map(|part| part.data.rows()).sum();
         counts.skipped = read - counts.train - counts.validation - counts.test;
         let reserved = (!self.reserved.is_empty()).then(|| all.recast(&self.reserved));
         Split { training: all.select(&self.training), validation, reserved, test, counts }
-    }
-
-    pub fn summary(&self, parts: &Parts) -> SplitSummary {
-        let data = parts.main.data;
-        let (column, reason) = match self.kind {
-            SplitKind::Stratified => (None, "no groups or times were named"),
-            SplitKind::Grouped => (data.layout.group.clone(), "groups were named"),
-            SplitKind::Temporal => (data.options.order.time.clone(), "a column of times was named"),
-        };
-        SplitSummary { kind: self.kind, column, reason: reason.into() }
     }
 }
 

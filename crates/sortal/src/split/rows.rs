@@ -86,6 +86,11 @@ impl<'a, Role> Rows<'a, Role> {
         if self.is_multi_label() { 2 } else { self.examples.classes }
     }
 
+    /// See [`Targets::balanced_size`]. Of several labels, the rare ones do not count.
+    pub fn balanced_size(&self) -> f64 {
+        if self.is_multi_label() { self.count() as f64 } else { self.targets.balanced_size(self.classes()) }
+    }
+
     /// Ties each head's scores of these rows to their role.
     pub fn scored(&self, heads: Vec<Dense<f64>>) -> Vec<Scores<Role>> {
         heads.into_iter().zip(self.heads()).map(|(values, targets)| Scores::new(values, targets, self.split)).collect()
@@ -97,7 +102,35 @@ impl<'a, Role> Rows<'a, Role> {
 
     /// About `limit` of the rows, with every class among them.
     pub fn sample(&self, limit: usize, rng: &mut Rng) -> Self {
-        const MIN_PER_CLASS: usize = 5;
+        self.select(&self.sampled(limit, 5, rng))
+    }
+
+    /// The same with more of a rare class, whose rows then weigh less.
+    pub fn weighted_sample(&self, limit: usize, rng: &mut Rng) -> Self {
+        const ENOUGH_PER_CLASS: usize = 100;
+        let classes = self.examples.classes;
+        let least = ENOUGH_PER_CLASS.min(limit / (4 * classes)).max(5);
+        let mut sample = self.select(&self.sampled(limit, least, rng));
+        let [all, kept] = [self, &sample]
+            .map(|rows| crate::stats::class_totals(&rows.targets.labels, &vec![1.0; rows.count()], classes));
+        let share = (limit as f64 / self.count() as f64).min(1.0);
+        for (weight, &label) in sample.targets.weights.iter_mut().zip(&sample.targets.labels) {
+            let due = share * all[label as usize];
+            if due < least as f64 {
+                *weight *= due / kept[label as usize];
+            }
+        }
+        sample
+    }
+
+    /// Without the rows that are exact copies of an earlier one.
+    pub fn without_repeats(&self) -> Self {
+        self.select(&Vec::from_iter(
+            (0..self.count()).filter(|&index| !self.examples.repeats.contains(&self.rows[index])),
+        ))
+    }
+
+    fn sampled(&self, limit: usize, least_per_class: usize, rng: &mut Rng) -> Vec<usize> {
         let share = limit as f64 / self.count() as f64;
         let labels = &self.targets.labels;
         let mut order: Vec<usize> = (0..self.count()).collect();
@@ -105,11 +138,11 @@ impl<'a, Role> Rows<'a, Role> {
         order.sort_by_key(|&index| labels[index]);
         let mut kept = Vec::new();
         for class in order.chunk_by(|&a, &b| labels[a] == labels[b]) {
-            let wanted = ((class.len() as f64 * share).round() as usize).max(MIN_PER_CLASS);
+            let wanted = ((class.len() as f64 * share).round() as usize).max(least_per_class);
             kept.extend(class.iter().take(wanted));
         }
         kept.sort_unstable();
-        self.select(&kept)
+        kept
     }
 
     /// Those that are among the given rows of the same data, which are in order.
@@ -147,7 +180,7 @@ impl<'a> Fold<'a> {
 impl<'a> Rows<'a, Training> {
     /// The same examples with other features. `frame` has a row for each of the data's.
     pub fn with_frame(&self, frame: Frame) -> Examples<'a> {
-        let Examples { data, classes, tags, .. } = self.examples;
+        let Examples { data, classes, tags, repeats, .. } = self.examples;
         Examples {
             data,
             frame,
@@ -156,6 +189,8 @@ impl<'a> Rows<'a, Training> {
             classes: *classes,
             tags: tags.clone(),
             variants: HashMap::default(),
+            repeats: repeats.clone(),
+            kind: self.split,
         }
     }
 
@@ -184,6 +219,13 @@ impl<'a> Rows<'a, Training> {
 
     fn fold(&self, partition: Partition) -> Fold<'a> {
         Fold { training: self.recast(&partition.fitted), validation: self.recast(&partition.held_out) }
+    }
+
+    /// A fold that takes no heed of groups, as if new rows came from the same subjects.
+    pub fn fold_within_groups(&self, context: &Context) -> Fold<'a> {
+        let mut rows = self.without_repeats();
+        rows.targets.groups = (0..rows.count()).collect();
+        rows.fold(rows.hold_out(0.2, &mut context.rng("known subjects")))
     }
 
     /// Up to `count` folds, the most telling first.

@@ -1,11 +1,16 @@
-//! Forward splits: whatever is held out is later than all that is fitted on. Rows of one moment stay together.
+//! Forward splits: whatever is held out is later than all that is fitted on. Rows of one moment stay together,
+//! and the earlier rows of a held-out group are purged (López de Prado, 2018).
 
+use foldhash::HashSet;
 use sortal_core::Rng;
 
 use super::Targets;
 use super::splitter::{Partition, Splitter};
 
 pub struct Temporal;
+
+/// A model of a smaller share of the rows says too little of one that has all.
+const LEAST_FITTED: f64 = 1.0 / 3.0;
 
 /// For each of `shares`, the time that has about this share of the rows before it, and never none of them.
 fn cuts(times: &[f64], shares: impl Iterator<Item = f64>) -> Vec<f64> {
@@ -21,19 +26,36 @@ fn cuts(times: &[f64], shares: impl Iterator<Item = f64>) -> Vec<f64> {
     cuts
 }
 
-fn between(times: &[f64], start: f64, end: f64) -> Partition {
-    Partition {
-        fitted: (0..times.len()).filter(|&index| times[index] < start).collect(),
-        held_out: (0..times.len()).filter(|&index| (start..end).contains(&times[index])).collect(),
+/// Where most of the earlier rows would be purged, groups come again by nature, and none is.
+fn between(Targets { times, groups, .. }: &Targets, start: f64, end: f64) -> Partition {
+    let held_out: Vec<usize> = (0..times.len()).filter(|&index| (start..end).contains(&times[index])).collect();
+    let held_groups: HashSet<usize> = held_out.iter().map(|&index| groups[index]).collect();
+    let earlier: Vec<usize> = (0..times.len()).filter(|&index| times[index] < start).collect();
+    let apart: Vec<usize> = earlier.iter().copied().filter(|&index| !held_groups.contains(&groups[index])).collect();
+    Partition { fitted: if 2 * apart.len() > earlier.len() { apart } else { earlier }, held_out }
+}
+
+fn latest(targets: &Targets, share: f64) -> Partition {
+    let start = cuts(&targets.times, [1.0 - share].into_iter()).pop().unwrap_or(f64::INFINITY);
+    between(targets, start, f64::INFINITY)
+}
+
+impl Targets {
+    /// Whether the groups last so long that no split by time keeps them on one side.
+    pub fn groups_recur(&self) -> bool {
+        let Partition { fitted, held_out } = latest(self, 0.2);
+        let later: HashSet<usize> = held_out.iter().map(|&index| self.groups[index]).collect();
+        fitted.iter().any(|&index| later.contains(&self.groups[index]))
     }
 }
 
-/// Up to `count` periods of about equal size, the earliest first, each with the rows before it.
-fn periods(times: &[f64], count: usize) -> Vec<Partition> {
-    let mut bounds = cuts(times, (1..count).map(|period| period as f64 / count as f64));
+/// The `first` share of the rows, and up to `count` more periods of about equal size, each with the rows before it.
+fn periods(targets: &Targets, first: f64, count: usize) -> Vec<Partition> {
+    let mut bounds =
+        cuts(&targets.times, (0..count).map(|period| first + (1.0 - first) * period as f64 / count as f64));
     bounds.insert(0, f64::NEG_INFINITY);
     bounds.push(f64::INFINITY);
-    bounds.windows(2).map(|period| between(times, period[0], period[1])).collect()
+    bounds.windows(2).map(|period| between(targets, period[0], period[1])).collect()
 }
 
 impl Splitter for Temporal {
@@ -41,17 +63,16 @@ impl Splitter for Temporal {
         false
     }
 
-    fn hold_out(&self, Targets { times, .. }: &Targets, _: usize, share: f64, _: &mut Rng) -> Partition {
-        let start = cuts(times, [1.0 - share].into_iter()).pop().unwrap_or(f64::INFINITY);
-        between(times, start, f64::INFINITY)
+    fn hold_out(&self, targets: &Targets, _: usize, share: f64, _: &mut Rng) -> Partition {
+        latest(targets, share)
     }
 
     /// The earliest period is only fitted on. The latest comes first, since it is most like new rows.
     fn folds(&self, targets: &Targets, _: usize, count: usize, _: &mut Rng) -> Vec<Partition> {
-        periods(&targets.times, count + 1).into_iter().skip(1).rev().collect()
+        periods(targets, (1.0 / (count + 1) as f64).max(LEAST_FITTED), count).into_iter().skip(1).rev().collect()
     }
 
     fn cross_fit(&self, targets: &Targets, count: usize) -> Vec<Partition> {
-        periods(&targets.times, count)
+        periods(targets, 1.0 / count as f64, count - 1)
     }
 }

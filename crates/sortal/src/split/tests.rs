@@ -44,7 +44,7 @@ fn parts(data: &Data, labels: Vec<u32>) -> Parts<'_> {
 }
 
 fn plan(parts: &Parts, test_share: f64, reserved_share: Option<f64>) -> SplitPlan {
-    SplitPlan::new(parts, test_share, |_| Ok(reserved_share), &Context::default()).unwrap()
+    SplitPlan::new(parts, Some(test_share), false, |_| Ok(reserved_share), &Context::default()).unwrap()
 }
 
 fn numbers<Role>(rows: &Rows<Role>) -> Vec<usize> {

@@ -4,6 +4,7 @@ pub mod classes;
 pub mod eigen;
 mod interval;
 mod moments;
+pub mod neighbours;
 pub mod scatter;
 pub mod tails;
 
@@ -16,6 +17,11 @@ pub struct Contrast {
     pub intercept: f64,
     /// For each weight, a bound on its standard error.
     pub errors: Option<Vec<f64>>,
+}
+
+/// How many rows of equally common classes give a mean over the classes as precise as classes of these sizes do.
+pub fn balanced_size(sizes: &[f64]) -> f64 {
+    (sizes.len() as f64).powi(2) / sizes.iter().map(|size| size.recip()).sum::<f64>()
 }
 
 /// Turns scores into probabilities in place, and returns the log of the sum of their exponentials.

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 
-use sortal_core::flags::{CLASS_WEIGHT, COSTS, IGNORE, SET, TEST_SIZE, TIME};
+use sortal_core::flags::{CLASS_WEIGHT, COSTS, GROUP, SET, TEST_SIZE, TIME};
 use sortal_core::{Error, Result, parallel};
 
 use super::featurise::Featurised;
+use super::leaks;
 use super::run::Run;
 use crate::data::cell::folded;
 use crate::data::frame::Column;
@@ -24,7 +25,8 @@ pub fn of_rows(run: &Run, featurised: &Featurised, split: &Split) -> Vec<Notice>
     let has_costs = run.decisions.choose_labels() || run.request.balances_classes;
     outliers(training, &columns)
         .into_iter()
-        .chain(of_classes(training, &featurised.classes, &columns, has_costs))
+        .chain(of_classes(training, &featurised.classes, has_costs))
+        .chain(leaks::giveaways(training, &columns))
         .chain(of_order(split))
         .collect()
 }
@@ -40,12 +42,15 @@ fn of_order(Split { training, test, .. }: &Split) -> Option<Notice> {
     (early > 0).then(|| Notice::new(NoticeKind::Overlap, message))
 }
 
-fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String], has_costs: bool) -> Vec<Notice> {
+fn of_classes(all: &Rows<Training>, classes: &[String], has_costs: bool) -> Vec<Notice> {
     const FEW_EXAMPLES: f64 = 10.0;
     const UNEVEN: f64 = 5.0;
     let mut notices = Vec::new();
+    let training = &all.without_repeats();
     let rows_by_class =
         |targets: &Targets| class_totals(&targets.labels, &vec![1.0; training.count()], training.classes());
+    // The figures count every copy, and every weight.
+    let weights = all.targets().class_totals(all.classes().max(classes.len() + 1));
     let sizes: Vec<f64> = training
         .heads()
         .iter()
@@ -62,8 +67,8 @@ fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String],
     }
     let largest = argmax(&sizes);
     let smallest = argmax(&sizes.iter().map(|size| -size).collect::<Vec<_>>());
-    if sizes[largest] >= UNEVEN * sizes[smallest] && !has_costs && !training.is_multi_label() {
-        let times = sizes[largest] / sizes[smallest];
+    let times = weights[largest] / weights[smallest];
+    if times >= UNEVEN && times.is_finite() && !has_costs && !training.is_multi_label() {
         let large = quoted(&classes[largest]);
         let small = quoted(&classes[smallest]);
         let advice =
@@ -83,9 +88,6 @@ fn of_classes(training: &Rows<Training>, classes: &[String], columns: &[String],
             quoted(second)
         );
         notices.push(Notice::new(NoticeKind::LabelCase, message));
-    }
-    if !training.is_multi_label() {
-        notices.extend(giveaways(training, columns, 1.0 - sizes[largest] / training.count() as f64));
     }
     notices
 }
@@ -109,7 +111,13 @@ pub fn of_groups(training: &Rows<Training>, classes: &[String]) -> Result<()> {
 }
 
 /// A class that first occurs among the test rows cannot be learned, and one moment cannot be split.
-pub fn of_times(training: &Rows<Training>, classes: &[String]) -> Result<()> {
+pub fn of_times(all: &Rows<Training>, training: &Rows<Training>, classes: &[String]) -> Result<()> {
+    if all.origin().data().groups.is_some() && all.targets().groups_recur() {
+        return Err(Error::input(format!(
+            "{TIME} does not go with this {GROUP}, since a cut in time would divide most groups"
+        ))
+        .help(format!("leave out {GROUP} if later rows come from the same groups, and {TIME} if they do not")));
+    }
     let Targets { times, .. } = training.targets();
     if times.iter().all(|&time| time == times[0]) {
         return Err(Error::input("all rows are from one moment")
@@ -146,60 +154,6 @@ fn outliers(training: &Rows<Training>, columns: &[String]) -> Option<Notice> {
             format!("Some numbers lie very far from the rest, such as {}. {advice}", list(found, 3)),
         )
     })
-}
-
-/// Columns that alone remove nine in ten of the mistakes of always guessing the commonest class.
-fn giveaways(training: &Rows<Training>, names_of_columns: &[String], guessing_error: f64) -> Option<Notice> {
-    const MIN_ROWS: usize = 50;
-    const MAX_ROWS: usize = 20_000;
-    let step = training.count().div_ceil(MAX_ROWS);
-    let sample = training.select(&Vec::from_iter((0..training.count()).step_by(step)));
-    let view = sample.view();
-    let labels = &sample.targets().labels;
-    let mistakes_allowed = 0.1 * guessing_error * sample.count() as f64;
-    let gives_away = |column: ColumnView| {
-        bins(column, training.classes())
-            .is_some_and(|bins| (left_out_mistakes(&bins, labels) as f64) < mistakes_allowed)
-    };
-    let found =
-        parallel::map(view.columns().zip(names_of_columns), |(column, name)| gives_away(column).then_some(name));
-    let found: Vec<&String> = found.into_iter().flatten().collect();
-    let advice =
-        format!("If it is known only after the label is, the figures are too good: leave it out with {IGNORE}.");
-    (sample.count() >= MIN_ROWS && mistakes_allowed > 1.0 && !found.is_empty()).then(|| {
-        Notice::new(
-            NoticeKind::Leak,
-            format!("One column alone all but gives the label away: {}. {advice}", names(found)),
-        )
-    })
-}
-
-/// Each row's category, or its place among ranges of about equal size.
-fn bins(ColumnView { column, rows }: ColumnView, classes: usize) -> Option<Vec<usize>> {
-    match column {
-        Column::Categories(categories) => Some(rows.iter().map(|&row| categories.code(row)).collect()),
-        Column::Numbers(numbers) | Column::Dates(numbers) => {
-            let mut sorted: Vec<f64> = rows.iter().map(|&row| numbers[row]).filter(|value| !value.is_nan()).collect();
-            sorted.sort_unstable_by(f64::total_cmp);
-            let edges: Vec<f64> = sorted.iter().copied().step_by((sorted.len() / (32 * classes)).max(4)).collect();
-            let bin =
-                |value: f64| edges.partition_point(|&edge| edge < value) + edges.partition_point(|&edge| edge <= value);
-            Some(rows.iter().map(|&row| if numbers[row].is_nan() { usize::MAX } else { bin(numbers[row]) }).collect())
-        }
-        _ => None,
-    }
-}
-
-/// The rows whose label is not the commonest among the other rows of their bin.
-fn left_out_mistakes(bins: &[usize], labels: &[u32]) -> usize {
-    let mut pairs: Vec<(usize, u32)> = bins.iter().copied().zip(labels.iter().copied()).collect();
-    pairs.sort_unstable();
-    let in_bin = |bin: &[(usize, u32)]| {
-        let mut sizes: Vec<usize> = bin.chunk_by(|a, b| a == b).map(<[_]>::len).collect();
-        sizes.sort_unstable_by(|a, b| b.cmp(a));
-        bin.len() - if sizes[0] > 1 + sizes.get(1).unwrap_or(&0) { sizes[0] } else { 0 }
-    };
-    pairs.chunk_by(|a, b| a.0 == b.0).map(in_bin).sum()
 }
 
 pub fn of_solvers(ensemble: &Ensemble) -> Vec<Notice> {

@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use sortal_core::flags::{
-    ADVERSARIAL, AUGMENT, CALIBRATION, CHECKPOINT, EPOCHS, FEATURES, Flag, GROUP, IGNORE, LDA, LOSS, MODEL, MULTICLASS,
-    PCA, SET, TEST_SIZE, TIME,
+    ADVERSARIAL, AUGMENT, CALIBRATION, CHECKPOINT, EPOCHS, FEATURES, Flag, IGNORE, LDA, LOSS, MODEL, MULTICLASS, PCA,
+    SET, SPLIT, TEST_SIZE, TIME,
 };
 use sortal_core::{Error, Result};
 
@@ -12,6 +12,7 @@ use super::Trainer;
 use super::run::Run;
 use crate::calibrate::{Calibration, MAX_MATRIX_CLASSES};
 use crate::data::Data;
+use crate::data::options::Splitting;
 use crate::data::schema::Kind;
 use crate::features::{Extractor, FeatureChoice};
 use crate::models::Multiclass;
@@ -104,11 +105,8 @@ pub fn with_data(Trainer { options, decisions, .. }: &Trainer, data: &Data) -> R
             return Err(error.help(format!("leave out {TEST_SIZE}, or name only the folder to train on")));
         }
     }
-    if data.times.is_some() && data.groups.is_some() {
-        return refuse(
-            format!("{TIME} does not go with {GROUP}, since a cut in time would divide groups"),
-            "leave one out",
-        );
+    if data.times.is_some() && data.options.order.split == Splitting::Random {
+        return refuse(format!("{TIME} does not go with {SPLIT} random"), "leave one out");
     }
     let classes = data.classes(0..data.rows())?;
     let is_multi_label = data.layout.tagging.is_some();

@@ -7,7 +7,7 @@ use super::compatibility;
 use super::run::Run;
 use crate::data::augmentation::{row_rng, variant};
 use crate::data::schema::Kind;
-use crate::data::{Data, Inputs};
+use crate::data::{Data, Inputs, Layout};
 use crate::features::{Extractor, FeatureChoice};
 use crate::models::network::NetworkKind;
 use crate::select::Perturbed;
@@ -20,6 +20,8 @@ pub struct Featurised<'d> {
     pub rival: Option<Extractor>,
     pub classes: Vec<String>,
     pub parts: Parts<'d>,
+    /// The data's, with any columns of subjects and of times that were found.
+    pub layout: Layout,
 }
 
 /// What rows are described by before any network is trained. Pixels serve to find copies.
@@ -79,7 +81,7 @@ pub fn extract<'d>(run: &mut Run, data: &'d Data, chosen: Extractor) -> Result<F
     if extractor.reads_pictures() {
         run.restart_clock();
     }
-    Ok(Featurised { extractor, rival, classes, parts })
+    Ok(Featurised { extractor, rival, classes, parts, layout: data.layout.clone() })
 }
 
 /// For a model that is fitted on features, variants of each training picture become rows of their

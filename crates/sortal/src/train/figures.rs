@@ -4,19 +4,19 @@ use sortal_core::Result;
 use sortal_core::flags::ADVERSARIAL;
 
 use super::fit::Fit;
+use super::nested::Nested;
 use super::run::Run;
 use super::{monitoring, suspects};
-use crate::calibrate::Calibrator;
+use crate::calibrate::{Calibration, Calibrator};
 use crate::decide::Evidence;
 use crate::evaluate::{Basis, Evaluation, Ruled, Source};
+use crate::metrics::ByGroup;
 use crate::model::Model;
 use crate::notice::{Notice, NoticeKind};
-use crate::select;
-use crate::split::{Fold, HeldOut, Rows, Split, Training};
+use crate::predict::Head;
 
-/// With up to this many rows and no test part, the whole choice of model is cross-validated.
-/// Beyond, choosing among a few settings flatters the figures by less than their noise.
-const NESTED_ROWS: usize = 1500;
+use crate::split::{Fold, HeldOut, Split, SplitKind, SplitSummary};
+use crate::stats::Estimate;
 
 /// The run's notices go into the evaluation, and the labels that look wrong into the model.
 pub fn evaluate(
@@ -31,7 +31,7 @@ pub fn evaluate(
         suspects::find(&tester.evaluator, &fit.held_out.origin(), &fit.probabilities, &mut run.notices);
     run.notices.extend(model.predictor.heads[0].policy.unmade_promises());
     let mut evaluation = match &split.test {
-        Some(test) => tester.test(test, fit.counts, std::mem::take(&mut run.notices), run.context),
+        Some(test) => tester.test(test, Basis::Test, fit.counts, std::mem::take(&mut run.notices), run.context),
         None => cross_validated(run, model, split, fit, evidence)?,
     };
     if let Some(epsilon) = run.options.adversarial.filter(|_| run.needs_figures) {
@@ -48,6 +48,32 @@ pub fn evaluate(
     Ok(evaluation)
 }
 
+/// Where subjects were found, new rows may yet come from the known ones. This is the accuracy on those.
+pub fn of_known_subjects(
+    run: &Run,
+    splitting: &SplitSummary,
+    model: &Model,
+    split: &Split,
+    fit: &Fit,
+) -> Option<Estimate> {
+    let is_open = run.needs_figures && splitting.was_found && splitting.kind == SplitKind::Grouped;
+    let leader = fit.leader.as_ref().filter(|_| is_open)?;
+    let fold = split.training.fold_within_groups(run.context);
+    let heads = leader.held_out(&fold, &run.context.until(run.end())).ok()?;
+    let decisions = |(scores, head): (&HeldOut, &Head)| {
+        // The leader of a blend is on a scale of its own.
+        let is_alone = model.predictor.ensemble.members.len() == 1;
+        let calibrator =
+            if is_alone { head.calibrator.clone() } else { Calibrator::choose(Calibration::Platt, scores).0 };
+        let probabilities = head.policy.at_priors(calibrator.probabilities(scores.values.clone()));
+        Vec::from_iter(probabilities.iter_rows().map(|row| head.policy.decide(row)))
+    };
+    let decisions: Vec<Vec<usize>> = heads.iter().zip(&model.predictor.heads).map(decisions).collect();
+    let is_right =
+        |row: usize| heads.iter().zip(&decisions).all(|(head, own)| own[row] == head.targets.labels[row] as usize);
+    Some(ByGroup::new(&heads[0].targets).share(|row| Some(is_right(row))))
+}
+
 fn cross_validated(
     run: &mut Run,
     model: &Model,
@@ -56,18 +82,12 @@ fn cross_validated(
     mut evidence: Vec<Evidence>,
 ) -> Result<Evaluation> {
     let mut rows = fit.held_out.clone();
-    let can_nest = run.needs_figures && fit.leader.is_some() && run.request.deadline.is_none();
-    let is_on_validation_part = match can_nest.then(|| nested(run, &split.training)).flatten() {
-        Some((probabilities, folds)) => {
-            rows = Fold::held_out(&folds);
-            let is_familiar = if split.validation.is_some() {
-                // The distances so far are of the validation part's rows.
-                model.monitoring.novelty.threshold.are_familiar(&monitoring::held_out_distances(&folds, run.context)?)
-            } else {
-                let positions = rows.origin().positions_in(&fit.held_out.origin());
-                positions.iter().map(|at| at.is_none_or(|at| evidence[0].is_familiar[at])).collect()
-            };
-            evidence = Evidence::of_heads(probabilities, &is_familiar);
+    let is_on_validation_part = match &fit.nested {
+        Some(Nested { folds, probabilities }) => {
+            rows = Fold::held_out(folds);
+            let distances = monitoring::held_out_distances(folds, run.context)?;
+            let is_familiar = model.monitoring.novelty.threshold.are_familiar(&distances);
+            evidence = Evidence::of_heads(probabilities.clone(), &is_familiar);
             false
         }
         None => split.validation.is_some(),
@@ -82,7 +102,7 @@ fn cross_validated(
     } else if run.needs_figures && scored < all {
         let why = if fit.leader.is_none() && fit.folds.len() == 1 {
             "A network is fitted once, so only the rows that calibrate it are new to it."
-        } else if rows.origin().data().times.is_some() {
+        } else if !rows.targets().times.is_empty() {
             "The earliest have none before them to learn from."
         } else {
             "The others belong with all of some class, and can never be held out."
@@ -97,28 +117,6 @@ fn cross_validated(
     let ruled = Ruled::cross_fitted(&fit.rules, &evidence);
     let mut evaluation = tester.evaluator.evaluate(&ruled, &source, std::mem::take(&mut run.notices), run.context);
     evaluation.raw_reliability = tester.raw_reliability(&fit.scores);
+    evaluation.is_refitted = !rows.targets().times.is_empty() && !is_on_validation_part && fit.leader.is_some();
     Ok(evaluation)
-}
-
-/// For few rows: each outer fold's probabilities from a model that was chosen, fitted and calibrated without it.
-fn nested<'a>(run: &Run, training: &Rows<'a, Training>) -> Option<(Vec<HeldOut>, Vec<Fold<'a>>)> {
-    if training.count() > NESTED_ROWS {
-        return None;
-    }
-    let score = |Fold { training, validation }: &Fold| {
-        let selection = select::select(training, None, &run.request, run.context, &mut Vec::new()).ok()?;
-        // Calibration that meets one class alone learns to be sure of it.
-        let labels = &selection.held_out[0].targets.labels;
-        if selection.held_out.len() == 1 && labels.iter().min() == labels.iter().max() {
-            return None;
-        }
-        let calibrated = |(scores, held_out)| {
-            Calibrator::choose(run.options.calibrating.calibration, held_out).0.probabilities(scores)
-        };
-        let scores = selection.ensemble.scores(&validation.view());
-        Some(validation.scored(scores.into_iter().zip(&selection.held_out).map(calibrated).collect()))
-    };
-    let folds = training.folds(5, &mut run.context.rng("outer folds"));
-    let by_fold: Vec<_> = folds.iter().map(score).collect::<Option<_>>()?;
-    (!folds.is_empty()).then(|| (HeldOut::joined(by_fold), folds))
 }

@@ -3,10 +3,11 @@
 use sortal_core::{Result, Task, Unit};
 
 use super::featurise::Featurised;
+use super::nested::{self, Nested};
 use super::networks::{self, Learned};
 use super::run::Run;
 use super::{checks, distributed};
-use crate::calibrate::Calibrator;
+use crate::calibrate::{Calibration, Calibrator, Hedge};
 use crate::decide::{Evidence, Rules};
 use crate::features::{Plan, Style};
 use crate::models::network::NetworkRun;
@@ -23,6 +24,8 @@ pub struct Fit<'a> {
     /// Each head's scores of those rows, and their cross-fitted probabilities.
     pub scores: Vec<HeldOut>,
     pub probabilities: Vec<HeldOut>,
+    /// With few rows and no test part.
+    pub nested: Option<Nested<'a>>,
     pub rules: Rules,
     pub counts: RowCounts,
     pub leaderboard: Vec<Standing>,
@@ -41,12 +44,16 @@ pub fn predictor<'a>(
     split: &Split<'a>,
     learned: Learned,
 ) -> Result<(Predictor, Fit<'a>)> {
-    let Featurised { extractor, classes, parts, .. } = featurised;
+    let Featurised { extractor, classes, parts, layout, .. } = featurised;
     let data = parts.main.data;
-    run.request.scores_all_rows = split.test.is_none() && run.needs_figures;
+    run.request.scores_all_rows = split.test.is_none() && run.needs_figures && run.request.recipe.is_empty();
     let has_learned_features = learned.member.is_some();
     let mut selection = match learned.member {
-        Some(member) => already_fitted(Ensemble::of(member), networks::calibration_fold(run, split)?),
+        Some(member) => already_fitted(
+            Ensemble::of(member),
+            learned.run.as_ref().map_or(0, |it| it.fitting_rows),
+            networks::calibration_fold(run, split)?,
+        ),
         None => select::select(&split.training, split.given_fold(), &run.request, run.context, &mut run.notices)
             .map_err(|error| error.at(&data.path))?,
     };
@@ -56,11 +63,12 @@ pub fn predictor<'a>(
         network =
             Some(networks::describe(run, &log.history, [fitting, stopping, selection.folds[0].validation.count()]));
     }
-    let mut counts = split.counts;
+    let mut counts = RowCounts { fitted: Some(selection.fitted), ..split.counts };
     let mut rules = run.rules(&split.training, classes)?;
     if let Some(cluster) = run.cluster {
         let survey = distributed::refit(run, cluster, featurised, &split.training, &mut selection)?;
         counts.train = survey.rows;
+        counts.fitted = Some(survey.rows);
         counts.skipped = survey.skipped;
         rules = Rules::new(run.decisions, &[survey.totals], classes, false, run.request.balances_classes)?;
     }
@@ -75,23 +83,29 @@ pub fn predictor<'a>(
     let _task = run.context.task("Calibrating and testing", 0, Unit::Items);
     let mut heads = Vec::new();
     let mut probabilities = Vec::new();
-    for (scores, policy) in scores.iter().zip(&rules.policies) {
-        let (calibrator, calibrated) = Calibrator::choose(run.options.calibrating.calibration, scores);
+    let is_nested = run.request.scores_all_rows && leader.is_some();
+    let mut nested = is_nested.then(|| nested::cross_validate(run, &split.training)).flatten();
+    let method = run.options.calibrating.calibration;
+    for (head, (scores, policy)) in scores.iter().zip(&rules.policies).enumerate() {
+        let (mut calibrator, mut calibrated) = Calibrator::choose(method, scores);
+        let outer = nested.as_mut().map(|nested| &mut nested.probabilities[head]);
+        if let Some(hedge) = Hedge::fit(&calibrated, outer.as_deref()).filter(|_| method == Calibration::Auto) {
+            for own in outer.into_iter().chain([&mut calibrated]) {
+                own.values = hedge.apply(own.values.clone());
+            }
+            calibrator = calibrator.hedged(hedge);
+        }
         heads.push(Head { calibrator, policy: policy.clone() });
         probabilities.push(calibrated);
     }
-    let predictor = Predictor {
-        classes: classes.clone(),
-        layout: data.layout.clone(),
-        extractor: extractor.clone(),
-        ensemble,
-        heads,
-    };
+    let predictor =
+        Predictor { classes: classes.clone(), layout: layout.clone(), extractor: extractor.clone(), ensemble, heads };
     let fit = Fit {
         folds,
         held_out,
         scores,
         probabilities,
+        nested,
         rules,
         counts,
         leaderboard,
@@ -104,10 +118,11 @@ pub fn predictor<'a>(
 }
 
 /// Of a model that was fitted without the fold's validation rows.
-fn already_fitted(ensemble: Ensemble, fold: Fold) -> Selection {
+fn already_fitted(ensemble: Ensemble, fitted: usize, fold: Fold) -> Selection {
     Selection {
         held_out: fold.validation.scored(ensemble.scores(&fold.validation.view())),
         fold_rows: [fold.training.count(), 0],
+        fitted,
         folds: vec![fold],
         ensemble,
         leaderboard: Vec::new(),

@@ -26,15 +26,17 @@ pub fn insight(
     predictor: &Predictor,
     space: &Space,
     leaderboard: &[Standing],
+    mut reliance: Vec<(String, f64)>,
     training: &Rows<Training>,
     context: &Context,
 ) -> Result<Insight> {
     let share = |member: &&Member| leaderboard.iter().find(|it| it.model == member.id).map_or(0.0, |it| it.share);
     let members = &predictor.ensemble.members;
     let leader = members.iter().max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(&members[0]);
+    reliance.truncate(MAX_LISTED);
     Ok(Insight {
         map: map(space, &training.sample(MAP_ROWS, &mut context.rng("map")), context)?,
-        reliance: reliance(predictor, training, context)?,
+        reliance,
         telling_words: telling_words(predictor, leader.first()),
         curves: None,
     })
@@ -66,8 +68,8 @@ fn map(space: &Space, sample: &Rows<Training>, context: &Context) -> Result<Map>
     })
 }
 
-/// Permutation importance. It needs no labels, so the model's own training rows serve.
-fn reliance(predictor: &Predictor, training: &Rows<Training>, context: &Context) -> Result<Vec<(String, f64)>> {
+/// Permutation importance, the greatest first; none for a lone column, or for very many. It needs no labels, so the model's own training rows serve.
+pub fn reliance(predictor: &Predictor, training: &Rows<Training>, context: &Context) -> Result<Vec<(String, f64)>> {
     let mut groups: IndexMap<String, Vec<usize>> = IndexMap::new();
     predictor
         .extractor
@@ -103,7 +105,6 @@ fn reliance(predictor: &Predictor, training: &Rows<Training>, context: &Context)
         take_from(&own, &mut frame);
     }
     reliance.sort_by(|a, b| b.1.total_cmp(&a.1));
-    reliance.truncate(MAX_LISTED);
     Ok(reliance)
 }
 

@@ -6,11 +6,18 @@ use super::fit::Fit;
 use super::run::Run;
 use crate::decide::Evidence;
 use crate::monitor::{Monitoring, Profile};
-use crate::novelty::{DEFAULT_RATE, Detector, Novelty, OodDistance, OodThreshold};
+use crate::novelty::{DEFAULT_RATE, Detector, Limits, Novelty, OodDistance, OodThreshold};
+use crate::predict::Predictor;
 use crate::split::{Fold, Split, StoredScores};
 
 /// Also gives each head's held-out probabilities, with which of their rows are familiar.
-pub fn fit(run: &Run, split: &Split, fit: &Fit) -> Result<(Monitoring, Vec<Evidence>)> {
+pub fn fit(
+    run: &Run,
+    predictor: &Predictor,
+    reliance: &[(String, f64)],
+    split: &Split,
+    fit: &Fit,
+) -> Result<(Monitoring, Vec<Evidence>)> {
     let in_data = |error: sortal_core::Error| error.at(&split.training.origin().data().path);
     let detector = Detector::fit(&split.training, run.context).map_err(in_data)?;
     // Features that were learned from the training rows look different on any others.
@@ -24,8 +31,9 @@ pub fn fit(run: &Run, split: &Split, fit: &Fit) -> Result<(Monitoring, Vec<Evide
     let labels = &fit.probabilities[0].targets.labels;
     let names = if split.training.is_multi_label() { fit.probabilities.len() } else { split.training.classes() };
     let stored = StoredScores::bounded_rows(labels, names);
+    let limits = Limits::fit(&split.training, &predictor.extractor.column_names(), reliance);
     let monitoring = Monitoring {
-        novelty: Novelty { detector, threshold },
+        novelty: Novelty { detector, threshold, limits },
         profile,
         held_out_scores: fit.probabilities.iter().map(|head| StoredScores::new(&head.select(&stored))).collect(),
         held_out_distances: Vec::from_iter(stored.iter().map(|&row| distances[row])).into(),

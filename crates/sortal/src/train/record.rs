@@ -4,38 +4,37 @@ use std::path::Path;
 
 use sortal_core::{Context, Result};
 
-use super::featurise::Featurised;
 use super::fit::Fit;
 use super::insight::insight;
 use super::run::Run;
+use crate::evaluate::Contents;
 use crate::explain::neighbours::{Fingerprints, MAX_EXAMPLES};
 use crate::features::{BaselineValue, Space, separations};
 use crate::model::{Model, Record, Summary};
 use crate::monitor::Monitoring;
 use crate::options::Configuration;
 use crate::predict::Predictor;
-use crate::split::{Rows, SplitPlan, Training};
+use crate::split::{Rows, Split, Training};
 
 const BASELINE_ROWS: usize = 10_000;
 
-/// Without the figures, the doubtful labels and the curves, which come later.
+/// Without the split, the figures, the doubtful labels and the curves, which come later.
 pub fn new(
     run: &Run,
-    featurised: &Featurised,
-    plan: &SplitPlan,
+    Split { training, reserved, validation, .. }: &Split,
     fit: &Fit,
     predictor: &Predictor,
     monitoring: &Monitoring,
+    reliance: Vec<(String, f64)>,
 ) -> Result<Record> {
     let Run { options, context, .. } = *run;
-    let data = featurised.parts.main.data;
-    let training = &plan.apply(&featurised.parts).training;
+    let data = training.origin().data();
     let space = &monitoring.novelty.detector.space;
     let mut summary = Summary {
         version: env!("CARGO_PKG_VERSION").into(),
         data: file_name(&data.path),
         rows: fit.counts,
-        split: Some(plan.summary(&featurised.parts)),
+        split: None,
         seed: context.seed(),
         calibration: options.calibrating.calibration,
         balanced_classes: run.request.balances_classes,
@@ -53,7 +52,7 @@ pub fn new(
             separations(&predictor.extractor, training, context).map_err(|error| error.at(&data.path))?;
     }
     if run.needs_figures {
-        summary.insight = Some(insight(predictor, space, &fit.leaderboard, training, context)?);
+        summary.insight = Some(insight(predictor, space, &fit.leaderboard, reliance, training, context)?);
     }
     // The rows of a cluster's sample have no place that could be looked up.
     let keeps_examples = run.needs_figures && run.cluster.is_none() && !options.no_examples;
@@ -70,6 +69,7 @@ pub fn new(
         evaluation: None,
         baselines: BaselineValue::of(&training.sample(BASELINE_ROWS, &mut context.rng("typical"))),
         fingerprints: keeps_examples.then(|| fingerprints(predictor, space, training, context)),
+        contents: keeps_examples.then(|| Contents::new(training, reserved.iter().chain(validation))).flatten(),
     })
 }
 

@@ -17,7 +17,8 @@ use crate::options;
 use crate::select::Request;
 use crate::split::{Rows, SplitPlan, Training};
 
-const TEST_SHARE: f64 = 0.2;
+/// The share of a time limit that goes to the tested model, if another is fitted after it.
+const TESTED_SHARE: f64 = 0.6;
 /// The share of a time limit that goes to choosing and fitting; the rest is for what follows.
 const SEARCH_SHARE: f64 = 0.85;
 
@@ -32,6 +33,8 @@ pub struct Run<'a> {
     pub request: Request,
     pub notices: Vec<Notice>,
     time_limit: Option<Duration>,
+    /// The share of it that the present model may use up.
+    portion: f64,
     started: Instant,
 }
 
@@ -54,6 +57,7 @@ impl<'a> Run<'a> {
             calibrates: options.calibrating.calibration != Calibration::None,
             balances_classes: options.class_weight.is_some(),
             checkpoints: checkpoints.clone(),
+            holds_no_rows: options.no_examples,
             ..Request::default()
         };
         let picture_network = recipe.clone().filter(|recipe| recipe.kind != NetworkKind::Mlp);
@@ -84,6 +88,7 @@ impl<'a> Run<'a> {
             request,
             notices,
             time_limit,
+            portion: 1.0,
             started: Instant::now(),
         };
         run.restart_clock();
@@ -93,11 +98,17 @@ impl<'a> Run<'a> {
     /// The time limit counts from now, since reading pictures is not part of it.
     pub fn restart_clock(&mut self) {
         self.started = Instant::now();
-        self.request.deadline = self.time_limit.map(|limit| self.started + limit.mul_f64(SEARCH_SHARE));
+        self.spend(self.portion);
+    }
+
+    /// Lets the work go on until this `portion` of the time limit has passed.
+    pub fn spend(&mut self, portion: f64) {
+        self.portion = portion;
+        self.request.deadline = self.time_limit.map(|limit| self.started + limit.mul_f64(portion * SEARCH_SHARE));
     }
 
     pub fn end(&self) -> Option<Instant> {
-        self.time_limit.map(|limit| self.started + limit)
+        self.time_limit.map(|limit| self.started + limit.mul_f64(self.portion))
     }
 
     /// When this `share` of the time limit will have passed, from now.
@@ -110,18 +121,23 @@ impl<'a> Run<'a> {
         Rules::new(self.decisions, &totals, classes, training.is_multi_label(), self.request.balances_classes)
     }
 
-    pub fn plan_split(&self, Featurised { classes, parts, .. }: &Featurised) -> Result<SplitPlan> {
+    pub fn plan_split(&mut self, Featurised { classes, parts, .. }: &Featurised) -> Result<SplitPlan> {
         let reserved_share = |training: &Rows<Training>| {
             // On a cluster the model is fitted on every row of the sample, and on more.
             Ok(self.rules(training, classes)?.reserved_share(training.count()).filter(|_| self.cluster.is_none()))
         };
-        let plan = SplitPlan::new(parts, self.options.test_size.unwrap_or(TEST_SHARE), reserved_share, self.context)?;
+        let is_fitted_once = self.options.named_model().and_then(NetworkKind::named).is_some();
+        let plan = SplitPlan::new(parts, self.options.test_size, is_fitted_once, reserved_share, self.context)?;
+        if plan.tests_on_the_latest() {
+            self.spend(TESTED_SHARE);
+        }
         let data = parts.main.data;
         if data.groups.is_some() {
             checks::of_groups(&plan.apply(parts).training, classes).map_err(|error| error.at(&data.path))?;
         }
         if data.times.is_some() {
-            checks::of_times(&plan.apply(parts).training, classes).map_err(|error| error.at(&data.path))?;
+            checks::of_times(&parts.main.all_for_training(), &plan.apply(parts).training, classes)
+                .map_err(|error| error.at(&data.path))?;
         }
         Ok(plan)
     }

@@ -20,9 +20,10 @@ use sortal_core::{Context, Device, Error, Result, Task};
 use sortal_nn::{Network, Session, Shape, Source};
 
 use super::FeatureChoice;
-use crate::data::copies::MINIATURE_SIDE;
+
 use crate::data::frame::{Column, Frame};
-use crate::data::picture::{Picture, PictureSource, ValueRange};
+use crate::data::miniature::{Miniature, Miniatures};
+use crate::data::picture::{Blank, Picture, PictureSource, ValueRange};
 use describer::{Describer, Draft};
 use geometry::{Geometry, TINY_SIDE};
 use map::Map;
@@ -78,6 +79,11 @@ impl PictureMaps {
         ];
         maps.extend((!geometry.grey).then_some(Map::Color(geometry)));
         Some(Self { maps, range: source.value_range(), white: source.white(), gpu_sessions: Arc::default() })
+    }
+
+    /// The same reading of pictures, with no features.
+    pub fn without_maps(&self) -> Self {
+        Self { maps: Vec::new(), range: self.range, white: self.white, gpu_sessions: Arc::default() }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -189,7 +195,8 @@ impl PictureMaps {
         let mut columns = self.empty_columns(all)?;
         columns.iter_mut().zip(&part.columns).for_each(|(column, part)| column.set_rows(rows, part));
         let unreadable = part.unreadable.into_iter().map(|(index, error)| (rows[index], error)).collect();
-        Ok(Frame { columns, unreadable, ..Frame::without_columns(all) })
+        let blanks = part.blanks.into_iter().map(|(index, blank)| (rows[index], blank)).collect();
+        Ok(Frame { columns, blanks, unreadable, ..Frame::without_columns(all) })
     }
 
     fn describers(&self, context: &Context) -> Result<Vec<Describer<'_>>> {
@@ -219,18 +226,23 @@ impl PictureMaps {
         let describers = self.describers(context)?;
         // With fewer pictures than threads, the threads share each picture.
         let shares = rayon::current_num_threads() / rows.max(1);
-        let describe = |row: usize| -> Result<(Vec<Draft>, Vec<u8>)> {
+        let describe = |row: usize| -> Result<(Vec<Draft>, Option<Miniature>, Option<Blank>)> {
             context.check()?;
             let described = load(row).map(|picture| {
-                let miniature = if finds_copies { picture.miniature(MINIATURE_SIDE) } else { Vec::new() };
-                (describers.iter().map(|describer| describer.draft(&picture, shares)).collect(), miniature)
+                let miniature = finds_copies.then(|| Miniature::new(&picture));
+                (
+                    describers.iter().map(|describer| describer.draft(&picture, shares)).collect(),
+                    miniature,
+                    picture.blank(),
+                )
             });
             task.advance(1);
             described
         };
         let mut columns = self.empty_columns(rows)?;
         let mut unreadable = BTreeMap::new();
-        let mut miniatures = vec![Vec::new(); rows];
+        let mut miniatures = Vec::new();
+        let mut blanks = BTreeMap::new();
         for first in (0..rows).step_by(BLOCK) {
             let described: Vec<_> =
                 (first..rows.min(first + BLOCK)).into_par_iter().with_max_len(1).map(describe).collect();
@@ -239,12 +251,14 @@ impl PictureMaps {
             let mut by_map = Vec::from_iter(describers.iter().map(|_| Vec::new()));
             for (row, result) in (first..).zip(described) {
                 match result {
-                    Ok((drafts, miniature)) => {
-                        miniatures[row] = miniature;
+                    Ok((drafts, miniature, blank)) => {
+                        miniatures.push(miniature);
+                        blanks.extend(blank.map(|blank| (row, blank)));
                         readable.push(row);
                         by_map.iter_mut().zip(drafts).for_each(|(all, draft)| all.push(draft));
                     }
                     Err(error) => {
+                        miniatures.push(None);
                         unreadable.insert(row, error);
                     }
                 }
@@ -253,6 +267,8 @@ impl PictureMaps {
                 readable.iter().zip(describer.finish(drafts)?).for_each(|(&row, vector)| column.set_row(row, &vector));
             }
         }
-        Ok(Frame { rows, columns, miniatures: finds_copies.then_some(miniatures), unreadable })
+        let are_embedded = matches!(self.maps.first(), Some(Map::Backbone { .. }));
+        let miniatures = finds_copies.then_some(Miniatures { rows: miniatures, are_embedded });
+        Ok(Frame { rows, columns, miniatures, blanks, unreadable })
     }
 }

@@ -2,6 +2,8 @@
 //! them. The model's confidence is left out: ordinary rows near a boundary would then use up the
 //! allowance, and fewer unrelated inputs would be caught.
 
+mod limits;
+
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +17,7 @@ use crate::features::{Space, Unseen};
 use crate::optim::kmeans::{self, Centres};
 use crate::split::{Rows, Training};
 use crate::stats::Moments;
+pub use limits::Limits;
 
 pub const DEFAULT_RATE: f64 = 0.01;
 const SAMPLE_ROWS: usize = 5000;
@@ -146,15 +149,29 @@ impl OodThreshold {
 pub struct Novelty {
     pub detector: Detector,
     pub threshold: OodThreshold,
+    #[serde(default)]
+    pub limits: Limits,
 }
 
 impl Novelty {
     /// For each row; above 1 for an unfamiliar one.
     pub fn of(&self, view: &View) -> Vec<f64> {
-        self.detector.measure(view).into_iter().map(|distance| self.threshold.novelty(distance)).collect()
+        self.with_reasons(view).into_iter().map(|(novelty, _)| novelty).collect()
+    }
+
+    /// The same, with what is wrong with a row where that can be named.
+    pub fn with_reasons(&self, view: &View) -> Vec<(f64, Option<String>)> {
+        let judge = |(position, distance): (usize, OodDistance)| {
+            let novelty = self.threshold.novelty(distance);
+            let reason = self.limits.breach(view, position).filter(|_| self.threshold.rate > 0.0);
+            let reason =
+                reason.or_else(|| (novelty > 1.0 && distance < 0.0).then(|| "the text has no known word".into()));
+            (if reason.is_some() { novelty.max(2.0) } else { novelty }, reason)
+        };
+        self.detector.measure(view).into_iter().enumerate().map(judge).collect()
     }
 
     pub fn are_familiar(&self, view: &View) -> Vec<bool> {
-        self.threshold.are_familiar(&self.detector.measure(view))
+        self.of(view).into_iter().map(|novelty| novelty <= 1.0).collect()
     }
 }
