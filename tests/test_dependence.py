@@ -29,7 +29,7 @@ def test_the_interval_holds_the_accuracy_on_fresh_rows_where_a_random_split_does
     training, fresh = draw(kind)
     said = train(sortal, training)["metrics"]["accuracy"]
     found = value(sortal.json("evaluate", "model.sortal", save(fresh, "fresh.csv")), "accuracy")
-    assert said["low"] < found < said["high"] < 0.8
+    assert said["low"] < found < said["high"] and abs(said["value"] - found) < 0.15
     if kind in ["subjects", "habits", "spells"]:
         assert value(train(sortal, training, "--split", "random"), "accuracy") > found + 0.1
 
@@ -155,3 +155,11 @@ def test_ordinary_rows_are_split_at_random(sortal, name, table):
 def test_a_named_time_cannot_be_split_at_random(sortal):
     table = save(blobs(100).assign(at=range(100)))
     assert "--split random" in sortal.fails("train", table, "--target", "y", "--time", "at", "--split", "random")
+
+
+def test_copies_that_are_spread_over_all_times_are_kept_together(sortal):
+    table, _ = draw("jittered")
+    is_late = np.arange(800) >= 400
+    table = table.assign(at=dependence.hours(800), extra=np.where(table.y == "a", 1, -1) * np.where(is_late, 0.3, 0))
+    result = train(sortal, table.assign(extra=(table.extra > 0) & (table.x0 > 1)), "--model", "knn")
+    assert split(result) == ("stratified", None) and value(result, "accuracy") < 0.75

@@ -62,13 +62,14 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize(
     ("name", "terms"),
     [
-        ("data.md", ["stratified", "cross-validation", "multi-label"]),
+        ("data.md", ["multi-label", "sample weight"]),
         ("decisions.md", ["abstention", "selective classification", "conformal"]),
         ("explain.md", ["feature importance", "SHAP"]),
         ("features.md", ["embedding", "imputation"]),
         ("models.md", ["hyperparameter", "ensemble", "class imbalance"]),
         ("notices.md", ["data leakage", "label noise"]),
         ("shift.md", ["drift"]),
+        ("splits.md", ["stratified", "cross-validation", "time series", "near duplicate"]),
         ("stress.md", ["adversarial"]),
         ("tables.md", ["missing value"]),
         ("unfamiliar.md", ["out-of-distribution"]),

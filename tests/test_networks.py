@@ -249,7 +249,7 @@ def test_fine_tuning_that_does_not_help_keeps_the_frozen_model(sortal):
     result = sortal.json(
         "train", folder, "--features", "weights", "--model", "finetune", *sets(learning_rate=1e-29), "--epochs", 1
     )
-    sortal("train", folder, "--features", "weights", "--model", "logistic", "-o", "frozen.sortal")
+    sortal("train", folder, "--features", "weights", "--model", "logistic", "--test-size", 0.2, "-o", "frozen.sortal")
     assert "did not help" in notice(result, "kept-frozen")
     pd.testing.assert_frame_equal(sortal.predict(folder), sortal.predict(folder, model="frozen.sortal"))
 

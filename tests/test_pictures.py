@@ -35,7 +35,7 @@ def test_clutter_is_passed_over_and_damage_is_named(sortal):
         (folder / name).write_bytes(b"not a picture")
     result = sortal.json("train", folder, *PIXELS)
     assert result["classes"] == ["across", "upright"] and value(result, "accuracy") == 1
-    assert (result["rows"]["train"], result["rows"]["test"], result["rows"]["skipped"]) == (32, 8, 2)
+    assert (result["rows"]["train"], result["rows"]["test"], result["rows"]["skipped"]) == (40, 0, 2)
     assert "across/broken.png" in notice(result, "unreadable") and "HEIC" in notice(result, "unreadable")
 
     paths = [folder / "upright/03.png", folder / "across/broken.png", folder / "across/01.png"]
@@ -130,7 +130,7 @@ def test_a_wide_picture_keeps_its_edges(sortal):
 
 
 def test_every_encoding_gives_the_same_answer(sortal):
-    sortal("train", picture_folder("data"), *PIXELS)
+    sortal("train", picture_folder("data"), *PIXELS, "--test-size", 0.2)
     picture = Image.open("data/upright/00.png")
     Image.fromarray(np.asarray(picture).astype(np.uint16) * 257).save("sixteen.png")
     picture.save("picture.gif")

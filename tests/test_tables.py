@@ -203,7 +203,7 @@ def test_text_without_a_header_and_with_stray_quotes(sortal):
     lines = [f'spam\t"win a prize, number {at}\nham\tsee you at {at}, ok"\n' for at in range(30)]
     Path("messages").write_text("".join(lines))
     result = sortal.json("train", "messages", "--no-header", "--target", 1, *QUICK)
-    assert sum(result["rows"].values()) == 60 and value(result, "accuracy") == 1
+    assert result["rows"]["train"] + result["rows"]["test"] == 60 and value(result, "accuracy") == 1
     assert len(sortal.predict("messages")) == 60
     assert list(sortal.predict("-", stdin=b"win a prize, now\n").label) == ["spam"]
     assert value(sortal.json("evaluate", "model.sortal", "messages"), "accuracy") == 1

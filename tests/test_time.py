@@ -19,7 +19,7 @@ def runs(rows=1500, seed=0):
 @pytest.mark.parametrize("test_size", [0.2, 0])
 def test_labels_that_come_in_runs_are_not_foretold(sortal, test_size):
     arguments = ["train", save(runs()), "--target", "y", "--model", "knn", "--test-size", test_size]
-    assert value(sortal.json(*arguments, "--ignore", "at"), "accuracy") > 0.95
+    assert value(sortal.json(*arguments, "--ignore", "at"), "accuracy") < 0.75
     result = sortal.json(*arguments, "--time", "at")
     assert result["split"]["kind"] == "temporal" and result["split"]["column"] == "at"
     assert value(result, "accuracy") < 0.75 and ("earliest" in notice(result, "rows-not-scored")) == (test_size == 0)
@@ -31,12 +31,15 @@ def test_the_test_rows_are_the_latest_however_times_are_written(sortal):
     table = blobs(500)
     days = pd.Series(pd.Timestamp("2023-01-01") + pd.to_timedelta(np.random.default_rng(0).permutation(500), "D"))
     latest = table[days >= days.sort_values().iloc[400]]
+    earlier = save(table.assign(at=days.rank()).drop(latest.index), "earlier.csv")
+    sortal("train", earlier, "--target", "y", "--time", "at", "--model", "lda", "--test-size", 0)
+    expected = sortal.json("evaluate", "model.sortal", save(latest, "new.csv"))["confusion"]
     for times in [days, days.dt.strftime("%d/%m/%Y"), days.dt.strftime("%b %d, %Y"), days.rank()]:
         for path in [save(table.assign(at=times)), "train.parquet"]:
             table.assign(at=times).to_parquet("train.parquet")
             result = sortal.json("train", path, "--target", "y", "--time", "at", "--model", "lda")
             assert [column["name"] for column in result["model"]["columns"]] == ["x0", "x1", "x2", "x3"]
-            assert result["confusion"] == sortal.json("evaluate", "model.sortal", save(latest, "new.csv"))["confusion"]
+            assert result["rows"]["fitted"] == 500 and result["confusion"] == expected
 
 
 @pytest.mark.parametrize("model", ["auto", "mlp"])
@@ -77,3 +80,16 @@ def test_a_validation_part_is_ordered_too(test_size):
         table[:500], validation=table[500:], target="y", time="at", keep="at", model="logistic", test_size=test_size
     )
     assert abs(value(model.evaluation, "accuracy") - (model.predict(table).label == table.y).mean()) < 0.08
+
+
+@pytest.mark.parametrize("model", ["auto", "mlp"])
+def test_the_saved_model_has_learned_from_the_latest_rows(sortal, model):
+    table = blobs(1000, gap=3).assign(at=range(1000))
+    # Only the test rows have this corner.
+    table.loc[900:, ["x2", "y"]] = [8, "c0"]
+    table.loc[900:, "x1"] += 3
+    result = sortal.json("train", save(table), "--target", "y", "--time", "at", "--model", model, "--test-size", 0.2)
+    assert result["is_refitted"] and value(result, "accuracy") < 0.8
+    if model == "auto":
+        assert (sortal.predict(save(table[900:], "corner.csv")).label == "c0").mean() > 0.9
+    assert result["rows"]["fitted"] > 0.7 * 1000

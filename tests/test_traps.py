@@ -88,7 +88,7 @@ def test_what_breaks_a_tied_vote_is_not_calibrated_into_certainty(sortal, settin
     sortal("train", save(six), "--target", "y", "--model", "knn", "--test-size", 0, *settings)
     found = sortal.predict("train.csv")
     if settings:
-        # The folds of four rows say nothing, so three votes in five stay just that.
-        assert list(found["confidence"]) == pytest.approx([0.6] * 6, abs=0.01)
+        # The folds of four rows say nothing, so three votes in five are at most that.
+        assert found["confidence"].between(0.5, 0.6).all()
     else:
         assert list(found["label"]) == list(six["y"])

@@ -53,7 +53,7 @@ def test_the_training_part_of_a_split_folder_is_recognised_on_its_own(sortal):
 def test_unseen_is_refused_where_it_cannot_be_kept(sortal):
     for rows, options, message in [
         (100, ["--no-examples"], "does not remember"),
-        (13_000, [], "does not remember"),
+        (130_000, [], "does not remember"),
         (100, ["--test-size", 0], "trained on every row"),
     ]:
         table = blobs(rows)

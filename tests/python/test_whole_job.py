@@ -87,7 +87,7 @@ def test_a_wide_sparse_matrix_with_weights_and_groups():
     x = scipy.sparse.random(400, 100_000, density=1e-4, format="lil", rng=0)
     y = np.arange(400) // 200
     x[y == 1, 7] = 1
-    model = package.train(x, y, weight=np.full(400, 2), group=np.arange(400) % 10, **QUICK)
+    model = package.train(x, y, weight=np.full(400, 2), group=np.arange(400) % 10, test_size=0.2, **QUICK)
     assert model.evaluation.accuracy.value == 1 and model.inspect()["columns"][0]["kind"] == "sparse"
     assert model.evaluation["rows"]["test"] == 80 and list(model.predict(x[199:201]).label) == ["0", "1"]
 

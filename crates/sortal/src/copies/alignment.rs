@@ -69,12 +69,10 @@ fn standardised(mut values: Vec<f32>) -> Vec<f32> {
     values
 }
 
-/// A miniature at three degrees of blur.
+/// A miniature at two degrees of blur.
 pub struct Pyramid {
     coarse: Plane,
     fine: Plane,
-    /// What blurring takes away. Different pictures may agree in their broad shapes, but not in this.
-    detail: Plane,
 }
 
 impl Pyramid {
@@ -82,8 +80,15 @@ impl Pyramid {
         let plane = Plane(miniature.grey.iter().map(|&value| value.into()).collect());
         let fine = plane.blurred(1);
         let coarse = fine.blurred(2);
-        let detail = Plane(fine.0.iter().zip(&coarse.0).map(|(fine, coarse)| fine - coarse).collect());
-        Self { coarse, fine, detail }
+        Self { coarse, fine }
+    }
+
+    /// What blurring takes away. Different pictures may agree in their broad shapes, but not in this.
+    /// A picture that is enlarged against the other, by this factor in area, is blurred as much more.
+    fn detail(&self, enlargement: f32) -> Plane {
+        let [fine, coarse] = [(&self.fine, 1.6), (&self.coarse, 3.6)]
+            .map(|(plane, passes)| plane.blurred((passes * (enlargement - 1.0)).round() as usize));
+        Plane(fine.0.iter().zip(&coarse.0).map(|(fine, coarse)| fine - coarse).collect())
     }
 
     /// Its middle in each of the eight symmetries, end to end.
@@ -102,7 +107,7 @@ pub struct Windows<'a> {
 impl<'a> Windows<'a> {
     pub fn new(picture: &'a Pyramid) -> Self {
         let mut maps = Vec::new();
-        for (scale, steps, angles) in [(0.66, 3, 0), (0.8, 2, 1), (1.0, 1, 2), (1.22, 1, 0)] {
+        for (scale, steps, angles) in [(0.66, 3, 0), (0.8, 2, 1), (1.0, 1, 2), (1.22, 1, 0), (1.42, 2, 0)] {
             for angle in -angles..=angles {
                 let (sine, cosine) = (0.3 * angle as f32).sin_cos();
                 let [along, across] = [cosine, sine].map(|entry| entry * scale * TEMPLATE);
@@ -137,7 +142,7 @@ impl<'a> Windows<'a> {
         if 4 * points.len() < SIDE * SIDE || !(0.3..3.0).contains(&area) {
             return 1.0;
         }
-        let [a, b] = aligned([&other.detail, &own.detail], &points, &map);
+        let [a, b] = aligned([&other.detail(area.recip()), &own.detail(area)], &points, &map);
         1.0 - dot(&a, &b) as f32
     }
 }

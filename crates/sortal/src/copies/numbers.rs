@@ -9,7 +9,7 @@ use sortal_core::{Context, Result, parallel};
 use super::Row;
 use crate::data::frame::Column;
 use crate::stats::Moments;
-use crate::stats::neighbours::{Neighbours, leaves, nearest, spread};
+use crate::stats::neighbours::{Neighbours, leaves, nearest, sort, spread};
 
 const MIN_ROWS: usize = 30;
 /// In fewer columns, chance puts rows close together and in line.
@@ -99,14 +99,20 @@ fn in_class(points: &Dense<f32>, context: &Context) -> Result<Found> {
         }
         examined = examine(points, &rows);
     }
-    let copied = examined.iter().filter(|(_, near)| !copies(near, rows.len()).is_empty()).count();
-    if rows.len() >= MIN_ROWS && 10 * copied >= 3 * examined.len() {
+    // How far from a row its copies reach. Where that is known, copies need no gap of their own.
+    let mut reaches: Neighbours =
+        examined.iter().filter_map(|(_, near)| copies(near, rows.len()).last().copied()).collect();
+    if rows.len() >= MIN_ROWS && 10 * reaches.len() >= 3 * examined.len() {
+        sort(&mut reaches);
+        let reach = reaches[reaches.len() * 3 / 4].0;
         for _ in 0..if rows.len() > LEAF_ROWS { 3 } else { 1 } {
             for leaf in leaves(points, &rows, LEAF_ROWS, rng) {
                 context.check()?;
                 for (&row, near) in leaf.iter().zip(nearest(points, &leaf, &leaf, NEIGHBOURS)) {
-                    found.pairs.extend(copies(&near, rows.len()).iter().take(3).map(|&(_, other)| (row, other)));
-                    found.pairs.extend(copies(&near, rows.len()).last().map(|&(_, other)| (row, other)));
+                    let within =
+                        near.partition_point(|&(distance, _)| distance <= reach).max(copies(&near, rows.len()).len());
+                    // A few links each are enough to join them all.
+                    found.pairs.extend(spread(&near[..within], 4).into_iter().map(|(_, other)| (row, other)));
                 }
             }
         }

@@ -19,7 +19,7 @@ const LEAF_PICTURES: usize = 1024;
 /// Whole pictures that differ by less than this are copies, whatever else looks like them.
 const SAME: f32 = 0.002;
 /// Aligned pictures may be copies if they differ by less than this, and `GAP` times less than the next look-alike.
-const ALIKE: f32 = 0.1;
+const ALIKE: f32 = 0.2;
 const GAP: f32 = 3.0;
 /// Aligning costs more than designed features do, so without a network this many decide whether it is worthwhile.
 const EXAMINED: usize = 100;
@@ -89,7 +89,7 @@ fn embeddings(rows: &[Row]) -> Option<Dense<f32>> {
 /// The sizes of each picture's lowest cosine waves, which mirroring keeps and turning transposes. All 0 if it is nearly plain.
 fn spectra(miniatures: &[&Miniature]) -> Dense<f32> {
     const WAVES: usize = 8;
-    const LEAST_CONTRAST: f64 = 8.0;
+    const LEAST_CONTRAST: f64 = 3.0;
     let wave = |place: usize| (PI * (place / SIDE) as f32 * ((place % SIDE) as f32 + 0.5) / SIDE as f32).cos();
     let waves = Packed::from_columns(&Vec::from_iter((0..WAVES * SIDE).map(wave)), SIDE);
     let spectrum = |miniature: &&Miniature| {

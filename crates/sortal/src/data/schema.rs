@@ -18,6 +18,8 @@ use crate::words::{count, list, names, quoted};
 /// The share of filled cells that must be numbers, or dates, for a column to hold those.
 const NUMERIC_SHARE: f64 = 0.9;
 const MAX_MISSING_WORDS: usize = 20;
+/// Any other stray word may be a name that slipped into the wrong column.
+const USUAL_WORDS: [&str; 8] = ["unknown", "not known", "not available", "refused", "other", "nil", "tbd", "error"];
 /// With fewer rows, distinct values are no sign of an identifier.
 const MIN_IDENTIFIER_ROWS: usize = 10;
 
@@ -101,7 +103,7 @@ pub fn infer(table: &Table, notices: &mut Vec<Notice>) -> Result<Vec<Field>> {
             missing_words: missing_words
                 .into_iter()
                 .filter(|(word, _)| !word.contains(|c: char| c.is_ascii_digit()))
-                .map(|(word, rows)| concealed::stored(&word, rows))
+                .map(|(word, rows)| if USUAL_WORDS.contains(&&*word) { word } else { concealed::stored(&word, rows) })
                 .take(MAX_MISSING_WORDS)
                 .collect(),
         });

@@ -7,11 +7,12 @@ mod entities;
 mod probe;
 mod time;
 
+use rand::RngExt;
 use sortal_core::{Context, Result};
 
 use crate::data::schema::Kind;
 use crate::data::table::Use;
-use crate::features::Extractor;
+use crate::features::{Calendar, Extractor};
 use crate::split::{Rows, SplitKind, Targets, Training};
 use columns::{Candidate, Values};
 pub use columns::{names_in, times_in};
@@ -38,25 +39,42 @@ pub fn find(all: &Rows<Training>, extractor: &Extractor, needs_order: bool, cont
     if !needs_order {
         return Ok(Dependence { entity, order: None });
     }
-    // Where a subject has one label, its rows side by side say nothing of time.
-    let one_each = entity.as_ref().filter(|entity| entity.fixes_label).map(|entity| {
-        rows.select(&Targets { groups: entity.groups.clone(), ..rows.targets().clone() }.representatives())
-    });
+    // Rows that share one label, being a subject's or near copies, say nothing of time by standing side by side.
+    let fixed = entity.as_ref().filter(|entity| entity.fixes_label).map(|entity| &entity.groups);
+    let one_each = fixed.map(|groups| one_of_each(&rows, groups, context));
     let mut order = time::in_columns(one_each.as_ref().unwrap_or(&rows), &candidates, context)?;
-    match (&entity, &order) {
-        (None, None) => order = time::in_file(&rows, &candidates, context)?,
-        (Some(entity), Some(found)) if entity.fixes_label => {
-            let times = rows.origin().rows().1.iter().map(|&row| found.times[row]).collect();
-            if (Targets { groups: entity.groups.clone(), times, ..Targets::default() }).groups_recur() {
-                order = None;
-            }
-        }
-        _ => {}
+    let copies = &rows.targets().groups;
+    if order.is_none() && entity.is_none() {
+        order = time::in_serial_numbers(&rows, &candidates, context)
+            .or_else(|| time::in_file(&one_of_each(&rows, copies, context), &candidates, context));
     }
-    Ok(Dependence { entity, order })
+    // No cut in time parts such rows if they are spread over all of it, and they give more away than time does.
+    let parts_them = |order: &Order| {
+        let times = Vec::from_iter(rows.origin().rows().1.iter().map(|&row| order.times[row]));
+        let recur = |groups: &Vec<usize>| {
+            Targets { groups: groups.clone(), times: times.clone(), ..Targets::default() }.groups_recur()
+        };
+        !fixed.into_iter().chain([copies]).any(recur)
+    };
+    Ok(Dependence { order: order.filter(parts_them), entity })
 }
 
-/// Of rows in time, the features whose values will not come again: numbers that count up with the time, and passing names.
+/// A row of each group, at random since the first would be early.
+fn one_of_each<'a>(rows: &Rows<'a, Training>, groups: &[usize], context: &Context) -> Rows<'a, Training> {
+    let rng = &mut context.rng("one of each");
+    let mut chosen = vec![(0, 0); groups.iter().max().map_or(0, |last| last + 1)];
+    for (position, &group) in groups.iter().enumerate() {
+        let (seen, kept) = &mut chosen[group];
+        *seen += 1;
+        if *seen == 1 || rng.random_range(0..*seen) == 0 {
+            *kept = position;
+        }
+    }
+    rows.select(&Vec::from_iter((0..groups.len()).filter(|&position| chosen[groups[position]].1 == position)))
+}
+
+/// Of rows in time, the features whose values will not come again: numbers that count up with the time,
+/// passing names, and dates without a cycle that matters.
 pub fn passing_columns(rows: &Rows<Training>, extractor: &Extractor, kind: SplitKind) -> Vec<String> {
     let Targets { times, .. } = rows.targets();
     let origin = rows.origin();
@@ -70,7 +88,10 @@ pub fn passing_columns(rows: &Rows<Training>, extractor: &Extractor, kind: Split
             let counts = names.counts(earlier.iter().map(|&position| numbers[position]));
             5 * latest.iter().filter(|&&position| counts[names.code(numbers[position])] > 0).count() < latest.len()
         }
-        Values::Dates(_) => false,
+        Values::Dates(dates) => {
+            let known = Vec::from_iter(earlier.iter().map(|&position| numbers[position]));
+            Calendar::fit(dates, &known, &rows.targets().select(earlier), false).names().is_empty()
+        }
     };
     let is_free = |name: &str| table.find(name).is_ok_and(|column| table.columns[column].usage != Use::Always);
     let inputs = extractor.inputs().filter(|input| input.field.kind != Kind::Text);

@@ -14,6 +14,7 @@ use crate::stats::neighbours::spread;
 const MAX_TRIED: usize = 3;
 /// Forward folds need a few moments.
 const MIN_MOMENTS: usize = 4;
+const MOMENTS_SAMPLE: usize = 2000;
 
 pub struct Order {
     /// None for the order of the file.
@@ -48,31 +49,26 @@ pub fn in_columns(rows: &Rows<Training>, candidates: &[Candidate], context: &Con
     Ok(None)
 }
 
-pub fn in_file(rows: &Rows<Training>, candidates: &[Candidate], context: &Context) -> Result<Option<Order>> {
-    // Near copies often stand beside their source.
-    let rows = &rows.select(&rows.targets().representatives());
-    let lines = Vec::from_iter((0..rows.origin().data().rows()).map(|row| row as f64));
-    let serial = candidates.iter().find_map(|candidate| match &candidate.values {
-        Values::Numbers(values) if candidate.features.is_empty() && !is_sorted(values) => {
-            Some((candidate, filled(values)?))
+/// In a file that was shuffled, a serial number that is no feature may still have the order.
+pub fn in_serial_numbers(rows: &Rows<Training>, candidates: &[Candidate], context: &Context) -> Option<Order> {
+    let is_serial = |values: &[f64]| {
+        values.iter().all(|value| value.fract() == 0.0) && moments(values) == values.len().min(MOMENTS_SAMPLE)
+    };
+    let (candidate, times) = candidates.iter().find_map(|candidate| match &candidate.values {
+        Values::Numbers(values) if candidate.features.is_empty() && is_serial(values) && !is_sorted(values) => {
+            Some((candidate, values))
         }
         _ => None,
-    });
-    for (column, times) in [(None, lines)].into_iter().chain(serial.map(|(it, times)| (Some(it.name.clone()), times))) {
-        context.check()?;
-        // A column that the user left out may be a measurement, which no two rows of a serial number share.
-        let is_serial = column.is_none()
-            || (times.iter().all(|time| time.fract() == 0.0) && moments(&times) == times.len().min(MOMENTS_SAMPLE));
-        if let Some(reason) =
-            is_serial.then(|| evidence(rows, &times, Standing::Counted, candidates, context)).flatten()
-        {
-            return Ok(Some(Order { column, are_dates: false, times, reason }));
-        }
-    }
-    Ok(None)
+    })?;
+    let reason = evidence(rows, times, Standing::Counted, candidates, context)?;
+    Some(Order { column: Some(candidate.name.clone()), are_dates: false, times: times.to_vec(), reason })
 }
 
-const MOMENTS_SAMPLE: usize = 2000;
+pub fn in_file(rows: &Rows<Training>, candidates: &[Candidate], context: &Context) -> Option<Order> {
+    let times = Vec::from_iter((0..rows.origin().data().rows()).map(|row| row as f64));
+    let reason = evidence(rows, &times, Standing::Counted, candidates, context)?;
+    Some(Order { column: None, are_dates: false, times, reason })
+}
 
 /// The distinct times in a sample.
 fn moments(times: &[f64]) -> usize {

@@ -32,7 +32,7 @@ impl Extractor {
 
     /// A frame of all the data's rows, of which only the given ones, which are in order, have their pictures read.
     pub fn extract_among(&self, origin: &Origin, context: &Context) -> Result<Frame> {
-        let part = self.extract_rows(origin, Purpose::Predicting, &self.task(origin.count(), context), context)?;
+        let part = self.extract_rows(origin, Purpose::Testing, &self.task(origin.count(), context), context)?;
         let (data, rows) = origin.rows();
         match self.picture_maps().filter(|_| self.takes_pictures()) {
             Some(maps) => maps.spread(part, rows, data.rows()),

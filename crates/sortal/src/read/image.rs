@@ -40,6 +40,12 @@ pub fn is_picture_file(path: &Path) -> bool {
         && recognises(path, &head)
 }
 
+/// By its first bytes, so that a large JPEG is not read for nothing.
+pub fn may_have_sixteen_bits(path: &Path) -> bool {
+    let format = || ImageReader::open(path).ok()?.with_guessed_format().ok()?.format();
+    path.is_file() && matches!(format(), Some(ImageFormat::Png | ImageFormat::Tiff))
+}
+
 pub fn has_sixteen_bits(bytes: &[u8]) -> bool {
     let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().ok();
     let reader = reader.filter(|reader| matches!(reader.format(), Some(ImageFormat::Png | ImageFormat::Tiff)));

@@ -35,7 +35,10 @@ impl PictureFile {
 
     fn has_sixteen_bits(&self) -> bool {
         match self {
-            Self::Path(path) => image::read(path).is_ok_and(|bytes| image::has_sixteen_bits(&bytes)),
+            Self::Path(path) => {
+                image::may_have_sixteen_bits(path)
+                    && image::read(path).is_ok_and(|bytes| image::has_sixteen_bits(&bytes))
+            }
             Self::Bytes(bytes) => image::has_sixteen_bits(bytes),
         }
     }

@@ -204,9 +204,13 @@ impl Model {
             _ => format!("probabilities calibrated on held-out {}s", self.noun()),
         };
         let is_hedged = self.predictor.heads.iter().all(|head| head.calibrator.is_hedged());
-        let hedging =
-            if is_hedged { ", then drawn towards the class shares, since few signs of a pattern held up" } else { "" };
-        format!("{members}; {calibration}{hedging}")
+        if is_hedged {
+            return format!(
+                "{members}; probabilities drawn towards the class shares, since held-out {}s show few signs of a pattern",
+                self.noun()
+            );
+        }
+        format!("{members}; {calibration}")
     }
 
     fn policy_text(&self) -> String {

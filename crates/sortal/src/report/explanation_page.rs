@@ -66,8 +66,9 @@ impl Explanation {
             }
             _ => "",
         };
+        let cause = prediction.reason.as_ref().map(|reason| format!(" The cause: {reason}.")).unwrap_or_default();
         format!(
-            "{}, with a confidence of {}.{caveat}",
+            "{}, with a confidence of {}.{caveat}{cause}",
             if label.is_empty() { "No label".into() } else { quoted(label) },
             percent(confidence)
         )

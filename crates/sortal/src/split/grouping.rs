@@ -131,7 +131,11 @@ fn note_copies(parts: &[Examples], leaders: &[usize], originals: &[usize], notic
         leaders,
         &|index, _| index < first_part,
         "copied from another",
-        "Copies are kept together and count as one in the intervals.",
+        if parts[0].kind == SplitKind::Temporal {
+            "Copies are kept together as far as the order in time allows."
+        } else {
+            "Copies are kept together and count as one in the intervals."
+        },
     );
     note(
         NoticeKind::Overlap,

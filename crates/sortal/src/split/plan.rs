@@ -90,7 +90,7 @@ impl SplitPlan {
             }
         }
         let can_cross_validate = !is_fitted_once && parts.validation.is_none() && plan.reserved.is_empty();
-        if test_share.is_none() && can_cross_validate && share * all.balanced_size() < TELLING_TEST {
+        if test_share.is_none() && can_cross_validate && share * telling_rows(&all, kind) < TELLING_TEST {
             return Ok(Self::without_test(parts));
         }
         Ok(plan)
@@ -127,6 +127,12 @@ impl SplitPlan {
         let reserved = (!self.reserved.is_empty()).then(|| all.recast(&self.reserved));
         Split { training: all.select(&self.training), validation, reserved, test, counts }
     }
+}
+
+fn telling_rows(all: &Rows<Training>, kind: SplitKind) -> f64 {
+    // The latest rows say more of the future than earlier folds do, so fewer of them are enough.
+    let factor = if kind == SplitKind::Temporal { 2.5 } else { 1.0 };
+    (factor * all.balanced_size()).min(all.count() as f64)
 }
 
 impl<'a> Split<'a> {

@@ -177,3 +177,15 @@ fn in_time_the_test_rows_are_the_latest_share() {
     let folds = training.folds(2, &mut Context::default().rng("folds"));
     assert_eq!(Vec::from_iter(folds.iter().map(|fold| fold.training.count())), [50, 25]);
 }
+
+#[test]
+fn in_time_a_group_that_spans_the_cut_is_purged_unless_most_do() {
+    let data = Data { times: Some((0..100).map(f64::from).collect()), ..data(100) };
+    let mut parts = parts(&data, (0..100).map(|row| row % 2).collect());
+    for (size, count, fitted) in [(7, 100, 77), (1, 10, 80)] {
+        parts.main.targets.groups = (0..100).map(|row| row / size % count).collect();
+        let Split { training, test, counts, .. } = plan(&parts, 0.2, None).apply(&parts);
+        assert_eq!((training.count(), test.unwrap().count(), counts.skipped), (fitted, 20, 0));
+        assert_eq!(parts.main.targets.groups_recur(), fitted == 80);
+    }
+}

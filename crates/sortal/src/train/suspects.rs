@@ -27,8 +27,8 @@ fn doubted(head: &HeldOut) -> Vec<(f64, usize)> {
     let totals = head.targets.class_totals(classes);
     let mut own = vec![Vec::new(); classes];
     rows.iter().for_each(|&row| own[label(row)].push(head.values.row(row)[label(row)]));
-    // The lower quartile of what a class's rows get for it.
-    let typical = |own: &Vec<f64>| in_order(own).get(own.len() / 4).map_or(1.0, |&at| own[at]);
+    // The lower quartile of what a class's rows get for it, unless that is all but certainty.
+    let typical = |own: &Vec<f64>| in_order(own).get(own.len() / 4).map_or(1.0, |&at| own[at]).min(0.95);
     let typical: Vec<f64> = own.iter().map(typical).collect();
 
     let mut found = vec![Vec::new(); classes];

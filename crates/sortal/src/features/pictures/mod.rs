@@ -196,7 +196,12 @@ impl PictureMaps {
         columns.iter_mut().zip(&part.columns).for_each(|(column, part)| column.set_rows(rows, part));
         let unreadable = part.unreadable.into_iter().map(|(index, error)| (rows[index], error)).collect();
         let blanks = part.blanks.into_iter().map(|(index, blank)| (rows[index], blank)).collect();
-        Ok(Frame { columns, blanks, unreadable, ..Frame::without_columns(all) })
+        let miniatures = part.miniatures.map(|Miniatures { rows: own, are_embedded }| {
+            let mut spread = vec![None; all];
+            rows.iter().zip(own).for_each(|(&row, miniature)| spread[row] = miniature);
+            Miniatures { rows: spread, are_embedded }
+        });
+        Ok(Frame { rows: all, columns, miniatures, blanks, unreadable })
     }
 
     fn describers(&self, context: &Context) -> Result<Vec<Describer<'_>>> {
