@@ -19,7 +19,7 @@ PARTS = {
             decisions.calibration,
             decisions.shift,
         ],
-        *[coverage.dependent_rows, coverage.few_rows],
+        *[coverage.dependent_rows, coverage.few_rows, coverage.detection],
         *[quality.fashion, quality.time_limit, speed.softmax, speed.policy],
         *[workloads.workloads, speed.embed, speed.hog, speed.first_prediction, scale.scale],
         *[networks.scratch_networks, networks.finetune, networks.training_speed],

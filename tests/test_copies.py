@@ -108,3 +108,15 @@ def test_aligned_pictures_that_look_alike_are_not_copies(sortal):
     for folder in [CLOTHES, picture_folder("bars", per_class=80)]:
         result = sortal.json("train", folder, "--features", "pixels", "--model", "logistic")
         assert found(result) == 0 and value(result, "accuracy") > 0.7
+
+
+def test_a_few_changed_pictures_are_reported_across_a_given_split(sortal):
+    random = np.random.default_rng(0)
+    for at in range(100):
+        folder = Path("photos", "train" if at < 70 else "test", "ab"[at % 2])
+        folder.mkdir(parents=True, exist_ok=True)
+        (picture := landscape(random)).save(folder / f"{at}.png")
+        if at in [70, 71, 72]:
+            change = CHANGES[["mirrored", "cropped", "recoloured"][at - 70]]
+            change(picture).save(Path("photos", "train", folder.name, f"{at}.jpg"))
+    assert found(sortal.json("train", "photos", "--features", "color", "--model", "lda"), "overlap") == 3

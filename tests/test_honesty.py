@@ -37,7 +37,10 @@ def test_groups_stay_on_one_side(sortal):
     people = blobs(100, columns=150, gap=0).assign(person=[f"p{at}" for at in range(100)])
     visits = pd.concat([people] * 6, ignore_index=True)
     visits.iloc[:, :150] += np.random.default_rng(1).normal(0, 0.5, size=(600, 150))
-    assert value(sortal.json("train", save(visits), *LOGISTIC, "--ignore", "person", "--split", "random"), "accuracy") > 0.95
+    assert (
+        value(sortal.json("train", save(visits), *LOGISTIC, "--ignore", "person", "--split", "random"), "accuracy")
+        > 0.95
+    )
     grouped = sortal.json("train", "train.csv", *LOGISTIC, "--group", "person")
     assert grouped["metrics"]["accuracy"]["low"] < 0.5 and grouped["rows"]["test"] % 6 == 0
 

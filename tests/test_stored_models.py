@@ -29,7 +29,9 @@ def test_a_stored_model_predicts_as_it_did(sortal, name):
 
 
 def test_every_kind_of_model_is_stored(sortal):
-    offered = re.search(r"--model .*?possible values: auto, (.*?)\]", " ".join(sortal("train", "--help").stdout.split()))[1]
+    offered = re.search(
+        r"--model .*?possible values: auto, (.*?)\]", " ".join(sortal("train", "--help").stdout.split())
+    )[1]
     assert set(offered.split(", ")) <= set(CASES) and "boosting" in offered
     assert len(sortal.json("inspect", HERE / "blend.sortal")["model"]["members"]) > 1
 

@@ -88,13 +88,21 @@ impl Pyramid {
     fn detail(&self, enlargement: f32) -> Plane {
         let [fine, coarse] = [(&self.fine, 1.6), (&self.coarse, 3.6)]
             .map(|(plane, passes)| plane.blurred((passes * (enlargement - 1.0)).round() as usize));
-        Plane(fine.0.iter().zip(&coarse.0).map(|(fine, coarse)| fine - coarse).collect())
+        // One strong edge must not decide alone.
+        let compressed = |detail: f32| detail / (detail.abs() + 2.0).sqrt();
+        Plane(fine.0.iter().zip(&coarse.0).map(|(fine, coarse)| compressed(fine - coarse)).collect())
     }
 
     /// Its middle in each of the eight symmetries, end to end.
     pub fn templates(&self) -> Vec<f32> {
         (0..8).flat_map(|index| self.coarse.window(&symmetry(index).map(|entry| entry * TEMPLATE))).collect()
     }
+}
+
+/// Where to begin aligning: a map from another picture to this one, and how well it does.
+pub struct Start {
+    pub correlation: f32,
+    map: Affine,
 }
 
 /// Windows of one picture at several sizes, places and angles.
@@ -111,7 +119,7 @@ impl<'a> Windows<'a> {
             for angle in -angles..=angles {
                 let (sine, cosine) = (0.3 * angle as f32).sin_cos();
                 let [along, across] = [cosine, sine].map(|entry| entry * scale * TEMPLATE);
-                let steps = if angle == 0 { steps } else { steps - 1 };
+                let steps = if angle == 0 { steps } else { 1 };
                 for [x, y] in (-steps..=steps).flat_map(|x| (-steps..=steps).map(move |y| [x as f32, y as f32])) {
                     maps.push([along, -across, 0.12 * x, across, along, 0.12 * y]);
                 }
@@ -121,18 +129,26 @@ impl<'a> Windows<'a> {
         Self { picture, maps, packed: Packed::from_columns(&windows, GRID * GRID) }
     }
 
-    /// The best correlation of a window with one of another picture's templates, and the map from that picture to this.
-    pub fn best(&self, templates: &[f32]) -> (f32, Affine) {
+    /// The windows that correlate best with another picture's templates: one for each symmetry that does about as well as any.
+    pub fn starts(&self, templates: &[f32]) -> Vec<Start> {
+        /// A shirt looks much the same in a mirror, so only its detail can tell.
+        const MARGIN: f32 = 0.08;
         let correlations = self.packed.product(templates);
-        let best = (0..correlations.len()).max_by(|&a, &b| correlations[a].total_cmp(&correlations[b])).unwrap_or(0);
-        let [a, b, x, c, d, y] = self.maps[best % self.maps.len()];
-        // The inverse of a symmetry is its transpose.
-        let [p, q, _, r, s, _] = symmetry(best / self.maps.len()).map(|entry| entry / TEMPLATE);
-        (correlations[best], [a * p + b * q, a * r + b * s, x, c * p + d * q, c * r + d * s, y])
+        let of_symmetry = |(index, own): (usize, &[f32])| {
+            let correlation = own.iter().copied().fold(-1.0, f32::max);
+            let [a, b, x, c, d, y] = self.maps[own.iter().position(|&it| it == correlation).unwrap_or(0)];
+            // The inverse of a symmetry is its transpose.
+            let [p, q, _, r, s, _] = symmetry(index).map(|entry| entry / TEMPLATE);
+            Start { correlation, map: [a * p + b * q, a * r + b * s, x, c * p + d * q, c * r + d * s, y] }
+        };
+        let mut starts: Vec<Start> = correlations.chunks(self.maps.len()).enumerate().map(of_symmetry).collect();
+        starts.sort_unstable_by(|a, b| b.correlation.total_cmp(&a.correlation));
+        starts.truncate(if starts[1].correlation > starts[0].correlation - MARGIN { 2 } else { 1 });
+        starts
     }
 
     /// One less the correlation of the two pictures' detail, once the map has been refined.
-    pub fn mismatch(&self, other: &Pyramid, mut map: Affine) -> f32 {
+    pub fn mismatch(&self, other: &Pyramid, &Start { mut map, .. }: &Start) -> f32 {
         let own = self.picture;
         for (planes, side, steps) in [([&other.coarse, &own.coarse], 12, 4), ([&other.fine, &own.fine], 20, 3)] {
             (0..steps).for_each(|_| refine(planes, side, &mut map));

@@ -1,7 +1,7 @@
 //! Tells rows that were copied from rows that are equal by nature, as in a table of a few categories.
 
-use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
+use foldhash::{HashMap, HashMapExt, HashSet};
+
 use sortal_core::matrix::Design;
 
 use super::Row;
@@ -15,10 +15,10 @@ const MIN_DISTINCT: usize = 12;
 
 /// For each row, the first that equals it.
 pub fn twins(rows: &[Row]) -> Vec<usize> {
-    let mut hashes = vec![0; rows.len()];
-    hashes.par_iter_mut().zip(rows).for_each(|(hash, row)| *hash = row.frame.row_hash(row.row));
-    let mut first_with: HashMap<u64, usize> = HashMap::default();
-    hashes.iter().enumerate().map(|(index, &hash)| *first_with.entry(hash).or_insert(index)).collect()
+    let parts = rows.chunk_by(|a, b| std::ptr::eq(a.frame, b.frame));
+    let hashes = parts.flat_map(|part| part[0].frame.hashes(&Vec::from_iter(part.iter().map(|row| row.row))));
+    let mut first_with: HashMap<u64, usize> = HashMap::with_capacity(rows.len());
+    hashes.enumerate().map(|(index, hash)| *first_with.entry(hash).or_insert(index)).collect()
 }
 
 /// For each row, the first that it is a copy of.

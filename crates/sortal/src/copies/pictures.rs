@@ -2,6 +2,7 @@
 //! changes hardly move give each picture a few candidates, which are then laid over it.
 
 use std::f32::consts::PI;
+use std::sync::OnceLock;
 
 use sortal_core::kernels::{Packed, dot, transposed, unit_length};
 use sortal_core::matrix::{Dense, Design};
@@ -14,15 +15,20 @@ use crate::data::miniature::{Miniature, SIDE};
 use crate::stats::neighbours::{self, Neighbours, leaves, nearest, spread};
 
 /// From each description.
-const CANDIDATES: usize = 8;
+const CANDIDATES: usize = 64;
 const LEAF_PICTURES: usize = 1024;
 /// Whole pictures that differ by less than this are copies, whatever else looks like them.
 const SAME: f32 = 0.002;
 /// Aligned pictures may be copies if they differ by less than this, and `GAP` times less than the next look-alike.
 const ALIKE: f32 = 0.2;
+/// The same where copies are few, so that chance explains as many; or where pictures look alike by nature, as digits do.
+const VERY_ALIKE: f32 = 0.05;
 const GAP: f32 = 3.0;
+/// The share of pictures with a copy that shows that they were augmented.
+const COMMON: f64 = 0.1;
 /// Aligning costs more than designed features do, so without a network this many decide whether it is worthwhile.
-const EXAMINED: usize = 100;
+const EXAMINED: usize = 60;
+const ALWAYS_ALIGNED: usize = 120;
 
 /// The name that Roboflow's exports give to all changed copies of a picture.
 pub fn source_name(place: &str) -> Option<&str> {
@@ -41,33 +47,32 @@ pub fn pairs(rows: &[Row], context: &Context) -> Result<Vec<(usize, usize)>> {
     if all.len() < 2 {
         return Ok(Vec::new());
     }
-    let by_spectrum = candidates(&spectra, &all, context);
+    let closest = candidates(&spectra, &all, 2, context);
     let same = |&index: &usize| {
-        let close = by_spectrum[index].iter().take(2).filter(|&&(distance, _)| distance < 4.0 * SAME);
+        let close = closest[index].iter().filter(|&&(distance, _)| distance < 4.0 * SAME);
         let same = close.filter(|&&(_, other)| whole_mismatch(miniatures[index], miniatures[other]) < SAME);
         same.map(|&(_, other)| (index, other)).collect::<Vec<_>>()
     };
     let mut pairs = parallel::map(&all, same).concat();
 
     let colours = stacked(miniatures.iter().map(|miniature| miniature.colours.map(f32::from).into()));
-    let embeddings = embeddings(rows);
-    let aligned = |pictures: &[usize], lists: &[&Vec<Neighbours>]| {
-        parallel::try_map(pictures.iter().enumerate(), |(place, &index)| {
-            context.check()?;
-            let others = lists.iter().flat_map(|lists| &lists[place]).map(|&(_, other)| other);
-            Ok(copies_among(index, others.collect(), &miniatures))
-        })
-    };
-    if embeddings.is_none() && all.len() > 2 * EXAMINED {
+    let descriptions = Vec::from_iter([spectra, colours].into_iter().chain(embeddings(rows)));
+    let aligner =
+        Aligner { templates: Vec::from_iter(miniatures.iter().map(|_| OnceLock::new())), miniatures, context };
+    if descriptions.len() == 2 && all.len() > ALWAYS_ALIGNED {
         let examined = spread(&all, EXAMINED);
-        let lists = [&spectra, &colours].map(|points| nearest(points, &examined, &all, CANDIDATES));
-        if 10 * aligned(&examined, &lists.each_ref())?.iter().filter(|found| !found.is_empty()).count() < EXAMINED {
+        let lists = Vec::from_iter(descriptions.iter().map(|points| nearest(points, &examined, &all, CANDIDATES)));
+        let with_copies = aligner.copies(&examined, &lists)?.iter().filter(|own| !own.is_empty()).count();
+        if (with_copies as f64) < COMMON * EXAMINED as f64 {
             return Ok(pairs);
         }
     }
-    let mut lists = vec![by_spectrum];
-    lists.extend([Some(colours), embeddings].iter().flatten().map(|points| candidates(points, &all, context)));
-    pairs.extend(aligned(&Vec::from_iter(0..rows.len()), &Vec::from_iter(&lists))?.concat());
+    let lists = Vec::from_iter(descriptions.iter().map(|points| candidates(points, &all, CANDIDATES, context)));
+    for (index, copies) in aligner.copies(&Vec::from_iter(0..rows.len()), &lists)?.into_iter().enumerate() {
+        let is_believable =
+            |&(mismatch, other): &(f32, usize)| mismatch < VERY_ALIKE || rows[other].label == rows[index].label;
+        pairs.extend(copies.into_iter().filter(is_believable).map(|(_, other)| (index, other)));
+    }
     Ok(pairs)
 }
 
@@ -112,49 +117,81 @@ fn spectra(miniatures: &[&Miniature]) -> Dense<f32> {
 }
 
 /// For each of all points, its nearest among `rows`, if it is one of them.
-fn candidates(points: &Dense<f32>, rows: &[usize], context: &Context) -> Vec<Neighbours> {
+fn candidates(points: &Dense<f32>, rows: &[usize], count: usize, context: &Context) -> Vec<Neighbours> {
     let rng = &mut context.rng("near copies");
     let mut lists = vec![Vec::new(); points.rows()];
     for _ in 0..if rows.len() > LEAF_PICTURES { 3 } else { 1 } {
         for leaf in leaves(points, rows, LEAF_PICTURES, rng) {
-            for (&row, near) in leaf.iter().zip(nearest(points, &leaf, &leaf, CANDIDATES)) {
+            for (&row, near) in leaf.iter().zip(nearest(points, &leaf, &leaf, count)) {
                 let list = &mut lists[row];
                 list.extend(near);
                 neighbours::sort(list);
                 list.dedup();
-                list.truncate(CANDIDATES);
+                list.truncate(count);
             }
         }
     }
     lists
 }
 
-/// Those of `others` that fit a picture clearly better than the rest do.
-fn copies_among(index: usize, mut others: Vec<usize>, miniatures: &[&Miniature]) -> Vec<(usize, usize)> {
-    /// Windows of copies correlate at least this well.
-    const PROMISING: f32 = 0.8;
-    const PATIENCE: usize = 2;
-    others.sort_unstable();
-    others.dedup();
-    let picture = Pyramid::new(miniatures[index]);
-    let windows = Windows::new(&picture);
-    let pyramids: Vec<Pyramid> = others.iter().map(|&other| Pyramid::new(miniatures[other])).collect();
-    let starts: Vec<_> = pyramids.iter().map(|other| windows.best(&other.templates())).collect();
-    let mut order: Neighbours = starts.iter().enumerate().map(|(place, start)| (-start.0, place)).collect();
-    neighbours::sort(&mut order);
+struct Aligner<'a> {
+    miniatures: Vec<&'a Miniature>,
+    templates: Vec<OnceLock<Vec<f32>>>,
+    context: &'a Context,
+}
 
-    let mut mismatches: Neighbours = Vec::new();
-    let mut misses = 0;
-    for (_, place) in order {
-        let (correlation, map) = starts[place];
-        let mismatch = if correlation < PROMISING { 1.0 } else { windows.mismatch(&pyramids[place], map) };
-        mismatches.push((mismatch, others[place]));
-        misses += usize::from(mismatch > ALIKE);
-        if misses > PATIENCE {
-            break;
-        }
+impl Aligner<'_> {
+    /// For each picture, those of its candidates that fit it clearly better than the rest do. Each list has an entry for each picture.
+    fn copies(&self, pictures: &[usize], lists: &[Vec<Neighbours>]) -> Result<Vec<Neighbours>> {
+        let mut fits = parallel::try_map(pictures.iter().enumerate(), |(place, &index)| {
+            self.context.check()?;
+            Ok(self.mismatches(index, lists.iter().flat_map(|lists| &lists[place]).map(|&(_, other)| other).collect()))
+        })?;
+        let before_gap = |own: &Neighbours, limit: f32| {
+            own.windows(2)
+                .rposition(|pair| pair[0].0 < limit && pair[1].0 > GAP * pair[0].0.max(SAME))
+                .map_or(0, |gap| gap + 1)
+        };
+        let has_look_alike =
+            |own: &&Neighbours| own.get(before_gap(own, ALIKE)).is_some_and(|&(mismatch, _)| mismatch < 1.5 * ALIKE);
+        let share = |holds: &dyn Fn(&&Neighbours) -> bool| fits.iter().filter(holds).count() as f64 / fits.len() as f64;
+        let are_common = share(&|own| before_gap(own, ALIKE) > 0) >= COMMON;
+        let limit = if are_common && share(&has_look_alike) <= 0.2 { ALIKE } else { VERY_ALIKE };
+        fits.iter_mut().for_each(|own| own.truncate(before_gap(own, limit)));
+        Ok(fits)
     }
-    neighbours::sort(&mut mismatches);
-    let gap = mismatches.windows(2).rposition(|pair| pair[0].0 < ALIKE && pair[1].0 > GAP * pair[0].0.max(SAME));
-    mismatches[..gap.map_or(0, |gap| gap + 1)].iter().map(|&(_, other)| (index, other)).collect()
+
+    /// Of the most promising `others`, the least first.
+    fn mismatches(&self, index: usize, mut others: Vec<usize>) -> Neighbours {
+        /// Windows of copies correlate at least this well.
+        const PROMISING: f32 = 0.8;
+        const MAX_ALIGNED: usize = 20;
+        const PATIENCE: usize = 3;
+        others.sort_unstable();
+        others.dedup();
+        let picture = Pyramid::new(self.miniatures[index]);
+        let windows = Windows::new(&picture);
+        let start = |&other: &usize| {
+            windows.starts(self.templates[other].get_or_init(|| Pyramid::new(self.miniatures[other]).templates()))
+        };
+        let starts: Vec<_> = others.iter().map(start).collect();
+        let mut order: Neighbours =
+            starts.iter().enumerate().map(|(place, start)| (-start[0].correlation, place)).collect();
+        neighbours::sort(&mut order);
+
+        let mut mismatches: Neighbours = Vec::new();
+        let mut misses = 0;
+        for (_, place) in order.into_iter().take(MAX_ALIGNED) {
+            let other = Pyramid::new(self.miniatures[others[place]]);
+            let promising = starts[place].iter().filter(|start| start.correlation >= PROMISING);
+            let mismatch = promising.map(|start| windows.mismatch(&other, start)).fold(1.0, f32::min);
+            mismatches.push((mismatch, others[place]));
+            misses += usize::from(mismatch > ALIKE);
+            if misses > PATIENCE {
+                break;
+            }
+        }
+        neighbours::sort(&mut mismatches);
+        mismatches
+    }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use sortal_core::Error;
 use sortal_core::matrix::{Csr, Dense, Design};
+use sortal_core::{Error, parallel};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::categories::Categories;
@@ -31,10 +31,18 @@ impl Frame {
     }
 
     /// Equal for rows of equal content. A picture's miniature stands for its features, whose last digits vary by processor.
-    pub fn row_hash(&self, row: usize) -> u64 {
-        let picture = self.miniatures.as_ref().and_then(|all| all.rows.get(row)?.as_ref());
-        let cells = self.columns.iter().filter(|column| picture.is_none() || !column.describes_pictures());
-        cells.fold(picture.map_or(0, |picture| picture.hash), |hash, column| mix(hash, column.cell_hash(row)))
+    pub fn hashes(&self, rows: &[usize]) -> Vec<u64> {
+        const BLOCK_ROWS: usize = 1024;
+        let picture = |&row: &usize| self.miniatures.as_ref().and_then(|all| Some(all.rows.get(row)?.as_ref()?.hash));
+        let of_block = |rows: &[usize]| {
+            let mut hashes = Vec::from_iter(rows.iter().map(|row| picture(row).unwrap_or(0)));
+            for column in self.columns.iter().filter(|column| self.miniatures.is_none() || !column.describes_pictures())
+            {
+                hashes.iter_mut().zip(rows).for_each(|(hash, &row)| *hash = mix(*hash, column.cell_hash(row)));
+            }
+            hashes
+        };
+        parallel::map(rows.chunks(BLOCK_ROWS), of_block).concat()
     }
 
     /// Appends variants of the rows `sources`: `variants` has their pictures' features, and the other columns are copied.
@@ -93,6 +101,7 @@ impl Column {
         }
     }
 
+    #[inline]
     pub fn cell_hash(&self, row: usize) -> u64 {
         match self {
             Self::Numbers(numbers) | Self::Dates(numbers) => (numbers[row] + 0.0).to_bits(),

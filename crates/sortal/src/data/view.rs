@@ -71,8 +71,8 @@ impl<'a> View<'a> {
     }
 
     /// A hash of each row's values.
-    pub fn hashes(&self) -> impl Iterator<Item = u64> {
-        self.rows.iter().map(|&row| self.frame.row_hash(row))
+    pub fn hashes(&self) -> Vec<u64> {
+        self.frame.hashes(&self.rows)
     }
 
     /// A copy that has only these rows.

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sortal_core::parallel;
 
 use crate::data::Data;
 use crate::data::categories::Categories;
-use crate::data::cell;
+use crate::data::cell::{self, DecimalMark};
+use crate::data::date::{self, DateOrder};
 use crate::data::frame::Column;
 use crate::data::schema::{self, Kind};
 use crate::data::table::{RawColumn, Table};
@@ -42,6 +43,9 @@ pub fn candidates<'a>(rows: &'a Rows<Training>, extractor: &Extractor) -> Vec<Ca
         if let Some(candidate) = input.and_then(|input| of_feature(rows, input)) {
             return Some(candidate);
         }
+        if input.is_none() && is_unique_code(table, column) {
+            return None;
+        }
         let values = match input.map(|input| input.field.kind).or_else(|| schema::kind(table, column))? {
             Kind::Number => Values::Numbers(table.numbers(column).ok()?.0),
             Kind::Date => Values::Dates(table.dates(column).ok()?.0),
@@ -71,6 +75,21 @@ pub fn of_feature<'a>(rows: &'a Rows<Training>, input: &Input) -> Option<Candida
         _ => return None,
     };
     Some(Candidate { name: input.field.name.clone(), values, features: input.columns.clone() })
+}
+
+/// Spares reading a long column whose first cells are neither numbers nor dates, and never repeat.
+fn is_unique_code(table: &Table, column: &RawColumn) -> bool {
+    let first = (0..table.rows().min(sample_rows(table.rows()))).map(|row| column.text(row));
+    let is_value = |text: &str| {
+        cell::number(text, DecimalMark::Point).is_some()
+            || date::seconds(text, DateOrder::DayFirst).or(date::seconds(text, DateOrder::MonthFirst)).is_some()
+    };
+    !first.clone().take(10).any(|text| is_value(&text)) && first.len() == first.collect::<HashSet<_>>().len()
+}
+
+/// This many hold some hundreds of pairs from one subject, however many subjects there are.
+pub fn sample_rows(rows: usize) -> usize {
+    25 * rows.isqrt()
 }
 
 fn is_short(table: &Table, column: &RawColumn) -> bool {

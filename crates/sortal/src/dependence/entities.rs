@@ -5,7 +5,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use sortal_core::{Context, Result, parallel};
 
-use super::columns::{Candidate, Values};
+use super::columns::{Candidate, Values, sample_rows};
 use super::probe::{self, PROBE_ROWS, chance_agreement, kappa};
 use crate::data::headers::{self, Naming};
 use crate::split::{Rows, Training};
@@ -43,8 +43,7 @@ struct Grouping<'a> {
 pub fn find(rows: &Rows<Training>, candidates: &[Candidate], context: &Context) -> Result<Option<Entity>> {
     let chance = chance_agreement(&rows.targets().labels);
     let rng = &mut context.rng("subjects");
-    // This many hold some hundreds of pairs from one subject, however many subjects there are.
-    let share = 25.0 / (rows.count() as f64).sqrt();
+    let share = sample_rows(rows.count()) as f64 / rows.count() as f64;
     let mut sample: Vec<usize> = (0..rows.count()).filter(|_| rng.random::<f64>() < share).collect();
     sample.shuffle(rng);
     let groupings = parallel::map(candidates, |candidate| Grouping::new(rows, candidate, &sample, chance));

@@ -51,9 +51,7 @@ pub fn in_columns(rows: &Rows<Training>, candidates: &[Candidate], context: &Con
 
 /// In a file that was shuffled, a serial number that is no feature may still have the order.
 pub fn in_serial_numbers(rows: &Rows<Training>, candidates: &[Candidate], context: &Context) -> Option<Order> {
-    let is_serial = |values: &[f64]| {
-        values.iter().all(|value| value.fract() == 0.0) && moments(values) == values.len().min(MOMENTS_SAMPLE)
-    };
+    let is_serial = |values: &[f64]| values.iter().all(|value| value.fract() == 0.0) && are_distinct(values);
     let (candidate, times) = candidates.iter().find_map(|candidate| match &candidate.values {
         Values::Numbers(values) if candidate.features.is_empty() && is_serial(values) && !is_sorted(values) => {
             Some((candidate, values))
@@ -73,6 +71,11 @@ pub fn in_file(rows: &Rows<Training>, candidates: &[Candidate], context: &Contex
 /// The distinct times in a sample.
 fn moments(times: &[f64]) -> usize {
     spread(times, MOMENTS_SAMPLE).into_iter().map(f64::to_bits).collect::<foldhash::HashSet<_>>().len()
+}
+
+fn are_distinct(times: &[f64]) -> bool {
+    let first = &times[..times.len().min(MOMENTS_SAMPLE)];
+    moments(first) == first.len() && moments(times) == first.len()
 }
 
 /// Whether nearly all rows are before, or nearly all after, those a good way further down.
@@ -124,7 +127,7 @@ fn evidence(
     let numbers = origin.rows().1;
     // Rows of one moment must not keep the file's order, which may be that of the label.
     let mut shuffled = Vec::from_iter(0..rows.count());
-    if standing != Standing::Counted {
+    if standing != Standing::Counted && !are_distinct(times) {
         shuffled.shuffle(&mut context.rng("moments"));
     }
     let order = in_order(&Vec::from_iter(shuffled.iter().map(|&position| times[numbers[position]])));

@@ -1,6 +1,5 @@
 //! Hashes of the training rows, by which they are known under any name and in any order.
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
 
@@ -22,11 +21,10 @@ pub struct Contents {
 impl Contents {
     /// `others` fitted nothing, but chose or calibrated.
     pub fn new<'a>(training: &Rows<Training>, others: impl Iterator<Item = &'a Rows<'a, Validation>>) -> Option<Self> {
-        let distinct = training.without_repeats();
-        let mut rows_with: HashMap<u64, usize> = HashMap::default();
-        distinct.view().hashes().for_each(|hash| *rows_with.entry(hash).or_default() += 1);
-        let twins = rows_with.values().filter(|&&rows| rows > 1).sum::<usize>() as f64 / distinct.count() as f64;
-        let mut hashes: Vec<u64> = rows_with.into_keys().collect();
+        let mut hashes = training.without_repeats().view().hashes();
+        hashes.sort_unstable();
+        let with_twins: usize = hashes.chunk_by(|a, b| a == b).map(<[_]>::len).filter(|&rows| rows > 1).sum();
+        let twins = with_twins as f64 / hashes.len() as f64;
         others.for_each(|rows| hashes.extend(rows.view().hashes()));
         hashes.sort_unstable();
         hashes.dedup();
@@ -36,8 +34,8 @@ impl Contents {
     }
 
     /// The positions of the training rows among these, unless they are no more than nature gives.
-    pub fn among(&self, hashes: impl Iterator<Item = u64>) -> Vec<usize> {
-        let is_known: Vec<bool> = hashes.map(|hash| self.hashes.binary_search(&hash).is_ok()).collect();
+    pub fn among(&self, hashes: Vec<u64>) -> Vec<usize> {
+        let is_known: Vec<bool> = hashes.iter().map(|hash| self.hashes.binary_search(hash).is_ok()).collect();
         let known: Vec<usize> = (0..is_known.len()).filter(|&position| is_known[position]).collect();
         let expected = self.twins * is_known.len() as f64;
         // Twins that training took for copies occur by nature too.

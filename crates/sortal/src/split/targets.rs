@@ -15,9 +15,9 @@ pub struct Targets {
 
 /// The positions of the values from the least to the greatest; equal ones keep their order.
 pub fn in_order(values: &[f64]) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    order
+    let mut keyed: Vec<(f64, usize)> = values.iter().copied().zip(0..).collect();
+    keyed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    keyed.into_iter().map(|(_, position)| position).collect()
 }
 
 impl Targets {
@@ -62,8 +62,14 @@ impl Targets {
 
     /// The positions of the first row of each label in each group.
     pub fn representatives(&self) -> Vec<usize> {
-        let mut seen = HashSet::default();
-        (0..self.labels.len()).filter(|&row| seen.insert((self.groups[row], self.labels[row]))).collect()
+        let mut first_label = vec![None; self.groups.iter().max().map_or(0, |last| last + 1)];
+        let mut others = HashSet::default();
+        let is_first = |&row: &usize| {
+            let (group, label) = (self.groups[row], self.labels[row]);
+            let is_new = first_label[group].is_none();
+            is_new | (*first_label[group].get_or_insert(label) != label && others.insert((group, label)))
+        };
+        (0..self.labels.len()).filter(is_first).collect()
     }
 
     /// About how many independent rows each class has: one for a group, and in time as in a Markov chain with its runs.

@@ -144,7 +144,7 @@ fn train(run: &Run, recipe: &Recipe, extractor: &Extractor, fold: &Fold) -> Resu
 /// Of all that a run depends on besides its settings and its starting weights.
 fn fingerprint(run: &Run, fold: &Fold) -> u64 {
     fn words<Role>(rows: &Rows<Role>) -> Vec<u64> {
-        let mut words: Vec<u64> = rows.view().hashes().collect();
+        let mut words = rows.view().hashes();
         words.extend(rows.heads().iter().flat_map(|targets| &targets.labels).map(|&label| u64::from(label)));
         words.extend(rows.targets().weights.iter().map(|weight| weight.to_bits()));
         words
