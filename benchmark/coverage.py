@@ -10,7 +10,7 @@ import pandas as pd
 from benchmark import dependence
 from benchmark.harness import Figure, sortal
 
-RUNS = 60
+RUNS = 40
 
 
 def holds(scratch: Path, tables: dependence.Tables) -> dict[str, bool]:
@@ -34,7 +34,7 @@ def few_rows(_: Path, scratch: Path) -> Iterator[Figure]:
     for rows in [12, 24, 60]:
         draws = (
             dependence.independent(np.random.default_rng(seed), seed % 4, rows, 2 + seed % 3 // 2)
-            for seed in range(2 * RUNS)
+            for seed in range(5 * RUNS)
         )
         runs = [holds(scratch, tables) for tables in draws]
         shares = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}

@@ -45,10 +45,23 @@ def test_one_class_of_a_narrow_table_is_oversampled(sortal, times):
     assert found(result) >= 30 * (times - 1) and result["metrics"]["balanced_accuracy"]["low"] < 0.5
 
 
+@pytest.mark.parametrize("rows", [70, 600])
+def test_columns_that_follow_from_others_are_no_sign_of_interpolation(sortal, rows):
+    for seed in range(8):
+        table = blobs(rows, columns=2, seed=seed)
+        for more in [
+            {"sum": table.x0 + table.x1},
+            {"x1": 2 * table.x0, "square": table.x0**2},
+            {"x1": -table.x0, "twice": 2 * table.x0},
+        ]:
+            assert not notice(train(sortal, table.assign(**more), "--test-size", 0.2), "interpolated")
+
+
 def test_interpolated_rows_are_left_out_also_of_a_given_test(sortal):
     table, _ = dependence.interpolated(np.random.default_rng(0), 0)
     result = train(sortal, table)
     assert 350 <= found(result, "interpolated") == result["rows"]["skipped"] <= 360
+    assert train(sortal, table.round(2))["metrics"]["balanced_accuracy"]["low"] < 0.5
     given = train(sortal, table[:600], "--test", save(table[600:], "test.csv"))
     assert 350 <= given["rows"]["skipped"] <= 360 and given["metrics"]["balanced_accuracy"]["low"] < 0.5
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import blobs, notice, picture_folder, save, value
+from sklearn.datasets import make_classification
 
 from benchmark import dependence
 
@@ -51,6 +52,12 @@ def test_subjects_are_found_however_they_are_named(sortal, change, options):
     assert result["metrics"]["accuracy"]["low"] < 0.5
 
 
+def test_subjects_whose_numbers_were_given_out_class_by_class(sortal):
+    table, _ = draw("subjects")
+    result = train(sortal, table.assign(who=pd.factorize(table.y + table.who, sort=True)[0]), "--model", "tree")
+    assert split(result) == ("grouped", "who") and value(result, "accuracy") < 0.7
+
+
 def test_subjects_that_only_their_name_gives_away(sortal):
     table, _ = draw("subjects")
     noise = blobs(len(table), gap=0).assign(who=table.who, y=table.y)
@@ -88,6 +95,11 @@ def test_the_subjects_of_listed_pictures_are_found(sortal):
         (lambda table: table, ["--ignore", "at"], "at"),
         (lambda table: table[::-1], [], "at"),
         (lambda table: table.sample(frac=1, random_state=0), [], "at"),
+        (
+            lambda table: table.assign(at=1_600_000_000 + 3607 * np.arange(1200)).sample(frac=1, random_state=0),
+            [],
+            "at",
+        ),
         (lambda table: table.drop(columns="at"), [], None),
         (lambda table: table.drop(columns="at").assign(step=range(1200)).sample(frac=1, random_state=0), [], "step"),
         (lambda table: table.drop(columns="at").assign(no=range(1200)).sample(frac=1, random_state=0), [], "no"),
@@ -131,6 +143,8 @@ def ordinary_tables():
     by_town = random.logistic(size=1500) < 1.5 * random.normal(size=40)[town] + table.x0
     yield "sorted by label", table.sort_values("y").assign(id=range(1500))
     yield "sorted by label in halves", pd.concat([table[:900].sort_values("y"), table[900:].sort_values("y")])
+    x, y = make_classification(1500, 8, flip_y=0.02, shuffle=False, random_state=0)
+    yield "sorted by cluster, with wrong labels", pd.DataFrame(x).add_prefix("x").assign(y=y)
     yield "sorted by a feature", table.sort_values("x0")
     yield "sorted by town and label", table.assign(town=town % 8).sort_values(["town", "y"])
     yield "a date of birth", by_age.assign(d=born)
@@ -139,6 +153,10 @@ def ordinary_tables():
     yield "a date of joining", by_age.assign(joined=pd.Timestamp("2018-01-01") + pd.to_timedelta(days // 10, "D"))
     yield "an age", by_age.assign(age=days // 365)
     yield "a category", table.assign(town=[f"t{at}" for at in town], y=by_town)
+    yield (
+        "school subjects",
+        table.assign(subject=[f"s{at % 8}" for at in town], y=(town % 2 == 0) ^ (random.random(1500) < 0.2)),
+    )
     yield "sorted by a category", table.assign(town=[f"t{at}" for at in town], y=by_town).sort_values("town")
     yield "a category that decides", table.assign(shop_id=[f"s{at}" for at in town], y=town % 2)
     narrow = pd.DataFrame({"town": [f"t{at}" for at in town], "land": town // 8, "size": random.integers(3, size=1500)})

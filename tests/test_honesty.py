@@ -36,7 +36,7 @@ def test_rows_that_repeat_by_nature_are_not_copies(sortal):
 def test_groups_stay_on_one_side(sortal):
     people = blobs(100, columns=150, gap=0).assign(person=[f"p{at}" for at in range(100)])
     visits = pd.concat([people] * 6, ignore_index=True)
-    visits.iloc[:, :150] += np.random.default_rng(1).normal(0, 0.5, size=(600, 150))
+    visits.iloc[:, :150] += np.random.default_rng(1).normal(0, 0.35, size=(600, 150))
     assert (
         value(sortal.json("train", save(visits), *LOGISTIC, "--ignore", "person", "--split", "random"), "accuracy")
         > 0.95

@@ -82,3 +82,13 @@ def test_a_model_that_holds_rows_says_so_and_can_be_avoided(sortal):
     assert not result["model"]["holds_rows"] and not {"svm", "knn"} & {
         it["model"] for it in result["model"]["leaderboard"]
     }
+
+
+def test_the_names_of_things_and_the_subjects_of_letters_stay(sortal):
+    words = made_up_words(300)
+    texts = {
+        "name": [f"Blue {word} shirt for men" for word in words],
+        "subject": [f"About {word.title()}" for word in words],
+    }
+    result = sortal.json("train", save(blobs(300).assign(**texts)), "--target", "y", "--model", "logistic")
+    assert not notice(result, "identifier")

@@ -60,7 +60,7 @@ def test_what_cannot_be_split_by_time_is_refused(sortal):
 
     assert "line 9" in message(table.assign(at=table["at"].mask(table.index == 7)))
     assert "one moment" in message(table.assign(at=5))
-    assert '"late"' in message(table.assign(y=table.y.mask(table.index > 190, "late")))
+    assert '"late"' in message(table.assign(y=table.y.mask(table.index > 190, "late")), "--test-size", 0.2)
     assert "--group" in message(table, "--group", "who")
 
 

@@ -86,7 +86,8 @@ fn in_class(points: &Dense<f32>, context: &Context) -> Result<Found> {
             let before = rows.len();
             for leaf in leaves(points, &std::mem::take(&mut rows), LEAF_ROWS, rng) {
                 context.check()?;
-                let is_between = |(&row, near): (&usize, Neighbours)| lines(points, row, &near, [bend])[0] > 0;
+                let is_between =
+                    |(&row, near): (&usize, Neighbours)| lines(points, points.row(row), &near, [bend])[0] > 0;
                 let reach = if before <= 4 * NEIGHBOURS { before } else { NEIGHBOURS };
                 let verdicts = parallel::map(leaf.iter().zip(nearest(points, &leaf, &leaf, reach)), is_between);
                 for (row, is_between) in leaf.into_iter().zip(verdicts) {
@@ -102,7 +103,7 @@ fn in_class(points: &Dense<f32>, context: &Context) -> Result<Found> {
     // How far from a row its copies reach. Where that is known, copies need no gap of their own.
     let mut reaches: Neighbours =
         examined.iter().filter_map(|(_, near)| copies(near, rows.len()).last().copied()).collect();
-    if rows.len() >= MIN_ROWS && 10 * reaches.len() >= 3 * examined.len() {
+    if rows.len() >= MIN_ROWS && 10 * reaches.len() >= if rows.len() < 200 { 4 } else { 3 } * examined.len() {
         sort(&mut reaches);
         let reach = reaches[reaches.len() * 3 / 4].0;
         for _ in 0..if rows.len() > LEAF_ROWS { 3 } else { 1 } {
@@ -132,11 +133,11 @@ fn copies(near: &Neighbours, class_rows: usize) -> &[(f32, usize)] {
     &near[..gap.map_or(0, |gap| gap + 1)]
 }
 
-/// For each of `bends`, how many pairs of its neighbours have the row on the line between them.
-fn lines<const N: usize>(points: &Dense<f32>, row: usize, near: &Neighbours, bends: [f32; N]) -> [usize; N] {
+/// For each of `bends`, how many pairs of its neighbours have the point on the line between them.
+fn lines<const N: usize>(points: &Dense<f32>, point: &[f32], near: &Neighbours, bends: [f32; N]) -> [usize; N] {
     let mut directions = Vec::new();
     for &(_, other) in near {
-        let mut step: Vec<f32> = points.row(other).iter().zip(points.row(row)).map(|(to, from)| to - from).collect();
+        let mut step: Vec<f32> = points.row(other).iter().zip(point).map(|(to, from)| to - from).collect();
         if step.iter().filter(|&&value| value != 0.0).count() >= MIN_COLUMNS {
             unit_length(&mut step);
             directions.extend(step);
@@ -149,17 +150,38 @@ fn lines<const N: usize>(points: &Dense<f32>, row: usize, near: &Neighbours, ben
     bends.map(|bend| cosines.iter().filter(|&&cosine| cosine < bend * bend / 2.0 - 1.0).count() / 2)
 }
 
-/// The loosest bend within which many rows lie on lines. By chance, three times the bend would give
-/// at least three times the lines; lines that were drawn do not grow so.
+/// The loosest bend within which many rows lie on lines. By chance, twice the bend would give at least
+/// twice the lines; lines that were drawn do not grow so.
 fn bend_of_lines(points: &Dense<f32>, examined: &[(usize, Neighbours)]) -> Option<f32> {
-    let bends: [f32; 6] = std::array::from_fn(|at| BENDS[at / 2] * if at % 2 == 0 { 1.0 } else { 3.0 });
-    let counts: Vec<[usize; 6]> = examined.iter().map(|(row, near)| lines(points, *row, near, bends)).collect();
-    let pairs: usize = examined.iter().map(|(_, near)| near.len().pow(2) / 2).sum();
+    let bends: [f32; 6] = std::array::from_fn(|at| BENDS[at / 2] * (1 + at % 2) as f32);
+    let counts: Vec<[usize; 6]> =
+        examined.iter().map(|(row, near)| lines(points, points.row(*row), near, bends)).collect();
     let is_drawn = |&at: &usize| {
-        let [lines, looser] = [2 * at, 2 * at + 1].map(|bend| counts.iter().map(|own| own[bend]).sum::<usize>());
-        let rows = counts.iter().filter(|own| own[2 * at] > 0).count();
-        // If nearly all pairs are in line, the columns only repeat each other.
-        10 * rows >= examined.len().max(EXAMINED) && 2 * looser <= 3 * lines && 10 * lines < pairs
+        // Where a good part of a row's neighbours are in line, the columns only repeat each other.
+        let telling =
+            || counts.iter().zip(examined).filter(|(own, (_, near))| 16 * own[2 * at + 1] < near.len().pow(2));
+        let [lines, looser] = [2 * at, 2 * at + 1].map(|bend| telling().map(|(own, _)| own[bend] as f64).sum::<f64>());
+        let rows = telling().filter(|(own, _)| own[2 * at] > 0).count();
+        10 * rows >= EXAMINED && 2 * telling().count() > examined.len() && lines > 0.62 * looser + 1.2 * looser.sqrt()
     };
-    (0..BENDS.len()).find(is_drawn).map(|at| BENDS[at])
+    (0..BENDS.len())
+        .find(is_drawn)
+        .map(|at| BENDS[at])
+        .or_else(|| are_roughly_drawn(points, examined).then_some(2.0 * BENDS[0]))
+}
+
+/// Coarse rounding bends lines by all amounts. They still show, since points beside the rows lie on far fewer.
+fn are_roughly_drawn(points: &Dense<f32>, examined: &[(usize, Neighbours)]) -> bool {
+    /// Rows on a surface lie on more lines than this.
+    const MOST_LINES: usize = 20;
+    let [mut rows, mut of_rows, mut of_decoys] = [0; 3];
+    for (row, near) in examined.iter().filter(|(_, near)| near.len() >= MIN_ROWS) {
+        let [from, to] = [near.len() / 4, near.len() / 2].map(|rank| points.row(near[rank].1));
+        let decoy: Vec<f32> = (0..points.cols()).map(|at| points.row(*row)[at] + 0.15 * (to[at] - from[at])).collect();
+        let [own] = lines(points, points.row(*row), near, [BENDS[0]]);
+        rows += usize::from(own > 0);
+        of_rows += own;
+        of_decoys += lines(points, &decoy, near, [BENDS[0]])[0];
+    }
+    3 * rows >= EXAMINED && of_rows <= MOST_LINES * rows && of_rows >= 4 * of_decoys + 20
 }

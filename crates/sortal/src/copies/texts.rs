@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sortal_core::parallel;
 
 use super::Row;
@@ -12,8 +12,11 @@ use crate::data::frame::{Column, mix};
 /// A term is rare if no more texts than this have it.
 const RARE: u32 = 50;
 const MIN_SHARED_RARE: usize = 5;
-/// Pairs that share half of their terms meet in one of these with a chance of 97%.
-const BANDS: u64 = 12;
+const ALIKE: f64 = 0.5;
+/// Enough where a quarter of the texts have a copy.
+const FAIRLY_ALIKE: f64 = 0.3;
+/// Pairs that share a third of their terms meet in one of these with a chance of 90%.
+const BANDS: u64 = 20;
 
 /// The hashes of a row's words and pairs of words, in order.
 struct Terms {
@@ -49,14 +52,14 @@ pub fn pairs(rows: &[Row]) -> Vec<(usize, usize)> {
         return Vec::new();
     }
     let terms = terms(rows, &texts);
-    let are_copies = |&(a, b): &(usize, usize)| {
-        let equal_cells = || others.iter().filter(|&&column| rows[a].cell_hash(column) == rows[b].cell_hash(column));
-        let [a, b] = [&terms[a], &terms[b]];
-        shared(&a.rare, &b.rare) >= MIN_SHARED_RARE
-            && likeness(&a.rare, &b.rare) >= 0.5
-            && likeness(&a.all, &b.all) >= 0.5
-            // A short text, such as an address, says little beside other cells.
-            && (a.all.len() >= 30 || equal_cells().count() == others.len())
+    let likeness = |(a, b): (usize, usize)| {
+        let has_equal_cells = || others.iter().all(|&column| rows[a].cell_hash(column) == rows[b].cell_hash(column));
+        let [own, other] = [&terms[a], &terms[b]];
+        // A short text, such as an address, says little beside other cells.
+        let is_telling =
+            shared(&own.rare, &other.rare) >= MIN_SHARED_RARE && (own.all.len() >= 30 || has_equal_cells());
+        let likeness = is_telling.then(|| likeness(&own.rare, &other.rare).min(likeness(&own.all, &other.all)))?;
+        (likeness >= FAIRLY_ALIKE).then_some((likeness, a, b))
     };
     let in_band = |band: u64| {
         let least = |rare: &[u64], seed: u64| {
@@ -67,9 +70,12 @@ pub fn pairs(rows: &[Row]) -> Vec<(usize, usize)> {
         let telling = terms.iter().enumerate().filter(|(_, terms)| terms.rare.len() >= MIN_SHARED_RARE);
         let candidates = telling
             .filter_map(|(row, own)| Some((latest.insert([0, 1].map(|seed| least(&own.rare, seed)), row)?, row)));
-        candidates.filter(are_copies).collect::<Vec<_>>()
+        candidates.filter_map(likeness).collect::<Vec<_>>()
     };
-    parallel::map(0..BANDS, in_band).concat()
+    let found = parallel::map(0..BANDS, in_band).concat();
+    let copied: HashSet<usize> = found.iter().filter(|pair| pair.0 >= ALIKE).flat_map(|&(_, a, b)| [a, b]).collect();
+    let least = if 4 * copied.len() >= rows.len() { FAIRLY_ALIKE } else { ALIKE };
+    found.into_iter().filter(|pair| pair.0 >= least).map(|(_, a, b)| (a, b)).collect()
 }
 
 fn terms(rows: &[Row], texts: &[usize]) -> Vec<Terms> {

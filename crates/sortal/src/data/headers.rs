@@ -49,14 +49,15 @@ pub fn naming(name: &str) -> Naming {
 /// Such as `name`, `last_name` or `patient`, but not `product_name`.
 pub fn is_person(name: &str) -> bool {
     let words = words(name);
-    words.iter().any(|word| is_in(word, &[NAMES, PEOPLE]))
+    // An e-mail has a subject too.
+    words != ["subject"]
+        && words.iter().any(|word| is_in(word, &[NAMES, PEOPLE]))
         && words.iter().all(|word| is_in(word, &[NAMES, PEOPLE, NAME_PARTS]))
 }
 
 /// Of things whose names are written as people's are.
 pub fn is_title(name: &str) -> bool {
-    const THINGS: &str =
-        "title headline text product item company employer brand model job occupation city town place street school";
+    const THINGS: &str = "title headline text product item company employer brand model subject job occupation city town place street school";
     words(name).iter().any(|word| is_in(word, &[THINGS]))
 }
 

@@ -141,6 +141,13 @@ impl Data {
         self.table().or(self.listing.as_ref())
     }
 
+    /// Whether the user asked for this column to be a feature in any case.
+    pub(crate) fn keeps(&self, name: &str) -> bool {
+        self.table().is_some_and(|table| {
+            self.options.columns.keep.iter().any(|kept| table.find(kept).ok() == table.find(name).ok())
+        })
+    }
+
     /// What the reader noticed.
     pub fn notices(&self) -> &[Notice] {
         &self.notices

@@ -44,10 +44,12 @@ fn is_dialled(text: &str) -> bool {
         && text.matches('.').count() != 1
 }
 
+/// A longer one must be written with capitals, as a description is not.
 fn could_be_name(text: &str) -> bool {
-    text.split_whitespace().count() <= 8
-        && text.contains(char::is_alphabetic)
-        && !text.contains(|sign: char| sign.is_ascii_digit())
+    let words = text.split_whitespace().count();
+    let plain = text.split_whitespace().filter(|word| word.starts_with(char::is_lowercase)).count();
+    let is_spelled = text.contains(char::is_alphabetic) && !text.contains(|sign: char| sign.is_ascii_digit());
+    is_spelled && (words <= 2 || (words <= 8 && 3 * plain <= words))
 }
 
 /// Two to four words, of which the first and the last have a capital.

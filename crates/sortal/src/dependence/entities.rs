@@ -114,9 +114,14 @@ impl<'a> Grouping<'a> {
             return None;
         }
         let is_number = matches!(candidate.values, Values::Numbers(_));
-        let are_codes = !is_number || naming > Naming::Other || are_nominal(&keyed, labels, chance);
+        let [equal, near] = agreements(&keyed, labels);
+        // Neighbouring amounts agree in their labels as well as equal ones do.
+        let are_nominal = equal - near >= (0.1 * (1.0 - chance)).max(0.5 / (values as f64).sqrt());
+        let are_codes = !is_number || naming > Naming::Other || are_nominal;
+        // Codes may also have been given out class by class.
+        let may_be_codes = are_codes || kappa(equal, chance) >= 0.9;
         let may_be_many = 4 * values * values >= rows.count();
-        if !(is_blocked || naming > Naming::Other || (are_codes && may_be_many)) {
+        if !(is_blocked || naming > Naming::Other || (may_be_codes && may_be_many)) {
             return None;
         }
 
@@ -139,9 +144,12 @@ impl<'a> Grouping<'a> {
         let are_many = count * count >= 3 * total && total <= 50 * count;
         let is_evident = is_sure
             && match naming {
-                Naming::Subject => true,
+                // A few values may be school subjects, or kinds of device.
+                Naming::Subject => count >= 20 || (is_blocked && kappa >= FIXED),
                 Naming::Id => are_many || (is_blocked && kappa >= FIXED),
-                Naming::Other => are_codes && are_many && kappa >= FIXED,
+                Naming::Other => {
+                    are_many && kappa >= FIXED && (!is_number || equal - near >= 2.0 / (values as f64).sqrt())
+                }
             };
         Some(Self { candidate, members, naming, are_codes, kappa, is_evident })
     }
@@ -165,15 +173,15 @@ impl<'a> Grouping<'a> {
     }
 }
 
-/// Whether equal numbers agree in their labels more than neighbouring numbers do, which amounts do not.
-fn are_nominal(sorted: &[(i64, usize)], labels: &[u32], chance: f64) -> bool {
+/// How often the labels agree for equal values, and for neighbouring ones.
+fn agreements(sorted: &[(i64, usize)], labels: &[u32]) -> [f64; 2] {
     let ties: Vec<&[(i64, usize)]> = sorted.chunk_by(|a, b| a.0 == b.0).collect();
     let agreement = |pairs: &mut dyn Iterator<Item = (&(i64, usize), &(i64, usize))>| {
         pairs.map(|(a, b)| (f64::from(labels[a.1] == labels[b.1]), 1.0)).collect::<Moments>().mean()
     };
     let equal = agreement(&mut ties.iter().flat_map(|tie| tie.iter().zip(&tie[1..])));
     let near = agreement(&mut ties.windows(2).flat_map(|pair| pair[0].iter().zip(pair[1])));
-    equal - near >= (0.1 * (1.0 - chance)).max(0.5 / (ties.len() as f64).sqrt())
+    [equal, near]
 }
 
 /// A column in which a class has only a value or two is the label under another name.

@@ -11,9 +11,9 @@ use rand::RngExt;
 use sortal_core::{Context, Result};
 
 use crate::data::schema::Kind;
-use crate::data::table::Use;
+
 use crate::features::{Calendar, Extractor};
-use crate::split::{Rows, SplitKind, Targets, Training};
+use crate::split::{Rows, Targets, Training};
 use columns::{Candidate, Values};
 pub use columns::{names_in, times_in};
 pub use entities::Entity;
@@ -52,7 +52,7 @@ pub fn find(all: &Rows<Training>, extractor: &Extractor, needs_order: bool, cont
     let parts_them = |order: &Order| {
         let times = Vec::from_iter(rows.origin().rows().1.iter().map(|&row| order.times[row]));
         let recur = |groups: &Vec<usize>| {
-            Targets { groups: groups.clone(), times: times.clone(), ..Targets::default() }.groups_recur()
+            Targets { groups: groups.clone(), times: times.clone(), ..rows.targets().clone() }.groups_recur()
         };
         !fixed.into_iter().chain([copies]).any(recur)
     };
@@ -75,11 +75,11 @@ fn one_of_each<'a>(rows: &Rows<'a, Training>, groups: &[usize], context: &Contex
 
 /// Of rows in time, the features whose values will not come again: numbers that count up with the time,
 /// passing names, and dates without a cycle that matters.
-pub fn passing_columns(rows: &Rows<Training>, extractor: &Extractor, kind: SplitKind) -> Vec<String> {
+pub fn passing_columns(rows: &Rows<Training>, extractor: &Extractor) -> Vec<String> {
     let Targets { times, .. } = rows.targets();
     let origin = rows.origin();
     let (data, numbers) = origin.rows();
-    let Some(table) = data.table().filter(|_| kind == SplitKind::Temporal) else { return Vec::new() };
+
     let order = crate::split::in_order(times);
     let (earlier, latest) = order.split_at(order.len() * 4 / 5);
     let is_passing = |candidate: &Candidate| match &candidate.values {
@@ -93,11 +93,10 @@ pub fn passing_columns(rows: &Rows<Training>, extractor: &Extractor, kind: Split
             Calendar::fit(dates, &known, &rows.targets().select(earlier), false).names().is_empty()
         }
     };
-    let is_free = |name: &str| table.find(name).is_ok_and(|column| table.columns[column].usage != Use::Always);
     let inputs = extractor.inputs().filter(|input| input.field.kind != Kind::Text);
     let features = inputs.filter_map(|input| columns::of_feature(rows, &input));
     features
-        .filter(|candidate| is_passing(candidate) && is_free(&candidate.name))
+        .filter(|candidate| is_passing(candidate) && !data.keeps(&candidate.name))
         .map(|candidate| candidate.name)
         .collect()
 }

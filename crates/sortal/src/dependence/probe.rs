@@ -43,18 +43,20 @@ pub fn leak(rows: &Rows<Training>, related: &[Range<usize>], left_out: &[usize],
                 unrelated = if related[row].contains(&other) { unrelated } else { (distance, other) };
             }
         }
-        [nearest.1, unrelated.1]
+        // Rows that are equal, and yet no copies, are so by nature.
+        let is_closer = nearest.0 > 1e-5 && nearest.0 < 0.999 * unrelated.0;
+        (nearest.1, unrelated.1, is_closer)
     });
 
     let sizes = crate::stats::class_totals(labels, &vec![1.0; labels.len()], 1 + *labels.iter().max()? as usize);
     let [mut gains, mut errors, mut closeness] = [Moments::default(); 3];
-    for (row, [nearest, unrelated]) in neighbours.into_iter().enumerate() {
+    for (row, (nearest, unrelated, is_closer)) in neighbours.into_iter().enumerate() {
         let [random, blocked] = [nearest, unrelated].map(|other| f64::from(labels[other] == labels[row]));
         gains.add(random - blocked, 1.0);
         errors.add(1.0 - blocked, 1.0);
         // Rows of one class are near anyway, so a file that is sorted by class has related neighbours by chance.
         let alike = labels[related[row].clone()].iter().filter(|&&label| label == labels[nearest]).count();
-        closeness.add(f64::from(nearest != unrelated) - alike as f64 / sizes[labels[nearest] as usize], 1.0);
+        closeness.add(f64::from(is_closer) - alike as f64 / sizes[labels[nearest] as usize], 1.0);
     }
     let gain = gains.mean() / (1.0 - chance_agreement(labels)).max(1e-9);
     let is_sure = gains.mean() > 3.5 * (gains.variance() / labels.len() as f64).sqrt();

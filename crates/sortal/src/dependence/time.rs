@@ -90,7 +90,11 @@ fn as_clock<'a>(candidate: &'a Candidate<'a>) -> Option<(Standing, &'a Candidate
     /// Events seldom span a generation, and births usually do.
     const GENERATION: f64 = 25.0 * 365.0 * DAY;
     let (Values::Dates(values) | Values::Numbers(values)) = &candidate.values else { return None };
-    let is_date = matches!(candidate.values, Values::Dates(_));
+    // Seconds or milliseconds since 1970, from 2001 to 2039.
+    let per_second = [1.0, 1e3]
+        .into_iter()
+        .find(|unit| spread(values, 200).iter().all(|value| (1e9..2.2e9).contains(&(value / unit))));
+    let is_date = matches!(candidate.values, Values::Dates(_)) || per_second.is_some();
     if headers::is_birth(&candidate.name) || !(is_date || headers::ends_in_time(&candidate.name)) {
         return None;
     }
@@ -101,7 +105,7 @@ fn as_clock<'a>(candidate: &'a Candidate<'a>) -> Option<(Standing, &'a Candidate
     let standing = match moments(&times) {
         moments if moments < MIN_MOMENTS => return None,
         _ if is_sorted(&times) => Standing::Logged,
-        _ if is_date && span < GENERATION => Standing::Dated,
+        _ if is_date && span / per_second.unwrap_or(1.0) < GENERATION => Standing::Dated,
         // Up to 31 values may be the days of a month, or a duration.
         moments
             if !is_date
@@ -181,12 +185,25 @@ fn evidence(
         .then_some("the shares of the classes change with time")
 }
 
-/// Or in a few stretches that each are, or such that the latest rows have classes of their own.
+/// Or in a few stretches that each are, but for some wrong labels; or such that the latest rows have classes of their own.
 fn is_sorted_by_label(labels: &[u32]) -> bool {
     let (earlier, latest) = labels.split_at(labels.len() * 4 / 5);
     let known: foldhash::HashSet<u32> = earlier.iter().copied().collect();
     let new = latest.iter().filter(|label| !known.contains(label)).count();
-    labels.chunk_by(|a, b| a == b).count() <= 3 * known.len().max(2) || 3 * new > latest.len()
+    let few = 3 * known.len().max(2);
+    let (majorities, agreeing): (Vec<u32>, Vec<usize>) =
+        labels.chunks((labels.len() / (10 * few)).max(3)).map(majority).unzip();
+    let [agreeing, guessed] =
+        [agreeing.iter().sum(), majority(labels).1].map(|rows: usize| rows as f64 / labels.len() as f64);
+    let has_few_runs = |labels: &[u32]| labels.chunk_by(|a, b| a == b).count() <= few;
+    has_few_runs(labels) || (has_few_runs(&majorities) && kappa(agreeing, guessed) >= 0.75) || 3 * new > latest.len()
+}
+
+/// The commonest label, and how often it occurs.
+fn majority(labels: &[u32]) -> (u32, usize) {
+    let mut sorted = labels.to_vec();
+    sorted.sort_unstable();
+    sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|&(_, rows)| rows).unwrap_or_default()
 }
 
 /// A likeness may last for a few rows or for thousands, so stretches are probed at ever wider strides.

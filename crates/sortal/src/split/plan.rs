@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Result};
 
-use super::{Fold, Parts, Rows, SplitKind, Test, Training, Validation};
+use super::{Fold, Parts, Rows, SplitKind, Targets, Test, Training, Validation};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -130,9 +130,12 @@ impl SplitPlan {
 }
 
 fn telling_rows(all: &Rows<Training>, kind: SplitKind) -> f64 {
-    // The latest rows say more of the future than earlier folds do, so fewer of them are enough.
-    let factor = if kind == SplitKind::Temporal { 2.5 } else { 1.0 };
-    (factor * all.balanced_size()).min(all.count() as f64)
+    if kind != SplitKind::Temporal || all.is_multi_label() {
+        return all.balanced_size();
+    }
+    // The latest rows say more of the future than earlier folds do, so each counts here, however alike they are.
+    let Targets { labels, weights, .. } = all.targets().clone();
+    Targets::independent(labels, weights).balanced_size(all.classes())
 }
 
 impl<'a> Split<'a> {

@@ -1,7 +1,7 @@
 //! Forward splits: whatever is held out is later than all that is fitted on. Rows of one moment stay together,
 //! and the earlier rows of a held-out group are purged (López de Prado, 2018).
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use sortal_core::Rng;
 
 use super::Targets;
@@ -26,13 +26,35 @@ fn cuts(times: &[f64], shares: impl Iterator<Item = f64>) -> Vec<f64> {
     cuts
 }
 
-/// Where most of the earlier rows would be purged, groups come again by nature, and none is.
-fn between(Targets { times, groups, .. }: &Targets, start: f64, end: f64) -> Partition {
+/// Where most of a class's earlier rows would be purged, groups come again by nature, and none is.
+fn between(Targets { labels, times, groups, .. }: &Targets, start: f64, end: f64) -> Partition {
+    const SMALL_CLASS: usize = 20;
     let held_out: Vec<usize> = (0..times.len()).filter(|&index| (start..end).contains(&times[index])).collect();
     let held_groups: HashSet<usize> = held_out.iter().map(|&index| groups[index]).collect();
     let earlier: Vec<usize> = (0..times.len()).filter(|&index| times[index] < start).collect();
     let apart: Vec<usize> = earlier.iter().copied().filter(|&index| !held_groups.contains(&groups[index])).collect();
-    Partition { fitted: if 2 * apart.len() > earlier.len() { apart } else { earlier }, held_out }
+    let mut sizes: HashMap<u32, [usize; 2]> = HashMap::default();
+    for (side, rows) in [&earlier, &apart].into_iter().enumerate() {
+        rows.iter().for_each(|&index| sizes.entry(labels[index]).or_default()[side] += 1);
+    }
+    let keeps_most =
+        2 * apart.len() > earlier.len() && sizes.values().all(|&[all, kept]| all < SMALL_CLASS || 2 * kept > all);
+    Partition { fitted: if keeps_most { apart } else { earlier }, held_out }
+}
+
+/// A long run of one label at the end of the fitted rows goes on into the held-out ones, which it would give away.
+fn with_embargo(Targets { labels, times, .. }: &Targets, mut partition: Partition) -> Partition {
+    const LONG_RUN: usize = 8;
+    let by_time = |a: &&usize, b: &&usize| times[**a].total_cmp(&times[**b]);
+    let Some(&last) = partition.fitted.iter().max_by(by_time) else { return partition };
+    let Some(&before) = partition.fitted.iter().filter(|&&index| labels[index] != labels[last]).max_by(by_time) else {
+        return partition;
+    };
+    let run = partition.fitted.iter().filter(|&&index| times[index] > times[before]).count();
+    if run >= LONG_RUN && 3 * run <= partition.fitted.len() {
+        partition.fitted.retain(|&index| times[index] <= times[before]);
+    }
+    partition
 }
 
 fn latest(targets: &Targets, share: f64) -> Partition {
@@ -64,12 +86,17 @@ impl Splitter for Temporal {
     }
 
     fn hold_out(&self, targets: &Targets, _: usize, share: f64, _: &mut Rng) -> Partition {
-        latest(targets, share)
+        with_embargo(targets, latest(targets, share))
     }
 
     /// The earliest period is only fitted on. The latest comes first, since it is most like new rows.
     fn folds(&self, targets: &Targets, _: usize, count: usize, _: &mut Rng) -> Vec<Partition> {
-        periods(targets, (1.0 / (count + 1) as f64).max(LEAST_FITTED), count).into_iter().skip(1).rev().collect()
+        periods(targets, (1.0 / (count + 1) as f64).max(LEAST_FITTED), count)
+            .into_iter()
+            .skip(1)
+            .rev()
+            .map(|fold| with_embargo(targets, fold))
+            .collect()
     }
 
     fn cross_fit(&self, targets: &Targets, count: usize) -> Vec<Partition> {

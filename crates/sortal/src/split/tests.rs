@@ -189,3 +189,10 @@ fn in_time_a_group_that_spans_the_cut_is_purged_unless_most_do() {
         assert_eq!(parts.main.targets.groups_recur(), fitted == 80);
     }
 }
+
+#[test]
+fn in_time_a_long_run_before_the_cut_is_not_fitted_on() {
+    let data = Data { times: Some((0..100).map(f64::from).collect()), ..data(100) };
+    let parts = parts(&data, (0..100).map(|row| row / 14 % 2).collect());
+    assert_eq!(numbers(&plan(&parts, 0.2, None).apply(&parts).training), Vec::from_iter(0..70));
+}

@@ -6,7 +6,7 @@ use sortal_core::flags::KEEP;
 use super::featurise::Featurised;
 use super::run::Run;
 use crate::data::options::Splitting;
-use crate::data::table::Use;
+use crate::data::schema::Kind;
 use crate::dependence::{self, Dependence};
 use crate::notice::{Notice, NoticeKind};
 use crate::split::{SplitKind, SplitSummary};
@@ -28,10 +28,9 @@ pub fn settle(run: &mut Run, featurised: &mut Featurised) -> Result<SplitSummary
     if let Some(entity) = &entity {
         run.notices.extend(parts.group_by(|data| dependence::names_in(data, &entity.column)));
         layout.group = Some(entity.column.clone());
-        let is_kept = data
-            .table()
-            .is_some_and(|table| table.columns.iter().any(|it| it.name == entity.column && it.usage == Use::Always));
-        let is_feature = extractor.fields().any(|field| field.name == entity.column);
+        // The words of a text may come again, although the whole does not.
+        let is_feature = extractor.fields().any(|field| field.name == entity.column && field.kind != Kind::Text);
+        let is_kept = data.keeps(&entity.column);
         left_out.extend((is_feature && !is_kept && !entity.may_be_measured).then(|| entity.column.clone()));
     }
     if let Some(order) = &order {
@@ -46,7 +45,9 @@ pub fn settle(run: &mut Run, featurised: &mut Featurised) -> Result<SplitSummary
         layout.time = order.column.clone();
     }
     let kind = parts.main.split_kind();
-    left_out.extend(dependence::passing_columns(&parts.main.all_for_training(), extractor, kind));
+    if kind == SplitKind::Temporal {
+        left_out.extend(dependence::passing_columns(&parts.main.all_for_training(), extractor));
+    }
     left_out.sort();
     left_out.dedup();
     if !left_out.is_empty() && extractor.leave_out(&left_out, parts.iter_mut().map(|part| &mut part.frame)) {
