@@ -39,7 +39,10 @@ impl Metrics {
         // Rows in long runs have been counted down for their period already.
         let allowance =
             if claim == Claim::NextPeriod { (heads[0].decisions.len() as f64 / independent).min(2.0) } else { 1.0 };
-        let [rows, balanced] = [independent, balanced_size(&sizes)].map(|rows| claim.worth(allowance * rows));
+        // A few heavy groups, as of an oversampled class, decide a mean over the rows.
+        let groups = heads[0].targets.effective_groups();
+        let [rows, balanced] =
+            [independent.min(groups), balanced_size(&sizes)].map(|rows| claim.worth(allowance * rows));
 
         let share =
             |estimate: Estimate, rows: f64| holding(estimate, Estimate::wilson(estimate.value.clamp(0.0, 1.0), rows));
@@ -61,6 +64,8 @@ impl Metrics {
         let [balanced_accuracy, macro_recall, macro_specificity, macro_f1] =
             [self.balanced_accuracy, self.macro_recall, self.macro_specificity, self.macro_f1]
                 .map(|estimate| share(estimate, balanced));
+        // The folds' scores are on slightly different scales, so together they rank worse than one model's do.
+        let pooled = if claim == Claim::CrossValidated { 0.35 } else { 0.7 };
         let classes = heads[0].classes();
         let mistakes = (0..classes * classes).map(|cell| (heads[0].cost)(cell / classes, cell % classes));
         let [cheapest, dearest] = [f64::min, f64::max].map(|further| mistakes.clone().reduce(further).unwrap_or(0.0));
@@ -81,7 +86,10 @@ impl Metrics {
             micro_specificity,
             micro_f1,
             mcc: within(self.mcc, -1.0, 1.0, balanced),
-            roc_auc: share(self.roc_auc, 0.7 * balanced),
+            roc_auc: Estimate {
+                high: share(self.roc_auc, pooled * balanced).high,
+                ..share(self.roc_auc, 0.7 * balanced)
+            },
             average_precision: share(self.average_precision, 0.6 * balanced),
             log_loss: loss(self.log_loss, 0.8, f64::MAX),
             brier: loss(self.brier, 0.35, 2.0),

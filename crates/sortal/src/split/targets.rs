@@ -45,6 +45,13 @@ impl Targets {
         self.groups.len() as f64 / sizes.values().map(|size| size * size).sum::<usize>() as f64
     }
 
+    /// How many groups of equal weight these are worth (Kish, 1965).
+    pub fn effective_groups(&self) -> f64 {
+        let mut totals = vec![0.0; self.groups.iter().max().map_or(0, |last| last + 1)];
+        self.groups.iter().zip(&self.weights).for_each(|(&group, weight)| totals[group] += weight);
+        totals.iter().sum::<f64>().powi(2) / totals.iter().map(|total| total * total).sum::<f64>()
+    }
+
     /// What is independent, for standard errors: the groups, or in time a few periods (batch means).
     pub fn units(&self) -> Cow<'_, [usize]> {
         const MIN_PERIODS: usize = 6;
