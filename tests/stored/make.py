@@ -53,7 +53,8 @@ CASES = {
     "format-3-every-column": "rows.csv --target y --ignore tags --features pixels --model logistic --coverage 0.8",
     "format-3-folds": f"{NUMBERS} --model mlp --set hidden_layer_sizes=6 --set folds=2",
     "format-3-time": "two.csv --target y --ignore day,note,tags,picture,weight --time size --test-size 0 --model tree",
-    "format-3-hedged": "two.csv --target y --ignore size,weight,colour,note,tags,picture --time day --keep day --model logistic",
+    "format-3-hedged": "two.csv --target y --ignore size,weight,colour,note,tags,picture --time day --keep day"
+    " --model logistic",
     "format-3-concealed": "rows.csv --target y --ignore tags,picture --model logistic",
     "format-3-target-encoding": f"{NUMBERS} --model logistic --features target-encoding",
     "format-3-finetune": f"{PICTURES} --features dinov2 --model finetune --set early_stopping=false --epochs 2",
