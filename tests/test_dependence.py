@@ -119,7 +119,7 @@ def test_drift_is_found_and_nothing_is_guaranteed(sortal):
         result = train(sortal, table, *options, *given)
         assert split(result) == ("temporal", "at") and not {"counter", "batch"} & set(columns(result))
         assert result["decisions"]["promises"][0]["footing"] == "estimated"
-        assert result["is_refitted"] == (not given)
+        assert ("is_refitted" in result) == (not given)
     assert "one step earlier" in sortal("train", "train.csv", "--target", "y", *options).stdout
 
 

@@ -73,7 +73,7 @@ pub struct Evaluation {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known_subjects: Option<Estimate>,
     /// Whether the saved model also learned from the test rows, after the same recipe was tested without them.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_refitted: bool,
     pub notices: Vec<Notice>,
     #[serde(skip)]

@@ -17,7 +17,7 @@ pub struct RowCounts {
     /// Unreadable, or without a known label or any weight.
     pub skipped: usize,
     /// Those that the saved model was fitted on. Absent for a model from before they were counted.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fitted: Option<usize>,
 }
 
