@@ -181,3 +181,11 @@ def test_copies_that_are_spread_over_all_times_are_kept_together(sortal):
     table = table.assign(at=dependence.hours(800), extra=np.where(table.y == "a", 1, -1) * np.where(is_late, 0.3, 0))
     result = train(sortal, table.assign(extra=(table.extra > 0) & (table.x0 > 1)), "--model", "knn")
     assert split(result) == ("stratified", None) and value(result, "accuracy") < 0.75
+
+
+@pytest.mark.parametrize("ends", [[100, 200, 300, 400], [220, 280, 340, 400], [60, 120, 200, 260, 330, 400]])
+def test_a_log_of_a_few_long_states_is_split_by_time_despite_a_stray_label(sortal, ends):
+    state = np.searchsorted(ends, np.arange(400), side="right")
+    table = blobs(400, gap=0).assign(at=dependence.hours(400), y=np.array(["on", "off"])[state % 2])
+    table.loc[1, "y"] = "On."
+    assert split(train(sortal, table)) == ("temporal", "at")

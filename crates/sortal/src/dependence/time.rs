@@ -9,6 +9,7 @@ use super::probe::{self, PROBE_ROWS, chance_agreement, kappa};
 use crate::data::date::DAY;
 use crate::data::headers;
 use crate::split::{Rows, Training, in_order};
+use crate::stats::class_totals;
 use crate::stats::neighbours::spread;
 
 const MAX_TRIED: usize = 3;
@@ -137,7 +138,7 @@ fn evidence(
     let order = in_order(&Vec::from_iter(shuffled.iter().map(|&position| times[numbers[position]])));
     let order: Vec<usize> = order.into_iter().map(|place| shuffled[place]).collect();
     let labels: Vec<u32> = order.iter().map(|&position| rows.targets().labels[position]).collect();
-    if labels.len() < super::MIN_ROWS || is_sorted_by_label(&labels) {
+    if labels.len() < super::MIN_ROWS || is_sorted_by_label(&labels, standing) {
         return None;
     }
 
@@ -186,11 +187,16 @@ fn evidence(
 }
 
 /// Or in a few stretches that each are, but for some wrong labels; or such that the latest rows have classes of their own.
-fn is_sorted_by_label(labels: &[u32]) -> bool {
+fn is_sorted_by_label(labels: &[u32], standing: Standing) -> bool {
     let (earlier, latest) = labels.split_at(labels.len() * 4 / 5);
     let known: foldhash::HashSet<u32> = earlier.iter().copied().collect();
     let new = latest.iter().filter(|label| !known.contains(label)).count();
-    let few = 3 * known.len().max(2);
+    // A stray label is no class to sort by.
+    let sizes =
+        class_totals(labels, &vec![1.0; labels.len()], labels.iter().max().map_or(0, |&last| last as usize + 1));
+    let classes = sizes.iter().filter(|&&size| size >= 3.0).count().max(2);
+    // In a log, a class that comes back is a state that lasts.
+    let few = if standing == Standing::Logged { classes + 1 } else { 3 * classes };
     let (majorities, agreeing): (Vec<u32>, Vec<usize>) =
         labels.chunks((labels.len() / (10 * few)).max(3)).map(majority).unzip();
     let [agreeing, guessed] =
