@@ -39,8 +39,9 @@ impl Metrics {
         // Rows in long runs have been counted down for their period already.
         let allowance =
             if claim == Claim::NextPeriod { (heads[0].decisions.len() as f64 / independent).min(2.0) } else { 1.0 };
-        // A few heavy groups, as of an oversampled class, decide a mean over the rows.
-        let groups = heads[0].targets.effective_groups();
+        // A few heavy groups, as of an oversampled class, decide a mean over the rows. In time, the runs show that.
+        let targets = heads[0].targets;
+        let groups = if targets.times.is_empty() { targets.effective_groups() } else { independent };
         let [rows, balanced] =
             [independent.min(groups), balanced_size(&sizes)].map(|rows| claim.worth(allowance * rows));
 
