@@ -7,6 +7,7 @@ mod folder;
 mod guard;
 mod image;
 mod limits;
+mod listing;
 mod memory;
 mod pictures;
 mod roles;
