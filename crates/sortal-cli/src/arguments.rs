@@ -102,7 +102,7 @@ pub struct RowOptions {
 pub struct Labelled {
     #[command(flatten)]
     target: Target,
-    /// The labels of a .npy or IDX array
+    /// A CSV of id,label for a folder or a table; for an array, one label per row
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
     #[command(flatten)]

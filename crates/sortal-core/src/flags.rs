@@ -43,6 +43,7 @@ flags! {
     CATEGORIES "categories",
     CHECKPOINT "checkpoint",
     CLASS_WEIGHT "class-weight",
+    CLASSES "classes",
     COSTS "costs",
     COVERAGE "coverage",
     DATES "dates",

@@ -7,6 +7,7 @@ mod error;
 pub mod flags;
 pub mod kernels;
 pub mod matrix;
+pub mod memory;
 pub mod parallel;
 
 pub use archive::Tensor;

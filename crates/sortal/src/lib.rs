@@ -52,11 +52,11 @@ mod train;
 mod words;
 
 pub use calibrate::Calibration;
-pub use data::Data;
 pub use data::augmentation::Augmentation;
 pub use data::cell::DecimalMark;
 pub use data::date::DateOrder;
 pub use data::options::Splitting;
+pub use data::{Data, LabelType};
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use evaluate::{
     Audit, Baseline, Basis, Confusion, Delivered, Delivery, Evaluation, Exhibits, Robustness, Sets, audit,
@@ -78,7 +78,7 @@ pub use report::{Fact, Figure, MAX_REPORTED};
 pub use robustness::{NotRun, Ordeal, Performance, Stress, StressTest};
 pub use select::{Learning, LossCurves, Losses, Regularisation, Standing, Tried};
 pub use sortal_core::flags::{self, Flag};
-pub use sortal_core::{Context, Device, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, set_threads};
+pub use sortal_core::{Context, Device, Error, ErrorKind, Meter, Progress, Result, Unit, matrix, memory, set_threads};
 pub use sortal_nn::Norm;
 pub use sortal_nn::training::{Epoch, History, Verdict};
 pub use split::{RowCounts, SplitKind, SplitSummary};

@@ -11,15 +11,16 @@ use crate::{Done, Session, TRAINER};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A folder with one subfolder per class, a table (CSV, TSV, JSON Lines, Parquet, xlsx, LIBSVM), or a .npy or IDX array
-    data: PathBuf,
+    /// A folder with one subfolder per class, a table (CSV, JSON, Parquet, a workbook and more) or several with the same columns, or a .npy or IDX array
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// The model file; the report goes beside it [default: model.sortal]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Test on this data, not on a share of DATA
     #[arg(long, value_name = "DATA")]
     test: Option<PathBuf>,
-    /// The labels of a --test array
+    /// The labels of the --test data
     #[arg(long, value_name = "FILE", requires = "test")]
     test_labels: Option<PathBuf>,
     /// The sheet of a --test workbook
@@ -51,7 +52,7 @@ impl Arguments {
     fn read(&self) -> Result<Data> {
         let others = Reading { order: self.order.clone(), columns: self.columns.clone(), ..Reading::default() };
         let reader = self.reading.apply(Reader::default(), others)?;
-        let data = reader.read(&self.data)?;
+        let data = reader.read_all(&self.data)?;
         let Some(path) = &self.test else { return Ok(data) };
         let mut reader = reader.for_test_of(&data);
         if let Some(sheet) = &self.test_sheet {
@@ -90,7 +91,7 @@ impl Arguments {
         let optional =
             [&self.test, &self.test_labels, &self.reading.labels, &self.decisions.costs].into_iter().flatten();
         let weights = self.weight_files();
-        let inputs: Vec<&Path> = optional.chain([&self.data]).chain(&weights).map(PathBuf::as_path).collect();
+        let inputs: Vec<&Path> = optional.chain(&self.data).chain(&weights).map(PathBuf::as_path).collect();
         let model = match &self.output {
             Some(path) => Destination::named(path, &inputs)?,
             None => Destination::implied("model.sortal", &inputs)?,

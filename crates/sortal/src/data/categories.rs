@@ -22,6 +22,10 @@ impl Categories {
         Self { names, codes: self.codes.iter().map(|&code| codes[code as usize]).collect() }
     }
 
+    pub fn select(&self, rows: &[usize]) -> Self {
+        rows.iter().map(|&row| self.name(row)).collect()
+    }
+
     /// The distinct names, in the order of their codes.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.names.iter().map(String::as_str)

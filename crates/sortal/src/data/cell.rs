@@ -11,7 +11,7 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// Whether a cell of a feature column stands for a missing value. Labels never go through this.
+/// Whether a cell of a feature column stands for a missing value.
 pub fn is_missing(cell: &str) -> bool {
     const SPELLINGS: [&str; 10] = ["", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "\\n"];
     cell.len() <= 4 && SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling))
@@ -76,11 +76,20 @@ fn dressed_number(cell: &str, mark: DecimalMark) -> Option<f64> {
 /// A number's shortest spelling.
 pub fn spelled(number: f64) -> String {
     if number == 0.0 || (1e-9..1e21).contains(&number.abs()) {
-        (number + 0.0).to_string()
+        spelled_as_single(number).unwrap_or_else(|| (number + 0.0).to_string())
     } else {
         format!("{number:e}")
     }
 }
+
+/// The spelling that a fraction had before it was widened from f32: 0.1 for 0.10000000149011612.
+pub fn spelled_as_single(number: f64) -> Option<String> {
+    let may_be_widened = number.fract().abs() > 0.0 && f64::from(number as f32) == number;
+    (may_be_widened && number.to_string().len() > 14).then(|| (number as f32).to_string())
+}
+
+/// Larger whole numbers would lose digits as floats, and may be labels or ids.
+pub const LARGEST_EXACT: f64 = 9e15;
 
 /// One Unicode form of a name, since macOS saves names in another than other systems.
 pub fn composed(name: &str) -> String {

@@ -7,8 +7,8 @@ use sortal_core::{Error, Result};
 
 use super::categories::Categories;
 use super::cell::{self, DecimalMark};
-use super::{Data, Tagging};
-use crate::words::{count, names, quoted};
+use super::{Data, Tagging, meaning};
+use crate::words::{count, names, quoted, shell_word};
 
 pub const MAX_CLASSES: usize = 2000;
 /// Joins the labels of a row that has several.
@@ -94,12 +94,26 @@ fn is_measurement(labels: &[String], sizes: &[usize]) -> bool {
         || (is_spread && 2 * sizes.iter().filter(|&&rows| rows < 5).count() > sizes.len())
 }
 
-/// The class that a label names. `1.0` names the class `1` if no class is spelled that way.
+/// The class that a label names: by its spelling, or else the only one that means the same.
 pub fn find_class(classes: &[String], label: &str) -> Option<usize> {
-    cell::find_name(classes.iter(), label).or_else(|| {
-        let number = cell::number(label, DecimalMark::Point)?;
-        let mut equal =
-            (0..classes.len()).filter(|&class| cell::number(&classes[class], DecimalMark::Point) == Some(number));
+    fn only<T: PartialEq>(classes: &[String], label: &str, meaning: impl Fn(&str) -> Option<T>) -> Option<usize> {
+        let wanted = Some(meaning(label)?);
+        let mut equal = (0..classes.len()).filter(|&class| meaning(&classes[class]) == wanted);
         equal.next().filter(|_| equal.next().is_none())
-    })
+    }
+    let digits = |name: &str| meaning::whole_number(name).map(String::from);
+    let number =
+        |name: &str| cell::number(name, DecimalMark::Point).filter(|number| number.abs() < cell::LARGEST_EXACT);
+    let are_flags = || classes.iter().all(|class| meaning::flag_or_initial(class).is_some());
+    cell::find_name(classes.iter(), label)
+        .or_else(|| only(classes, label, digits))
+        .or_else(|| only(classes, label, number))
+        .or_else(|| are_flags().then(|| only(classes, label, meaning::flag_or_initial))?)
+}
+
+/// Some classes as the value of the option that chooses them, or the beginning of it.
+pub fn as_option(classes: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 12;
+    let classes: Vec<String> = classes.into_iter().take(SHOWN + 1).map(|class| class.as_ref().into()).collect();
+    shell_word(&classes[..classes.len().min(SHOWN)].join(",")) + if classes.len() > SHOWN { ",..." } else { "" }
 }

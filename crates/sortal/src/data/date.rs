@@ -40,7 +40,7 @@ pub fn seconds(cell: &str, order: DateOrder) -> Option<f64> {
     if let Some(millis) =
         cell.parse::<i64>().ok().filter(|millis| (1e11..1e13).contains(&(millis.unsigned_abs() as f64)))
     {
-        return Some(millis.div_euclid(1000) as f64);
+        return Some(millis as f64 / 1000.0);
     }
     let (date, time) = match cell.split_once(':') {
         None => (calendar_date(cell, order)?, 0.0),
@@ -75,7 +75,7 @@ fn in_usual_form(cell: &str) -> Option<String> {
 
 /// The date and time of some [`seconds`].
 pub fn moment(seconds: f64) -> DateTime {
-    EPOCH.saturating_add(SignedDuration::from_secs(seconds as i64))
+    EPOCH.saturating_add(SignedDuration::from_millis((seconds * 1000.0).round() as i64))
 }
 
 fn tokens(text: &str) -> Option<Vec<Token>> {
@@ -132,12 +132,16 @@ fn calendar_date(text: &str, order: DateOrder) -> Option<Date> {
     Date::new(year as i16, month as i8, day as i8).ok()
 }
 
-/// Whole seconds since midnight. A zone that is only named, such as CET, moves nothing.
+/// Seconds since midnight. A zone that is only named, such as CET, moves nothing.
 fn time_of_day(text: &str) -> Option<f64> {
     let (clock, rest) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c)).unwrap_or(text.len()));
-    let parts: Vec<&str> = clock.split(['.', ',']).next()?.split(':').collect();
+    let (clock, digits) = clock.split_once(['.', ',']).unwrap_or((clock, ""));
+    let fraction: f64 = if digits.is_empty() { 0.0 } else { format!("0.{digits}").parse().ok()? };
+    let parts: Vec<&str> = clock.split(':').collect();
     let [hour, minute, second] = match parts[..] {
+        // A stopwatch writes 1:23.45.
+        [minute, second] if second.len() == 2 && !digits.is_empty() => ["0", minute, second],
         [hour, minute] if minute.len() == 2 => [hour, minute, "0"],
         [hour, minute, second] if minute.len() == 2 => [hour, minute, second],
         _ => return None,
@@ -159,7 +163,7 @@ fn time_of_day(text: &str) -> Option<f64> {
         _ => return None,
     };
     let time = Time::new(hour, minute?, second?, 0).ok()?;
-    Some((time.duration_since(Time::midnight()).as_secs() - 60 * i64::from(minutes_east)) as f64)
+    Some((time.duration_since(Time::midnight()).as_secs() - 60 * i64::from(minutes_east)) as f64 + fraction)
 }
 
 #[cfg(test)]
@@ -185,6 +189,7 @@ mod tests {
         }
         assert_eq!(seconds("March 2024", DayFirst), Some(MARCH_FIFTH - 4.0 * DAY));
         assert_eq!(seconds("14:30", DayFirst), Some(52_200.0));
+        assert_eq!(["0:01:23,25", "1:23.25"].map(|cell| seconds(cell, DayFirst)), [Some(83.25); 2]);
         assert_eq!(moment(MARCH_FIFTH + 61.0).to_string(), "2024-03-05T00:01:01");
     }
 

@@ -123,7 +123,7 @@ impl Column {
         match self {
             Self::Numbers(numbers) => Self::Numbers(pick(numbers)),
             Self::Dates(dates) => Self::Dates(pick(dates)),
-            Self::Categories(categories) => Self::Categories(rows.iter().map(|&row| categories.name(row)).collect()),
+            Self::Categories(categories) => Self::Categories(categories.select(rows)),
             Self::Vectors(vectors) => Self::Vectors(vectors.select(rows)),
             Self::Terms(counts) => Self::Terms(counts.select(rows)),
             Self::Descriptors(descriptors) => Self::Descriptors(Descriptors {

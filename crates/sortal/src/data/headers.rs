@@ -19,7 +19,7 @@ const NAMES: &str = "name surname forename firstname lastname fullname nom nombr
 const TIMES: &str = "time timestamp ts t date datetime year month week day period step epoch frame tick";
 
 /// In lower case; `patientID` and `patient_id` both have two.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
         spaced.extend((before.is_lowercase() && letter.is_uppercase()).then_some(' '));
@@ -28,7 +28,7 @@ fn words(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
-fn is_in(word: &str, lists: &[&str]) -> bool {
+pub fn is_in(word: &str, lists: &[&str]) -> bool {
     lists.iter().flat_map(|list| list.split_whitespace()).any(|listed| listed == word)
 }
 

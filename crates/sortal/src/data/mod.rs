@@ -3,23 +3,30 @@
 pub mod augmentation;
 pub mod categories;
 pub mod cell;
+mod cells;
 pub mod classes;
 pub mod concealed;
 pub mod date;
 pub mod frame;
 pub mod headers;
+mod inference;
+pub mod meaning;
 pub mod miniature;
 pub mod options;
 pub mod personal;
 pub mod picture;
+pub mod quantity;
 pub mod raster;
 pub mod schema;
+mod subset;
 pub mod table;
+pub mod values;
 pub mod view;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use sortal_core::{Error, Result};
 
 use crate::notice::{Notice, NoticeKind};
 use categories::Categories;
@@ -38,6 +45,8 @@ pub struct Data {
     pub(crate) groups: Option<Categories>,
     /// What the rows are ordered by.
     pub(crate) times: Option<Vec<f64>>,
+    /// Where each row was among those that were given; empty if none was left out.
+    pub(crate) positions: Vec<usize>,
     /// Those that it was read with.
     pub(crate) options: options::Reading,
     pub(crate) layout: Layout,
@@ -71,6 +80,28 @@ pub(crate) struct Layout {
     pub has_documents: bool,
     /// By column.
     pub column_formats: BTreeMap<String, ColumnFormat>,
+    /// Whether each row was a line of text, as in fastText.
+    #[serde(default)]
+    pub has_lines: bool,
+    /// The lowest index of LIBSVM rows.
+    #[serde(default)]
+    pub first_index: Option<usize>,
+    /// What the labels 0, 1, ... stand for, if the file said so.
+    #[serde(default)]
+    pub class_names: Vec<String>,
+    #[serde(default)]
+    pub label_type: Option<LabelType>,
+}
+
+/// The type that labels had in a program or a typed file, unless they were text. Sortal itself treats them as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum LabelType {
+    Boolean,
+    Integer,
+    Float32,
+    Float64,
 }
 
 /// How a column spelled its numbers or dates, which settles later cells that could be read two ways.
@@ -102,6 +133,7 @@ impl Data {
             weights: None,
             groups: None,
             times: None,
+            positions: Vec::new(),
             options: options::Reading::default(),
             layout: Layout::default(),
             validation: None,
@@ -161,6 +193,22 @@ impl Data {
     /// Uses `validation` in place of cross-validation, to choose and calibrate on.
     pub fn with_validation(self, validation: Data) -> Self {
         Self { validation: Some(Box::new(validation)), ..self }
+    }
+
+    /// The last of these is its test part, and one before that its validation part.
+    pub(crate) fn with_held_out(self, mut parts: Vec<Data>) -> Self {
+        Self { test: parts.pop().map(Box::new), validation: parts.pop().map(Box::new), ..self }
+    }
+
+    /// Orders the rows by these times, one for each, as a column of times would.
+    pub fn with_times(self, times: &[f64]) -> Result<Self> {
+        let given = self.positions.last().map_or(self.rows(), |last| times.len().max(last + 1));
+        if times.len() != given || !times.iter().all(|time| time.is_finite()) {
+            return Err(Error::input("not every row has a time")
+                .at(&self.path)
+                .help("give a date or a number for each row"));
+        }
+        Ok(Self { times: Some((0..self.rows()).map(|row| times[self.position(row)]).collect()), ..self })
     }
 
     /// The test part if there is one, and otherwise all of it.

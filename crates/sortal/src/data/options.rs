@@ -47,7 +47,10 @@ pub struct Target {
 #[non_exhaustive]
 #[command(next_help_heading = "Reading")]
 pub struct Roles {
-    /// A row may have several labels, with this between them
+    /// Only these are classes; other folders and rows are left out
+    #[arg(long, value_name = "CLASS,...", value_delimiter = ',')]
+    pub classes: Vec<String>,
+    /// A row may have several labels, with this between them; none says that it has one
     #[arg(long, value_name = "TEXT")]
     pub label_separator: Option<String>,
     /// A column that says how much each row counts

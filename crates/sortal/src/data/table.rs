@@ -1,58 +1,22 @@
 //! A table as it was read, before its columns have types.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sortal_core::flags::{DATES, DECIMAL, NO_HEADER};
+use sortal_core::flags::NO_HEADER;
 use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, Result, parallel};
 
+use super::categories::Categories;
 use super::cell::{self, DecimalMark};
-use super::date::{self, DateOrder};
+pub use super::cells::Cells;
+use super::date::DateOrder;
 use crate::words::{names, quoted};
-
-pub fn mark_help() -> String {
-    format!("name the decimal mark: {DECIMAL} point or {DECIMAL} comma")
-}
-
-pub fn order_help() -> String {
-    format!("name the order: {DATES} day-first or {DATES} month-first")
-}
 
 /// The name of the one column of a sparse table.
 pub const SPARSE_COLUMN: &str = "features";
-
-/// The cells of one column, end to end in one string.
-#[derive(Default)]
-pub struct Cells {
-    text: String,
-    /// In four bytes each, since a large table has very many.
-    ends: Vec<u32>,
-    /// The rows at which those began again from 0.
-    wraps: Vec<usize>,
-}
-
-impl Cells {
-    pub fn push(&mut self, cell: &str) {
-        self.text.push_str(cell);
-        self.wraps.resize((self.text.len() as u64 >> 32) as usize, self.ends.len());
-        self.ends.push(self.text.len() as u32);
-    }
-
-    fn end(&self, row: usize) -> usize {
-        ((self.wraps.partition_point(|&wrap| wrap <= row) as u64) << 32 | u64::from(self.ends[row])) as usize
-    }
-
-    pub fn get(&self, row: usize) -> &str {
-        &self.text[row.checked_sub(1).map_or(0, |before| self.end(before))..self.end(row)]
-    }
-
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
-        (0..self.ends.len()).map(|row| self.get(row))
-    }
-}
 
 /// How a column spells numbers and dates; `None` where nothing shows it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -84,9 +48,39 @@ pub struct RawColumn {
     pub name: String,
     pub values: Values,
     pub usage: Use,
+    /// Whether its type in a file or a frame says that it holds categories.
+    pub is_categorical: bool,
+    /// Where its pictures are, unless its cells are their paths from the table's folder.
+    pub pictures: Option<PictureStore>,
+}
+
+pub enum PictureStore {
+    /// The cells are the names of files here, without one of these endings.
+    Folder(PathBuf, Vec<String>),
+    /// The bytes of a file for each row; none where the cell has a path instead.
+    Embedded(Vec<Vec<u8>>),
 }
 
 impl RawColumn {
+    pub fn new(name: impl Into<String>, values: Values, usage: Use) -> Self {
+        Self { name: name.into(), values, usage, is_categorical: false, pictures: None }
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let values = match &self.values {
+            Values::Text(cells, convention) => {
+                Values::Text(rows.iter().map(|&row| cells.get(row)).collect(), *convention)
+            }
+            Values::Numbers(numbers) => Values::Numbers(picked(numbers, rows).into()),
+            Values::Sparse(matrix) => Values::Sparse(matrix.select(rows).into()),
+        };
+        let pictures = self.pictures.as_ref().map(|store| match store {
+            PictureStore::Folder(folder, endings) => PictureStore::Folder(folder.clone(), endings.clone()),
+            PictureStore::Embedded(files) => PictureStore::Embedded(picked(files, rows)),
+        });
+        Self { name: self.name.clone(), values, pictures, ..*self }
+    }
+
     pub fn text(&self, row: usize) -> Cow<'_, str> {
         match &self.values {
             Values::Text(cells, _) => cells.get(row).into(),
@@ -123,6 +117,8 @@ pub struct Table {
     pub path: String,
     pub columns: Vec<RawColumn>,
     pub places: Places,
+    /// The path of each row's file, if the table was joined from several.
+    pub files: Option<Categories>,
     /// Where the header is, for messages.
     pub header: String,
     pub row_count: usize,
@@ -142,6 +138,7 @@ impl Table {
             path: path.into(),
             columns: Vec::new(),
             places: Places::Array,
+            files: None,
             header: path.into(),
             row_count: 0,
             rows_before: 0,
@@ -178,11 +175,15 @@ impl Table {
         }
     }
 
+    pub fn file(&self, row: usize) -> &str {
+        self.files.as_ref().map_or(&self.path, |files| files.name(row))
+    }
+
     /// The path and line of a row.
     pub fn place(&self, row: usize) -> String {
         match &self.places {
             Places::Files(files) => files[row][0].clone(),
-            _ => format!("{}, {}", self.path, self.line(row)),
+            _ => format!("{}, {}", self.file(row), self.line(row)),
         }
     }
 
@@ -190,7 +191,7 @@ impl Table {
     pub fn locate(&self, row: usize) -> String {
         match &self.places {
             Places::Files(files) => files[row][1].clone(),
-            _ => format!("{}, {}", Path::new(&self.path).file_name().unwrap_or_default().display(), self.line(row)),
+            _ => format!("{}, {}", Path::new(self.file(row)).file_name().unwrap_or_default().display(), self.line(row)),
         }
     }
 
@@ -212,75 +213,30 @@ impl Table {
         })
     }
 
-    /// Lets a large table's column keep its numbers and forget their spelling, if every cell is one.
-    pub fn settle(&mut self, names: &[&str]) -> Result<()> {
-        const LARGE_CELLS: usize = 2_000_000;
-        for names in names
-            .chunks(rayon::current_num_threads())
-            .filter(|_| self.row_count * names.len() >= LARGE_CELLS)
-            .collect::<Vec<_>>()
-        {
-            let read = |name: &&str| self.find(name).and_then(|place| Ok((place, self.numbers(&self.columns[place])?)));
-            for (place, (numbers, strays)) in
-                parallel::map(names.iter(), read).into_iter().collect::<Result<Vec<_>>>()?
-            {
-                if strays.is_empty() {
-                    self.columns[place].values = Values::Numbers(numbers);
-                }
+    /// A copy of some rows, which keep their places.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let places = match &self.places {
+            Places::Array => {
+                Places::Numbered("row", rows.iter().map(|row| (self.rows_before + row + 1) as u64).collect())
             }
-        }
-        Ok(())
-    }
-
-    /// A column as numbers with NaN for missing values, and the rows whose cells are neither.
-    pub fn numbers(&self, column: &RawColumn) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
-        use DecimalMark::{Comma, Point};
-        if let Values::Numbers(numbers) = &column.values
-            && !numbers.iter().any(|number| number.abs() > 1e100)
-        {
-            return Ok((numbers.clone(), Vec::new()));
-        }
-        let readings = |row: usize| match &column.values {
-            Values::Text(cells, Convention { mark: Some(mark), .. }) => [cell::number(cells.get(row), *mark), None],
-            Values::Text(cells, _) => [Point, Comma].map(|mark| cell::number(cells.get(row), mark)),
-            Values::Numbers(numbers) => [Some(numbers[row]).filter(|number| number.abs() <= 1e100), None],
-            Values::Sparse(_) => [None, None],
+            Places::Numbered(noun, numbers) => Places::Numbered(noun, picked(numbers, rows)),
+            Places::Files(files) => Places::Files(picked(files, rows)),
         };
-        self.read(column, readings, ["as a fraction or as thousands", &mark_help()])
-    }
-
-    /// The same for dates, in seconds since 1970.
-    pub fn dates(&self, column: &RawColumn) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
-        let readings = |row: usize| match &column.values {
-            Values::Text(cells, Convention { order: Some(order), .. }) => [date::seconds(cells.get(row), *order), None],
-            _ => [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date::seconds(&column.text(row), order)),
-        };
-        self.read(column, readings, ["with the day or with the month first", &order_help()])
-    }
-
-    /// Fails at a cell whose two `readings` differ.
-    fn read(
-        &self,
-        column: &RawColumn,
-        readings: impl Fn(usize) -> [Option<f64>; 2],
-        [ways, remedy]: [&str; 2],
-    ) -> Result<(Arc<Vec<f64>>, Vec<usize>)> {
-        let mut values = Vec::with_capacity(self.rows());
-        let mut strays = Vec::new();
-        for row in 0..self.rows() {
-            values.push(match readings(row) {
-                [Some(one), Some(other)] if one != other => {
-                    let message =
-                        format!("{} in column {} can be read {ways}", quoted(column.text(row)), quoted(&column.name));
-                    return Err(Error::input(message).at(self.place(row)).help(remedy));
-                }
-                [Some(value), _] | [_, Some(value)] => value,
-                [None, None] => {
-                    strays.extend((!cell::is_missing_among_numbers(&column.text(row))).then_some(row));
-                    f64::NAN
-                }
-            });
+        let problems: foldhash::HashMap<usize, &Error> = self.broken.iter().map(|(row, error)| (*row, error)).collect();
+        let broken = rows.iter().enumerate().filter_map(|(now, row)| Some((now, (*problems.get(row)?).clone())));
+        Self {
+            columns: parallel::map(self.columns.iter(), |column| column.select(rows)),
+            places,
+            files: self.files.as_ref().map(|files| files.select(rows)),
+            row_count: rows.len(),
+            broken: broken.collect(),
+            path: self.path.clone(),
+            header: self.header.clone(),
+            ..*self
         }
-        Ok((values.into(), strays))
     }
+}
+
+pub fn picked<T: Clone>(all: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| all[row].clone()).collect()
 }

@@ -133,6 +133,11 @@ impl<'a> Origin<'a> {
         self.data.inputs.locate(self.rows[position])
     }
 
+    /// A row's place among those that were given.
+    pub fn position(&self, position: usize) -> usize {
+        self.data.position(self.rows[position])
+    }
+
     /// A row's name in predictions.
     pub fn id(&self, position: usize) -> String {
         self.data.inputs.id(self.rows[position])

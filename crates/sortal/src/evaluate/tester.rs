@@ -10,7 +10,7 @@ use crate::features::Instance;
 use crate::metrics::Reliability;
 use crate::notice::Notice;
 use crate::novelty::Novelty;
-use crate::predict::{Head, Predictor};
+use crate::predict::{Head, Predictor, Reasons};
 use crate::split::{RowCounts, Rows, Scores, Test, labelling};
 
 /// The report shows heat maps of this many pictures.
@@ -31,6 +31,9 @@ impl Tester<'_> {
         data.labels()?;
         let mut notices = data.notices.clone();
         let frame = extractor.extract(&data, context)?;
+        let mut reasons = Reasons::default();
+        self.predictor.unknowns(&self.novelty.limits, &data, &frame).iter().for_each(|row| reasons.add_row(row));
+        notices.extend(reasons.notices());
         let parts =
             labelling::gather(vec![(&data, frame)], classes, self.predictor.is_multi_label(), context, &mut notices)?;
         let test = parts[0].all_for_testing();

@@ -56,7 +56,11 @@ impl Levels {
     }
 
     pub fn width(&self) -> usize {
-        self.common.len() + usize::from(!self.rare.is_empty())
+        self.common.len() + usize::from(self.has_rare())
+    }
+
+    pub fn has_rare(&self) -> bool {
+        !self.rare.is_empty()
     }
 
     /// The common ones that can be read.
@@ -66,7 +70,7 @@ impl Levels {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let common = self.common.iter().map(|name| if name.is_empty() { "(missing)" } else { concealed::shown(name) });
-        common.chain((!self.rare.is_empty()).then_some("(rare)"))
+        common.chain(self.has_rare().then_some("(rare)"))
     }
 
     /// The number of the category that stands for a missing value.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
 use sortal_core::{Context, Error, Result, parallel};
 
+use super::categories::Levels;
 use super::transform::Transform;
 use super::writer::Writer;
 use super::{Entries, Projection, Reduce};
@@ -165,6 +166,15 @@ impl Encoder {
 
     pub fn is_projected(&self) -> bool {
         self.projection.is_some()
+    }
+
+    /// The categories that it knows in a column.
+    pub fn levels_of(&self, column: usize) -> Option<&Levels> {
+        match &self.transforms[column] {
+            Transform::OneHot(levels) | Transform::Code(levels) => Some(levels),
+            Transform::TargetMeans(means) => Some(&means.levels),
+            _ => None,
+        }
     }
 
     /// For each feature that numbers categories, their names.

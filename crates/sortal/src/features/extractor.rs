@@ -190,11 +190,11 @@ impl Extractor {
     }
 
     /// A reader for more data like that of this `layout`.
-    pub fn reader(&self, layout: &Layout) -> Reader {
+    pub fn reader(&self, layout: &Layout, classes: &[String]) -> Reader {
         let named = |is_meant: fn(Kind) -> bool| {
             self.fields().filter(|field| is_meant(field.kind)).map(|field| field.name.clone()).collect()
         };
-        Reader::remembering(layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture))
+        Reader::remembering(layout.clone(), named(|_| true), named(|kind| kind == Kind::Picture), classes.into())
     }
 
     pub fn picture_maps(&self) -> Option<&PictureMaps> {

@@ -13,6 +13,7 @@ use super::tokens::Tokenizer;
 use super::{FeatureChoice, Modality};
 use crate::data::categories::Categories;
 use crate::data::frame::{Column, Frame, TermCounts};
+use crate::data::meaning::Notation;
 use crate::data::picture::PictureSource;
 use crate::data::schema::{Field, Kind};
 use crate::data::table::{RawColumn, Table, Values};
@@ -116,7 +117,11 @@ impl Featuriser {
         let mut frame = Frame::without_columns(table.rows());
         match self {
             Self::Numbers | Self::Dates => {
-                let (values, strays) = if field.kind == Kind::Date { table.dates(raw)? } else { table.numbers(raw)? };
+                let (values, strays) = if field.kind == Kind::Date {
+                    table.dates(raw)?
+                } else {
+                    table.numbers_in(raw, &field.notation)?
+                };
                 frame.columns.push(if field.kind == Kind::Date {
                     Column::Dates(values)
                 } else {
@@ -147,7 +152,12 @@ fn stray(field: &Field, raw: &RawColumn, row: usize) -> Option<Error> {
     if field.missing_words.iter().any(|word| concealed::key(word) == concealed::hash(&cell::folded(&text))) {
         return None;
     }
-    let remedy = if field.kind == Kind::Date { "write it like 2024-03-05" } else { "write a number" };
+    let remedy = match &field.notation {
+        _ if field.kind == Kind::Date => "write it like 2024-03-05".into(),
+        Notation { flag: Some(_), .. } => "write true or false".into(),
+        Notation { unit: Some(unit), .. } => format!("write a number in {}", quoted(unit)),
+        _ => "write a number".into(),
+    };
     let error =
         Error::input(format!("{} in column {} is not a {}", quoted(text), quoted(&raw.name), field.kind.noun()));
     Some(error.help(format!("{remedy}, or leave it empty")))
@@ -170,17 +180,6 @@ fn pictures(maps: &PictureMaps, cells: &Cells, context: &Context) -> Result<Fram
 
 fn categories(field: &Field, raw: &RawColumn, rows: usize) -> Categories {
     let mark = if let Values::Text(_, convention) = raw.values { convention.mark } else { None };
-    // 2.0 and 2 are one category, and so are 1.5 and 1,5; but 02 is another.
-    let as_number = |name: &str| {
-        let is_decimal =
-            name.contains(['.', ',']) && name.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b','..=b'.'));
-        let is_padded = name.ends_with('0') && !name.trim_end_matches('0').ends_with(['.', ',']);
-        mark.filter(|_| is_decimal && !is_padded).and_then(|mark| cell::number(name, mark)).map(cell::spelled)
-    };
-    let unify = |name: &str| match field.kind {
-        _ if cell::is_missing(name) => String::new(),
-        Kind::Category => as_number(name).unwrap_or_else(|| cell::folded(name)),
-        _ => as_number(name).unwrap_or_else(|| cell::composed(name)),
-    };
+    let unify = |name: &str| field.notation.category(name, mark, field.kind == Kind::CasedCategory);
     (0..rows).map(|row| raw.text(row)).collect::<Categories>().renamed(unify)
 }

@@ -33,6 +33,7 @@ mod writer;
 pub use baselines::BaselineValue;
 pub use cache::usual_cache;
 pub use calendar::Calendar;
+pub use categories::Levels;
 pub use choice::{FeatureChoice, Modality};
 pub use components::Components;
 pub use embed::{Embedder, Embedding};

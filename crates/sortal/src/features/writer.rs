@@ -87,7 +87,7 @@ impl<'a> Writer<'a> {
         let row = self.rows[position];
         match &self.source {
             Source::Scaled(scaler, numbers) => scaler.encode(numbers[row], entries),
-            Source::Number { origin, numbers } => entries.push((0, (numbers[row] - origin).clamp(-1e18, 1e18) as f32)),
+            Source::Number { origin, numbers } => entries.push((0, squeezed(numbers[row] - origin))),
             Source::OneHot(codes) => entries.extend(codes.of(row).map(|level| (level, 1.0))),
             Source::Code(codes) => entries.push((0, codes.of(row).map_or(f32::NAN, |level| level as f32))),
             Source::TargetMeans(means, codes) => entries.extend(means.of(codes.of(row)).iter().copied().enumerate()),
@@ -104,4 +104,11 @@ impl<'a> Writer<'a> {
             }
         }
     }
+}
+
+/// Keeps the order of numbers whose squares f32 could not hold.
+fn squeezed(number: f64) -> f32 {
+    const LARGE: f64 = 1e18;
+    let excess = number.abs() / LARGE;
+    (if excess > 1.0 { number.signum() * LARGE * (1.0 + excess.ln() / 16.0) } else { number }) as f32
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sortal_core::archive::packed;
 use sortal_core::{Context, Error, Result};
 
-use crate::data::Data;
+use crate::data::{Data, LabelType};
 use crate::decide::Goal;
 use crate::evaluate::{Contents, Evaluation, Evaluator, Tester, TrainingRows};
 use crate::explain::neighbours::Fingerprints;
@@ -64,6 +64,11 @@ impl Model {
         self.predictor.is_multi_label()
     }
 
+    /// The type that its labels had in training, unless they were text.
+    pub fn label_type(&self) -> Option<LabelType> {
+        self.predictor.layout.label_type.filter(|_| !self.is_multi_label())
+    }
+
     /// Whether its inputs are pictures, not the rows of a table.
     pub fn takes_pictures(&self) -> bool {
         self.predictor.extractor.takes_pictures()
@@ -111,7 +116,7 @@ impl Model {
 
     /// A reader that knows the training table's target, columns and header.
     pub fn reader(&self) -> Reader {
-        self.predictor.extractor.reader(&self.predictor.layout)
+        self.predictor.extractor.reader(&self.predictor.layout, self.classes())
     }
 
     /// One prediction for each row of `data`, in order.

@@ -31,6 +31,9 @@ pub struct Summary {
     pub suspects: Vec<Suspect>,
     /// Absent for a model that was fitted without figures.
     pub insight: Option<Insight>,
+    /// [`Insight::reliance`] for every column. Empty for a lone column, over 1,000, and a model of format 1 or 2.
+    #[serde(default)]
+    pub importances: Vec<(String, f64)>,
 
     pub augmentations: Vec<Augmentation>,
     pub network: Option<NetworkRun>,
@@ -64,6 +67,9 @@ pub struct Map {
 #[non_exhaustive]
 pub struct Suspect {
     pub place: String,
+    /// Its position from 0 among the rows that were given to train on, or to validate on if there were such.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<usize>,
     pub label: String,
     pub suggested: String,
     /// The probability of the label that it has.

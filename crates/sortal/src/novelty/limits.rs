@@ -18,6 +18,9 @@ pub struct Limits {
     columns: Vec<ColumnLimits>,
     excludes_empty_rows: bool,
     excluded_pictures: Vec<Blank>,
+    /// The columns of the frame that a quarter of the training rows lack, in order.
+    #[serde(default)]
+    often_missing: Vec<usize>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,7 +89,16 @@ impl Limits {
             };
             Some(ColumnLimits { column: place, name: name.clone(), excludes_missing, range })
         };
+        let is_often_missing = |ColumnView { column, rows }: ColumnView| {
+            4 * rows.iter().filter(|&&row| column.is_missing(row)).count() >= rows.len()
+        };
         Self {
+            often_missing: view
+                .columns()
+                .zip(0..)
+                .filter(|&(column, _)| is_often_missing(column))
+                .map(|(_, place)| place)
+                .collect(),
             columns: relied_on.chain(lone).filter_map(of_column).collect(),
             excludes_empty_rows: is_rare(&|position| is_empty(&view, position)),
             excluded_pictures: [Blank::Plain, Blank::Noise]
@@ -94,6 +106,10 @@ impl Limits {
                 .filter(|&blank| is_rare(&|position| view.blank(position) == Some(blank)))
                 .collect(),
         }
+    }
+
+    pub fn is_often_missing(&self, column: usize) -> bool {
+        self.often_missing.binary_search(&column).is_ok()
     }
 
     /// The first limit that a row breaks, in words.

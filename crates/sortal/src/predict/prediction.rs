@@ -1,10 +1,8 @@
-use indexmap::IndexMap;
 use serde::Serialize;
 use sortal_core::Error;
 
+use super::Unknown;
 use crate::decide::{Policy, Ruling};
-use crate::notice::{Notice, NoticeKind};
-use crate::words::{count, quoted};
 
 /// Whether a prediction can be acted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,6 +43,7 @@ pub struct Prediction {
     pub novelty: Option<f64>,
     /// Why it is unfamiliar, where one cause can be named.
     pub reason: Option<String>,
+    pub(crate) unknowns: Vec<Unknown>,
     /// With a coverage, the classes that cannot be ruled out, likeliest first.
     pub set: Vec<String>,
     /// One per class, in the order of [`crate::Model::classes`]; empty if the input is unreadable.
@@ -62,10 +61,16 @@ impl Prediction {
             status: Status::Unreadable,
             novelty: None,
             reason: None,
+            unknowns: Vec::new(),
             set: Vec::new(),
             probabilities: Vec::new(),
             problem: Some(problem),
         }
+    }
+
+    /// The columns whose category training never had, each with that category. It counted as no evidence.
+    pub fn unseen(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.unknowns.iter().filter_map(|unknown| Some((&*unknown.column, unknown.category.as_deref()?)))
     }
 
     /// As `predict --json` and the server give it.
@@ -76,34 +81,13 @@ impl Prediction {
         if let Some(reason) = &self.reason {
             row["reason"] = reason.as_str().into();
         }
+        if self.unseen().next().is_some() {
+            row["unseen"] = self.unseen().collect();
+        }
         if has_sets {
             row["set"] = self.set.clone().into();
         }
         row
-    }
-}
-
-/// Counts the causes for which predictions are unfamiliar, since a table of them has no place for those.
-#[derive(Default)]
-pub struct Reasons(IndexMap<String, (usize, String)>);
-
-impl Reasons {
-    pub fn add(&mut self, predictions: &[Prediction]) {
-        for Prediction { id, reason, .. } in predictions {
-            if let Some(reason) = reason {
-                self.0.entry(reason.clone()).or_insert_with(|| (0, id.clone())).0 += 1;
-            }
-        }
-    }
-
-    pub fn notices(&self) -> Vec<Notice> {
-        let notice = |(reason, (inputs, first)): (&String, &(usize, String))| {
-            Notice::new(
-                NoticeKind::Unfamiliar,
-                format!("Marked {} unfamiliar, first {}: {reason}.", count(*inputs, "input"), quoted(first)),
-            )
-        };
-        self.0.iter().map(notice).collect()
     }
 }
 
@@ -145,6 +129,7 @@ impl Labeller<'_> {
             },
             novelty,
             reason: None,
+            unknowns: Vec::new(),
             set: heads[0].1.set.iter().map(|&class| self.classes[class].clone()).collect(),
             probabilities: heads
                 .iter()

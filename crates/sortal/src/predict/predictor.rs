@@ -74,6 +74,7 @@ impl Predictor {
         let view = frame.all();
         let labeller = self.labeller();
         let probabilities = self.probabilities_at_priors(&view);
+        let mut unknowns = self.unknowns(&novelty.limits, data, frame);
         let predict = |(row, (novelty, reason)): (usize, (f64, Option<String>))| {
             let id = data.inputs.id(first + row);
             if let Some(problem) = frame.unreadable.get(&row) {
@@ -84,7 +85,11 @@ impl Predictor {
                 .iter()
                 .zip(&probabilities)
                 .map(|(policy, own)| (own.row(row), policy.rule(own.row(row))));
-            Prediction { reason, ..labeller.prediction(id, heads, Some(novelty)) }
+            Prediction {
+                reason,
+                unknowns: std::mem::take(&mut unknowns[row]),
+                ..labeller.prediction(id, heads, Some(novelty))
+            }
         };
         novelty.with_reasons(&view).into_iter().enumerate().map(predict).collect()
     }

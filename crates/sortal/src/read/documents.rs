@@ -21,7 +21,7 @@ pub fn is_document(path: &Path) -> bool {
 }
 
 /// A model of one column takes the texts as that column.
-fn column_name(expected: &Expected) -> &str {
+pub fn column_name(expected: &Expected) -> &str {
     if let [name] = &expected.fields[..] { name } else { "text" }
 }
 
@@ -77,7 +77,7 @@ pub fn table(name: &str, places: Places, texts: impl Iterator<Item = Result<Stri
         table.broken.extend(text.err().map(|error| (row, error)));
     }
     let values = Values::Text(cells, Convention::default());
-    table.columns.push(RawColumn { name: column_name(expected).into(), values, usage: Use::AsText });
+    table.columns.push(RawColumn::new(column_name(expected), values, Use::AsText));
     let mut data = Data::new(name, Inputs::Table(table));
     data.layout.has_documents = true;
     data

@@ -58,13 +58,18 @@ impl Allowance {
     }
 
     pub fn check(self, size: u64) -> Result<()> {
-        if size <= self.0 {
-            return Ok(());
-        }
+        if size <= self.0 { Ok(()) } else { Err(Self::exceeded()) }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.0
+    }
+
+    pub fn exceeded() -> Error {
         let times = Self::TIMES;
         let always = Self::ALWAYS >> 20;
-        Err(Error::input(format!("this unfolds to more than the limit of {times} times its size or {always} MiB"))
-            .help("remove cells and columns that are not part of the table, or save it as plain CSV"))
+        Error::input(format!("this unfolds to more than the limit of {times} times its size or {always} MiB"))
+            .help("remove cells and columns that are not part of the table, or save it as plain CSV")
     }
 
     /// A reader that fails once `source` has given more than is allowed.

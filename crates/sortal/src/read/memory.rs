@@ -26,7 +26,7 @@ pub enum Memory {
     Table(Vec<arrow_array::RecordBatch>),
     /// A matrix, whose columns are called 1, 2, ..., or pictures.
     Array(ArrayBytes),
-    /// Its columns are the indices 1, 2, ... of LIBSVM.
+    /// Its columns are the indices 1, 2, ... of LIBSVM, or 0, 1, ... for a model that knows an index 0.
     Sparse(Csr<f64>),
     Texts(Vec<String>),
     Pictures(Vec<PictureFile>),
@@ -78,15 +78,17 @@ impl Reader {
             Memory::Sparse(matrix) => {
                 let row_count = matrix.rows();
                 let cols = matrix.cols();
-                let mut from_one = Csr::new(libsvm::INDICES);
+                let first =
+                    usize::from(self.remembered.first_index != Some(0) && !self.fields.iter().any(|name| name == "0"));
+                let mut indexed = Csr::new(libsvm::INDICES);
                 if cols >= libsvm::INDICES
                     || (0..row_count).any(|row| matrix.entries(row).any(|(_, value)| value.abs() > 1e100))
                 {
                     return Err(Error::input("the matrix is too wide, or holds numbers beyond ±1e100"));
                 }
                 (0..row_count)
-                    .for_each(|row| from_one.push_row(matrix.entries(row).map(|(col, value)| (col + 1, value))));
-                let table = Table { columns: libsvm::columns(from_one, &self.fields), row_count, ..Table::new(name) };
+                    .for_each(|row| indexed.push_row(matrix.entries(row).map(|(col, value)| (col + first, value))));
+                let table = Table { columns: libsvm::columns(indexed, &self.fields), row_count, ..Table::new(name) };
                 let mut data = Data::new(name, Inputs::Table(table));
                 (data.layout.is_indexed, data.layout.headerless) = (true, Some((cols, b' ')));
                 Ok(data)
@@ -109,7 +111,7 @@ impl Annotations {
         match self.labels {
             None => {}
             Some(Labels::One(labels)) => {
-                data.labels = check(labels.len(), "label").map(|()| Some(super::labels(labels.iter())))?
+                data.labels = check(labels.len(), "label").map(|()| Some(super::labels_in_cells(labels.iter())))?
             }
             Some(Labels::Several(lists)) => {
                 check(lists.len(), "label")?;

@@ -2,15 +2,22 @@
 
 mod array;
 mod body;
+mod class_folders;
 mod documents;
 mod folder;
 mod guard;
 mod image;
+mod label_file;
+mod labelled_folder;
+mod labelling;
 mod limits;
 mod listing;
 mod memory;
+mod parts;
+mod paths;
 mod pictures;
 mod roles;
+mod shards;
 mod source;
 mod table;
 mod tags;
@@ -20,23 +27,23 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use indexmap::IndexSet;
-use sortal_core::flags::TARGET;
 use sortal_core::{Error, Result};
 
 use crate::data::categories::Categories;
-use crate::data::cell::{self, DecimalMark};
+use crate::data::cell::DecimalMark;
+use crate::data::classes::TAG_SEPARATOR;
 use crate::data::date::DateOrder;
 use crate::data::options::{Format, Reading};
 use crate::data::table::{Convention, Table, Use};
-use crate::data::{Data, Layout};
-use crate::words::{quoted, shown};
+use crate::data::{Data, LabelType, Layout, meaning};
+use crate::words::quoted;
 pub use body::Body;
 pub(crate) use documents::is_document;
 pub(crate) use image::is_picture_file;
 pub use memory::{Annotations, ArrayBytes, Labels, Memory};
 pub(crate) use pictures::Files;
 pub use pictures::PictureFile;
-use source::{Form, Source, is_standard_input};
+use source::Source;
 use table::{Expected, Spelling, TableFile};
 
 type Batches = Box<dyn Iterator<Item = Result<Data>>>;
@@ -54,6 +61,9 @@ pub struct Reader {
     /// What a model remembers of its training table, and the columns that it needs.
     remembered: Layout,
     fields: Vec<String>,
+    /// Of the model, or of the training rows that these go with.
+    classes: Vec<String>,
+    label_type: Option<LabelType>,
     /// Those of the fields that hold the paths of pictures.
     picture_fields: Vec<String>,
     /// Whether a table stays a table even if it has a column of picture paths.
@@ -61,16 +71,21 @@ pub struct Reader {
     labels_are_optional: bool,
 }
 
-enum Opened {
-    Array(Source),
-    Table(Box<TableFile>),
-    /// A picture or a text.
-    Single(Box<Data>),
-}
-
 impl Reader {
-    pub(crate) fn remembering(layout: Layout, fields: Vec<String>, picture_fields: Vec<String>) -> Self {
-        Self { remembered: layout, reads_columns: !fields.is_empty(), fields, picture_fields, ..Self::default() }
+    pub(crate) fn remembering(
+        layout: Layout,
+        fields: Vec<String>,
+        picture_fields: Vec<String>,
+        classes: Vec<String>,
+    ) -> Self {
+        Self {
+            remembered: layout,
+            reads_columns: !fields.is_empty(),
+            fields,
+            picture_fields,
+            classes,
+            ..Self::default()
+        }
     }
 
     /// Sets all options at once, in place of any that were set.
@@ -91,7 +106,19 @@ impl Reader {
         self
     }
 
-    /// The file that holds an array's labels: `.npy`, IDX, or text with one label per line.
+    /// Only these are classes; other folders and rows are left out.
+    pub fn classes(mut self, classes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.roles.classes = classes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The type that the labels had before they became text, which the model then remembers.
+    pub fn label_type(self, label_type: Option<LabelType>) -> Self {
+        Self { label_type, ..self }
+    }
+
+    /// The file that holds the labels. For a folder or a table it is a table of ids and labels; for an array it is
+    /// `.npy`, IDX, or text with one label per line.
     pub fn labels(self, path: impl Into<PathBuf>) -> Self {
         Self { labels: Some(path.into()), ..self }
     }
@@ -193,109 +220,19 @@ impl Reader {
         };
         let fields = named(|usage| usage != Use::Never);
         let pictures = named(|usage| usage == Use::AsPictures);
-        let mut reader = Self::remembering(training.layout.clone(), fields, pictures);
+        let mut reader = Self::remembering(training.layout.clone(), fields, pictures, self.knowing(training).classes);
+        reader.options.roles.classes = self.options.roles.classes.clone();
         reader.options.format = Format { sheet: None, ..self.options.format.clone() };
         reader.options.order = self.options.order.clone();
         reader
     }
 
-    /// Reads all of `path` with its labels, if it has any. `-` is standard input.
-    pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
-        let path = path.as_ref();
-        if self.is_folder(path)? {
-            self.with_roles(folder::labelled(path, &self.expected())?)
-        } else {
-            self.read_file(path, |data| {
-                let error = Error::input(format!("this is a single {}", data.inputs.noun())).at(&data.path);
-                Err(error.help("name the folder that has one subfolder per class"))
-            })
-        }
-    }
-
-    /// Reads all of `path`, with its labels if it has them.
-    pub fn read_with_optional_labels(&self, path: impl AsRef<Path>) -> Result<Data> {
-        let path = path.as_ref();
-        let reader = self.clone().optional_labels();
-        if self.is_folder(path)? && !folder::has_loose_examples(path, &self.expected())? {
-            reader.read(path)
-        } else {
-            reader.unlabelled(path)
-        }
-    }
-
-    /// Reads the rows that `embed` describes: files in sorted path order, or a whole table.
-    pub fn unlabelled(&self, path: impl AsRef<Path>) -> Result<Data> {
-        if self.is_folder(path.as_ref())? {
-            folder::unlabelled(path.as_ref(), &self.expected())
-        } else {
-            self.read_file(path.as_ref(), Ok)
-        }
-    }
-
-    /// Reads `paths` in order and without labels, a bounded number of rows at a time. A folder
-    /// gives every picture or text below it in sorted path order.
-    pub fn batches<'a, P: AsRef<Path>>(
-        &'a self,
-        paths: &[P],
-    ) -> Result<impl Iterator<Item = Result<Data>> + use<'a, P>> {
-        // Pictures that are named one by one are still decoded side by side.
-        let mut runs: Vec<(bool, Vec<PathBuf>)> = Vec::new();
-        for path in paths.iter().map(AsRef::as_ref) {
-            match (!self.is_folder(path)? && is_picture_file(path), runs.last_mut()) {
-                (true, Some((true, run))) => run.push(path.into()),
-                (is_picture, _) => runs.push((is_picture, vec![path.into()])),
-            }
-        }
-        let one = |data: Result<Data>| -> Batches { Box::new([data].into_iter()) };
-        let open = move |(are_pictures, paths): (bool, Vec<PathBuf>)| match paths[0].clone() {
-            first if are_pictures => Ok(one(Ok(Files::new(Path::new(""), paths).into_data(&first)))),
-            path if path.is_dir() => folder::batches(&path, &self.expected()),
-            path => match self.open(&path)? {
-                Opened::Array(source) => array::batches(source),
-                Opened::Table(file) => Ok(file as Batches),
-                Opened::Single(data) => Ok(one(Ok(*data))),
-            },
-        };
-        Ok(runs.into_iter().flat_map(move |run| open(run).unwrap_or_else(|error| one(Err(error)))).map(|data| {
-            let mut data = data?;
-            self.assign_inputs(&mut data).map(|()| data)
-        }))
-    }
-
-    fn read_file(&self, path: &Path, if_single: impl Fn(Data) -> Result<Data>) -> Result<Data> {
-        match self.open(path)? {
-            Opened::Array(source) => self.with_roles(array::read(source, self.labels.as_deref(), &self.spelling())?),
-            Opened::Table(file) => self.with_roles(file.read_all()?),
-            Opened::Single(data) => if_single(*data),
-        }
-    }
-
-    fn open(&self, path: &Path) -> Result<Opened> {
-        let source = Source::open(path)?;
-        let expected = self.expected();
-        let form = source.form()?;
-        if form != Form::Array {
-            self.refuse_labels(&source.name)?;
-        }
-        Ok(match form {
-            Form::Array => Opened::Array(source),
-            Form::Picture if path.is_file() => {
-                Opened::Single(Files::new(Path::new(""), vec![path.into()]).into_data(path).into())
-            }
-            Form::Picture => Opened::Single(pictures::single(source)?.into()),
-            Form::Text if self.remembered.has_documents && is_document(path) => {
-                Opened::Single(documents::read(path, Path::new(""), &[path.into()], &expected).into())
-            }
-            Form::Text if self.remembered.has_documents && is_standard_input(path) => {
-                match source.into_text(self.spelling().encoding)? {
-                    text if documents::has_header(&text, &expected) => {
-                        Opened::Table(TableFile::open_text(text, &expected)?.into())
-                    }
-                    text => Opened::Single(documents::single(text, &expected).into()),
-                }
-            }
-            _ => Opened::Table(TableFile::open(source, &expected)?.into()),
-        })
+    /// The same reader, for another part of the data that `training` is from.
+    fn knowing(&self, training: &Data) -> Self {
+        let labels = training.labels.iter().flat_map(Categories::names).flat_map(|tags| tags.split(TAG_SEPARATOR));
+        let classes = if self.classes.is_empty() { labels.map(String::from).collect() } else { self.classes.clone() };
+        let tagging = self.remembered.tagging.clone().or(training.layout.tagging.clone());
+        Self { classes, remembered: Layout { tagging, ..self.remembered.clone() }, ..self.clone() }
     }
 
     fn spelling(&self) -> Spelling {
@@ -319,19 +256,6 @@ impl Reader {
             keeps_unnamed: false,
         }
     }
-
-    /// Fails if there is nothing at `path`.
-    fn is_folder(&self, path: &Path) -> Result<bool> {
-        let is_folder = !is_standard_input(path) && path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir();
-        if is_folder { self.refuse_labels(&shown(path)).map(|()| true) } else { Ok(false) }
-    }
-
-    fn refuse_labels(&self, name: &str) -> Result<()> {
-        let error = Error::input("a separate file of labels goes only with a .npy or IDX array").at(name);
-        let error =
-            error.help(format!("name a table's label column with {TARGET}; a folder's labels are its subfolders"));
-        if self.labels.is_some() { Err(error) } else { Ok(()) }
-    }
 }
 
 fn encoding(name: &str) -> Result<&'static Encoding> {
@@ -347,7 +271,12 @@ pub(crate) fn named_rows(path: &Path) -> Result<Table> {
     TableFile::open(Source::open(path)?, &Expected { keeps_unnamed: true, ..Expected::default() })?.whole_table()
 }
 
-/// Labels are text; only the Unicode form is unified.
+/// The names of folders or of groups.
 fn labels(names: impl Iterator<Item = impl AsRef<str>>) -> Categories {
-    names.collect::<Categories>().renamed(|name| cell::composed(name.trim()))
+    meaning::unified_labels(&names.collect())
+}
+
+/// The same for cells, which may also hold a mark for a missing label.
+fn labels_in_cells(cells: impl Iterator<Item = impl AsRef<str>>) -> Categories {
+    meaning::unified_labels(&meaning::without_missing_marks(&cells.collect()))
 }

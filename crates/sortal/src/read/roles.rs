@@ -1,17 +1,12 @@
-//! Gives a table's columns their roles: labels, weights, groups, times, ids and pictures.
+//! Gives a table's columns their roles: labels, weights, groups, times and ids.
 
-use std::path::Path;
-
-use sortal_core::flags::{CATEGORIES, Flag, GROUP, ID, IGNORE, KEEP, LABEL_SEPARATOR, TARGET, TIME, WEIGHT};
+use sortal_core::flags::{CATEGORIES, Flag, GROUP, ID, IGNORE, KEEP, TARGET, TIME, WEIGHT};
 use sortal_core::{Error, Result};
 
-use super::pictures::Files;
-use super::{Reader, image, tags};
-use crate::data::classes::TAG_SEPARATOR;
-use crate::data::picture::PictureSource;
-use crate::data::table::{Table, Use, Values};
-use crate::data::{Data, Inputs, Layout, Tagging, schema};
-use crate::notice::{Notice, NoticeKind};
+use super::table::totals;
+use super::{Reader, tags};
+use crate::data::table::{Table, Use};
+use crate::data::{Data, Inputs, Layout, Tagging};
 use crate::words::{count, quoted};
 
 impl Reader {
@@ -23,63 +18,39 @@ impl Reader {
             (_, Some(_)) => return Err(no_columns(&data.path, ID)),
             (_, None) => {}
         }
-        self.follow_picture_paths(data)
+        self.find_listed_pictures(data)
     }
 
-    pub(super) fn with_roles(&self, mut data: Data) -> Result<Data> {
+    pub(super) fn with_roles(&self, data: Data) -> Result<Data> {
+        let mut data = totals::left_out(data);
         data.options = self.options.clone();
-        self.assign_roles(&mut data)?;
-        Ok(data)
+        data.layout.label_type = self.label_type.or(data.layout.label_type);
+        self.check_width(&data)?;
+        // Some formats have lists of labels, and say how they joined them.
+        let own_tagging = data.layout.tagging.take_if(|tagging| matches!(tagging, Tagging::Separator(_)));
+        if data.listing.is_some() || !(data.has_pictures() || data.layout.has_documents) {
+            self.assign_columns(&mut data)?;
+        } else {
+            self.refuse_columns(&data)?;
+        }
+        self.assign_inputs(&mut data)?;
+        self.settle_labels(data, own_tagging)
     }
 
-    fn assign_roles(&self, data: &mut Data) -> Result<()> {
-        self.check_width(data)?;
-        // Some formats have lists of labels, and say how they joined them.
-        let own = data.layout.tagging.take_if(|tagging| matches!(tagging, Tagging::Separator(_)));
-        if !data.has_pictures() && !data.layout.has_documents {
-            self.assign_columns(data)?;
-        } else {
-            let options = [
-                (TARGET, self.options.target.target.is_some()),
-                (GROUP, self.options.roles.group.is_some()),
-                (WEIGHT, self.options.roles.weight.is_some()),
-                (TIME, self.options.order.time.is_some()),
-                (IGNORE, !self.options.columns.ignore.is_empty()),
-                (KEEP, !self.options.columns.keep.is_empty()),
-                (CATEGORIES, !self.options.columns.categories.is_empty()),
-            ];
-            if let Some((option, _)) = options.iter().find(|(_, is_given)| *is_given) {
-                return Err(no_columns(&data.path, *option));
-            }
-        }
-        self.assign_inputs(data)?;
-        let [own, remembered] = [&own, &self.remembered.tagging]
-            .map(|tagging| if let Some(Tagging::Separator(separator)) = tagging { Some(separator) } else { None });
-        let is_one_hot = |data: &Data| {
-            data.labels
-                .iter()
-                .flat_map(|labels| labels.names())
-                .all(|tags| !tags.is_empty() && !tags.contains(TAG_SEPARATOR))
-        };
-        match (&data.layout.tagging, own.or(self.options.roles.label_separator.as_ref()).or(remembered)) {
-            (None, Some(separator)) => {
-                if separator.is_empty() {
-                    return Err(Error::input(format!("{LABEL_SEPARATOR} is empty"))
-                        .help("give the text between two labels, such as '|'"));
-                }
-                split_labels(data, separator);
-            }
-            (Some(_), _) if self.options.roles.label_separator.is_some() => {
-                return Err(Error::input(format!("{LABEL_SEPARATOR} needs one column of labels"))
-                    .at(&data.path)
-                    .help(format!("name one {TARGET}, or leave it out")));
-            }
-            (Some(Tagging::Array(_)), _) if self.remembered.tagging.is_none() && is_one_hot(data) => {
-                data.layout.tagging = None
-            }
-            _ => {}
-        }
-        Ok(())
+    fn refuse_columns(&self, data: &Data) -> Result<()> {
+        let options = [
+            (TARGET, self.options.target.target.is_some()),
+            (GROUP, self.options.roles.group.is_some()),
+            (WEIGHT, self.options.roles.weight.is_some()),
+            (TIME, self.options.order.time.is_some()),
+            (IGNORE, !self.options.columns.ignore.is_empty()),
+            (KEEP, !self.options.columns.keep.is_empty()),
+            (CATEGORIES, !self.options.columns.categories.is_empty()),
+        ];
+        options
+            .iter()
+            .find(|(_, is_given)| *is_given)
+            .map_or(Ok(()), |(option, _)| Err(no_columns(&data.path, *option)))
     }
 
     /// Columns without names can be matched only by their number.
@@ -104,7 +75,10 @@ impl Reader {
     }
 
     fn assign_columns(&self, data: &mut Data) -> Result<()> {
-        let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
+        let table = match (&mut data.listing, &mut data.inputs) {
+            (Some(table), _) | (None, Inputs::Table(table)) => table,
+            (None, Inputs::Pictures(_)) => return Ok(()),
+        };
         for (names, usage) in [
             (&self.options.columns.keep, Use::Always),
             (&self.options.columns.categories, Use::AsCategory),
@@ -116,9 +90,12 @@ impl Reader {
             }
         }
         let lacks_labels = self.remembered.targets.iter().any(|name| table.find(name).is_err());
-        let targets = if self.options.target.target.is_none()
-            && (data.labels.is_some() || (self.labels_are_optional && lacks_labels))
-        {
+        let is_named = self.options.target.target.is_some();
+        let prefers_own = self.remembered.targets.is_empty() || lacks_labels || self.labels.is_some();
+        let targets = if !is_named && prefers_own && !data.layout.targets.is_empty() {
+            // The format says which column it is.
+            data.layout.targets.clone()
+        } else if !is_named && (data.labels.is_some() || (self.labels_are_optional && lacks_labels)) {
             Vec::new()
         } else {
             self.target_names(|name| table.find(name).is_ok())
@@ -156,16 +133,19 @@ impl Reader {
             time: time.map(name),
             ..data.layout.clone()
         };
-        let names_in = |column: usize| super::labels((0..table.rows()).map(|row| table.columns[column].text(row)));
+        let cells_in = |column: usize| {
+            let column = &table.columns[column];
+            (0..table.rows()).map(|row| column.text(row))
+        };
         match targets[..] {
             [] => {}
-            [target] => data.labels = Some(names_in(target)),
+            [target] => data.labels = Some(super::labels_in_cells(cells_in(target))),
             _ => {
                 (data.labels, data.layout.tagging) =
                     (Some(tags::from_columns(table, &targets)?), Some(Tagging::Columns))
             }
         }
-        data.groups = group.map(names_in).or(data.groups.take());
+        data.groups = group.map(|column| super::labels(cells_in(column))).or(data.groups.take());
         data.times = match time.map(|column| times(table, column)).transpose() {
             // Later rows need their times only for the width of the intervals.
             Err(_) if self.options.order.time.is_none() => None,
@@ -174,72 +154,6 @@ impl Reader {
         data.weights = weight.map(|column| weights(table, column)).transpose()?.or(data.weights.take());
         Ok(())
     }
-
-    /// Marks the columns of picture paths. A table with one, and no other features, stands for those pictures.
-    fn follow_picture_paths(&self, data: &mut Data) -> Result<()> {
-        let Inputs::Table(table) = &mut data.inputs else { return Ok(()) };
-        for name in self.picture_fields.iter().chain(&self.remembered.pictures) {
-            let column = table.find(name)?;
-            table.columns[column].usage = Use::AsPictures;
-        }
-        if self.reads_columns {
-            return Ok(());
-        }
-        if self.remembered.pictures.is_none() {
-            data.notices.extend(find_picture_paths(table)?);
-        }
-        let is_pictures = |&column: &usize| table.columns[column].usage == Use::AsPictures;
-        let Some(column) = (0..table.columns.len()).find(is_pictures) else { return Ok(()) };
-        let mut features = table.columns.iter().filter(|column| schema::is_feature(table, column));
-        if self.remembered.pictures.is_some() || features.nth(1).is_none() {
-            data.layout.pictures = Some(table.columns[column].name.clone());
-            let pictures = Inputs::Pictures(Box::new(Files::listed(table, column)));
-            if let Inputs::Table(table) = std::mem::replace(&mut data.inputs, pictures) {
-                data.listing = Some(table);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A column of pictures' names that are not there is left out, or is an error if it is all there is.
-fn find_picture_paths(table: &mut Table) -> Result<Vec<Notice>> {
-    const SAMPLE: usize = 50;
-    let mut notices = Vec::new();
-    for column in 0..table.columns.len() {
-        let (Values::Text(cells, _), Use::IfInformative) = (&table.columns[column].values, table.columns[column].usage)
-        else {
-            continue;
-        };
-        let filled = || (0..table.rows()).filter(|&row| !cells.get(row).is_empty());
-        let sample: Vec<usize> = filled().step_by(table.rows().div_ceil(SAMPLE).max(1)).collect();
-        if 2 * sample.iter().filter(|&&row| image::has_picture_extension(Path::new(cells.get(row)))).count()
-            <= sample.len()
-        {
-            continue;
-        }
-        let files = Files::listed(table, column);
-        let name = quoted(&table.columns[column].name);
-        let are_there = sample.iter().any(|&row| files.exists(row));
-        table.columns[column].usage = if are_there { Use::AsPictures } else { Use::Never };
-        if !table.columns.iter().any(|column| schema::is_feature(table, column)) {
-            let message = format!("the pictures in column {name} are not there, such as {}", files.place(sample[0]));
-            return Err(Error::input(message)
-                .at(table.place(sample[0]))
-                .help("write their paths relative to the table's folder"));
-        }
-        let message = format!(
-            "Left out column {name}: it names pictures, and they are not where its paths lead from the table's folder."
-        );
-        notices.extend((!are_there).then(|| Notice::new(NoticeKind::UnusedColumns, message)));
-    }
-    Ok(notices)
-}
-
-fn split_labels(data: &mut Data, separator: &str) {
-    data.labels = data.labels.as_ref().map(|labels| tags::from_lists(labels, separator));
-    data.layout.tagging = Some(Tagging::Separator(separator.into()));
-    data.validation.iter_mut().chain(&mut data.test).for_each(|part| split_labels(part, separator));
 }
 
 fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {

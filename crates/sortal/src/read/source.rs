@@ -83,16 +83,13 @@ impl Source {
         Ok(match head {
             _ if array::recognises(head) || array::recognises(&unpacked) => Form::Array,
             [b'P', b'A', b'R', b'1', ..b' ', ..] => Form::Parquet,
-            [b'P', b'K', 3, 4, ..] => Form::Workbook,
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => Form::Workbook,
             _ if image::recognises(&self.path, head) => Form::Picture,
             _ if sortal_core::archive::is_archive(head) => {
                 return refuse("this is a model, not data", "name the model first, then the data");
             }
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
                 return refuse("Sortal cannot read Feather files", "save it as Parquet");
-            }
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                return refuse("this is an old .xls workbook, or one with a password", "save it as .xlsx or CSV");
             }
             _ => Form::Text,
         })
@@ -126,8 +123,13 @@ impl Source {
         let path = self.path.clone();
         let name = self.name.clone();
         let bytes: Box<dyn Read> = if self.head.starts_with(GZIP_MAGIC) {
-            let file = self.into_file()?;
-            Box::new(Allowance::for_bytes(file.metadata()?.len()).guard(MultiGzDecoder::new(file)))
+            let mut file = self.into_file()?;
+            let allowance = Allowance::for_bytes(file.metadata()?.len());
+            // Unpacking alone is quick, and takes no memory, so a file past the limit is refused before it is parsed.
+            io::copy(&mut allowance.guard(MultiGzDecoder::new(&file)), &mut io::sink())
+                .map_err(|cause| Error::from(cause).at(&name))?;
+            file.rewind()?;
+            Box::new(MultiGzDecoder::new(file))
         } else {
             self.into_reader()
         };

@@ -5,17 +5,15 @@ use sortal_core::{Error, Result};
 use crate::data::categories::Categories;
 use crate::data::cell::{self, DecimalMark};
 use crate::data::classes::TAG_SEPARATOR;
+use crate::data::meaning;
 use crate::data::table::Table;
 use crate::words::quoted;
 
 fn is_yes(text: &str) -> Option<bool> {
-    match (
-        cell::folded(text).as_str(),
-        cell::number(text, DecimalMark::Point).or(cell::number(text, DecimalMark::Comma)),
-    ) {
-        ("true" | "yes" | "y" | "t", _) | (_, Some(1.0)) => Some(true),
-        ("false" | "no" | "n" | "f", _) | (_, Some(0.0 | -1.0)) => Some(false),
-        _ => None,
+    match cell::number(text, DecimalMark::Point).or(cell::number(text, DecimalMark::Comma)) {
+        Some(1.0) => Some(true),
+        Some(0.0 | -1.0) => Some(false),
+        _ => meaning::flag_or_initial(text),
     }
 }
 
@@ -39,9 +37,29 @@ pub fn from_columns(table: &Table, columns: &[usize]) -> Result<Categories> {
     (0..table.rows()).map(of_row).collect()
 }
 
+/// The inside of a list as Python or JSON prints it.
+fn printed_items(label: &str) -> Option<&str> {
+    label.strip_prefix('[')?.strip_suffix(']')
+}
+
+/// Such as `['cat', 'dog']`, which pandas writes to a CSV file. `[0, 10]` may be a range.
+pub fn are_printed_lists(labels: &Categories) -> bool {
+    let lists: Option<Vec<&str>> = labels.names().filter(|label| !label.is_empty()).map(printed_items).collect();
+    lists.is_some_and(|lists| {
+        let lengths: foldhash::HashSet<usize> = lists.iter().map(|items| items.split_terminator(',').count()).collect();
+        lengths.len() > 1 || lists.iter().any(|items| items.starts_with(['\'', '"']))
+    })
+}
+
 /// From labels that are lists, such as `cat|dog`.
 pub fn from_lists(labels: &Categories, separator: &str) -> Categories {
+    let are_printed = labels.names().all(|label| label.is_empty() || printed_items(label).is_some())
+        && (separator == "," || are_printed_lists(labels));
     labels.renamed(|list| {
-        list.split(separator).map(str::trim).filter(|tag| !tag.is_empty()).collect::<Vec<_>>().join(TAG_SEPARATOR)
+        let tags: Vec<&str> = match printed_items(list).filter(|_| are_printed) {
+            Some(items) => items.split(',').map(|tag| tag.trim().trim_matches(['\'', '"'])).collect(),
+            None => list.split(separator).map(str::trim).collect(),
+        };
+        tags.into_iter().filter(|tag| !tag.is_empty()).collect::<Vec<_>>().join(TAG_SEPARATOR)
     })
 }

@@ -72,3 +72,10 @@ pub fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
     folders.sort();
     Ok(folders)
 }
+
+/// The first entries of a folder in no particular order, for a quick look at what it holds.
+pub fn glance(folder: &Path, limit: usize) -> impl Iterator<Item = PathBuf> + use<> {
+    let folder = folder.to_owned();
+    let entries = fs::read_dir(folder.join(".")).into_iter().flatten().flatten().take(limit);
+    entries.filter(|entry| !is_clutter(&entry.file_name())).map(move |entry| folder.join(entry.file_name()))
+}

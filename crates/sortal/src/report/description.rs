@@ -403,8 +403,9 @@ impl Model {
             "data": self.record.summary.data,
             "seed": self.record.summary.seed,
             "options": self.options(),
-        "split": self.record.summary.split,
-        "targets": self.predictor.layout.targets,
+            "split": self.record.summary.split,
+            "targets": self.predictor.layout.targets,
+            "label_type": self.label_type(),
             "multi_label": self.is_multi_label(),
             "multiclass": self.record.summary.multiclass,
             "separation": self.record.summary.separation,
@@ -417,10 +418,11 @@ impl Model {
             "calibration": each_head(&|head| json!(head.calibrator.method())),
             "unfamiliar_rate": self.monitoring.novelty.threshold.rate,
             "suspects": self.record.summary.suspects,
+            "importances": self.record.summary.importances,
             "insight": self.record.summary.insight.as_ref().map(|it| json!({"reliance": it.reliance, "telling_words": it.telling_words, "curves": it.curves})),
             "policy": each_head(&|head| json!(head.policy)),
             "training_data": self.training_data(),
-        "holds_rows": self.holds_rows(),
+            "holds_rows": self.holds_rows(),
         })
     }
 

@@ -29,6 +29,9 @@ impl Model {
                 (_, Some(BaselineValue::Commonest(name))) => name.clone(),
                 _ => String::new(),
             };
+            if field.kind == Kind::Number && field.notation.flag.is_some() {
+                return json!({"name": field.name, "kind": "category", "example": (example == "1").to_string(), "choices": ["false", "true"]});
+            }
             json!({"name": field.name, "kind": field.kind.noun(), "example": example, "choices": levels.get(column).map(|names| &names[..names.len().min(200)])})
         };
         let page = json!({
@@ -61,6 +64,7 @@ impl Model {
             let schema = match field.kind {
                 Kind::Picture => json!({"type": "string", "contentEncoding": "base64"}),
                 Kind::Text => or_null("string"),
+                Kind::Number if field.notation.flag.is_some() => json!({"type": ["boolean", "number", "null"]}),
                 Kind::Number | Kind::Sparse => or_null("number"),
                 Kind::Date => json!({"type": ["string", "null"], "examples": ["2024-03-05"]}),
                 Kind::Category | Kind::CasedCategory => json!({"type": ["string", "number", "boolean", "null"]}),
@@ -89,6 +93,8 @@ impl Model {
                 "novelty": or_null("number"),
                 "probabilities": {"type": "object", "properties": probabilities},
                 "set": {"type": "array", "items": {"type": "string"}},
+                "reason": {"type": "string", "description": "Why the row is unfamiliar"},
+                "unseen": {"type": "object", "additionalProperties": {"type": "string"}, "description": "By column, the categories that training never had"},
                 "error": {"type": "string", "description": "Why the row is unreadable"},
             },
         });

@@ -88,7 +88,7 @@ impl Worker {
 
     /// Reads a block as the sample was read.
     pub fn reader(&self) -> Reader {
-        self.extractor.reader(&self.layout)
+        self.extractor.reader(&self.layout, &self.classes)
     }
 
     fn examples<'d>(&self, block: &'d Data, context: &Context) -> Result<Examples<'d>> {

@@ -1,7 +1,7 @@
 //! From data as read to featurised examples.
 
 use rand::RngExt;
-use sortal_core::{Result, Unit};
+use sortal_core::{Result, Unit, memory};
 
 use super::compatibility;
 use super::run::Run;
@@ -63,6 +63,9 @@ pub fn extract<'d>(run: &mut Run, data: &'d Data, chosen: Extractor) -> Result<F
         Some(designed) => (designed, Some(chosen)),
         None => (chosen, None),
     };
+    // The least that a table's features take, as numbers and then for a learner.
+    memory::check((data.rows() * extractor.fields().len() * 2 * size_of::<f32>()) as u64)
+        .map_err(|error| error.at(&data.path))?;
     let mut frames = vec![(data, extractor.extract_training(data, run.context)?)];
     for &other in &data.parts()[1..] {
         frames.push((other, extractor.extract(other, run.context)?));

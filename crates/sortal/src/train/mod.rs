@@ -1,6 +1,7 @@
 //! Training. [`Trainer::run`] names its stages, and each has a file.
 
 mod checks;
+mod class_list;
 mod compatibility;
 mod distributed;
 mod feature_selection;

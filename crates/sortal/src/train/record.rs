@@ -43,6 +43,7 @@ pub fn new(
         leaderboard: fit.leaderboard.clone(),
         suspects: Vec::new(),
         insight: None,
+        importances: reliance.clone(),
         augmentations: options.augmentations(),
         network: fit.network.clone(),
     };

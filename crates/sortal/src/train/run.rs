@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use sortal_core::{Context, Result};
 
 use super::featurise::Featurised;
-use super::{Cluster, Trainer, checks, compatibility, distributed};
+use super::{Cluster, Trainer, checks, class_list, compatibility, distributed};
 use crate::calibrate::Calibration;
 use crate::data::Data;
 use crate::decide::{Decisions, Rules};
@@ -72,11 +72,12 @@ impl<'a> Run<'a> {
                 family.validating(&request.fixed)?;
             }
         }
+        let doubts = class_list::check(data)?;
         compatibility::with_data(trainer, data)?;
         if cluster.is_some() {
             distributed::check(options, &request, data)?;
         }
-        let notices = data.parts().iter().flat_map(|part| part.notices.clone()).collect();
+        let notices = data.parts().iter().flat_map(|part| part.notices.clone()).chain(doubts).collect();
         let time_limit = options.duration()?;
         let mut run = Self {
             options,

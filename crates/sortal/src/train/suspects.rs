@@ -73,6 +73,7 @@ pub fn find(
     doubted.retain(|&(_, index)| shown.insert((heads[0].targets.groups[index], heads[0].targets.labels[index])));
     let describe = |&(probability, index): &(f64, usize)| Suspect {
         place: origin.locate(index),
+        position: Some(origin.position(index)),
         label: evaluator.labeller.label(heads.iter().map(|head| head.targets.labels[index] as usize)),
         suggested: evaluator.labeller.label(heads.iter().map(|head| argmax(head.values.row(index)))),
         probability,

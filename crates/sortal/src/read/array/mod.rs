@@ -61,6 +61,8 @@ fn blocks(array: &ArrayFile, rows: Range<usize>) -> impl Iterator<Item = Range<u
 
 fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
     limits::check_columns(array.row_len()).map_err(|error| error.at(&array.path))?;
+    let cells = (rows.len() as u64).saturating_mul(array.row_len() as u64);
+    sortal_core::memory::check(cells.saturating_mul(limits::CELL_BYTES)).map_err(|error| error.at(&array.path))?;
     let mut columns: Vec<Vec<f64>> = (0..array.row_len()).map(|_| Vec::with_capacity(rows.len())).collect();
     for block in blocks(array, rows.clone()) {
         let numbers = array.numbers(block)?;
@@ -69,10 +71,8 @@ fn table(array: &ArrayFile, rows: Range<usize>) -> Result<Data> {
             .enumerate()
             .for_each(|(col, column)| column.extend(numbers[col..].iter().step_by(array.row_len())));
     }
-    let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
-        name: (index + 1).to_string(),
-        values: Values::Numbers(numbers.into()),
-        usage: Use::IfInformative,
+    let column = |(index, numbers): (usize, Vec<f64>)| {
+        RawColumn::new((index + 1).to_string(), Values::Numbers(numbers.into()), Use::IfInformative)
     };
     let table = Table {
         columns: columns.into_iter().enumerate().map(column).collect(),
@@ -127,7 +127,7 @@ fn read_labels(path: &Path, rows: usize, spelling: &Spelling) -> Result<Labelled
     };
     // One line too many is a header.
     match table.rows().checked_sub(rows) {
-        Some(first @ 0..=1) => Ok((super::labels((first..table.rows()).map(|row| column.text(row))), None)),
+        Some(first @ 0..=1) => Ok((super::labels_in_cells((first..table.rows()).map(|row| column.text(row))), None)),
         _ => Err(mismatch(table.rows(), rows)),
     }
 }

@@ -2,26 +2,33 @@
 //!
 //! `arrow-cast` is built without optimisation, so numbers and strings are read without it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, Float64Array, LargeListArray, RecordBatch, downcast_integer_array};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType, Field};
+use arrow_schema::{ArrowError, DataType, Field, SchemaRef, TimeUnit};
 use sortal_core::{Error, Result};
 
-use super::gathered::{Gathered, LARGEST_EXACT, NamedColumns};
-use super::{Amount, Expected, LIST_SEPARATOR, Rows, TableFile};
-use crate::data::table::{Places, Table};
+use super::gathered::{Gathered, NamedColumns};
+use super::{Amount, Expected, LIST_SEPARATOR, Rows, TableFile, declarations};
+use crate::data::cell::LARGEST_EXACT;
+use crate::data::table::{PictureStore, Places, Table, Use};
 use crate::data::{Data, Inputs, Tagging};
 use crate::notice::{Notice, NoticeKind};
+use crate::read::image;
 use crate::read::limits::{CELL_BYTES, MAX_UNPACKED_BYTES, check_columns};
 use crate::words::{names, quoted};
 
 pub struct ArrowRows {
     batches: Box<dyn Iterator<Item = Result<RecordBatch>>>,
+    /// As the writer gave it, which the batches need not have.
+    schema: SchemaRef,
+    /// The picture files that columns hold in this batch.
+    embedded: BTreeMap<String, Vec<Vec<u8>>>,
     /// How many cells the source says that it has.
     cells: u64,
     columns: NamedColumns,
@@ -77,15 +84,23 @@ fn strings(array: &dyn Array) -> Option<Vec<&str>> {
 impl TableFile {
     /// Every row of a table in memory, which may have none.
     pub fn read_batches(name: &str, batches: Vec<RecordBatch>, expected: &Expected) -> Result<Data> {
-        Self::new(Box::new(ArrowRows::new(batches.into_iter().map(Ok), 0, expected)), name.into(), expected)
+        let schema = batches.first().map_or_else(|| arrow_schema::Schema::empty().into(), RecordBatch::schema);
+        Self::new(Box::new(ArrowRows::new(batches.into_iter().map(Ok), schema, 0, expected)), name.into(), expected)
             .take_rows(Amount::All)
     }
 }
 
 impl ArrowRows {
-    pub fn new(batches: impl Iterator<Item = Result<RecordBatch>> + 'static, cells: u64, expected: &Expected) -> Self {
+    pub fn new(
+        batches: impl Iterator<Item = Result<RecordBatch>> + 'static,
+        schema: SchemaRef,
+        cells: u64,
+        expected: &Expected,
+    ) -> Self {
         Self {
             batches: Box::new(batches),
+            schema,
+            embedded: BTreeMap::new(),
             cells,
             columns: NamedColumns::default(),
             expected: expected.clone(),
@@ -110,17 +125,29 @@ impl ArrowRows {
             DataType::Dictionary(_, values) => self.put(name, &converted(values)?, row),
             // The values are UTC, whatever zone they are shown in.
             DataType::Timestamp(unit, Some(_)) => self.put(name, &converted(&DataType::Timestamp(*unit, None))?, row),
-            DataType::Duration(_) => {
-                let millis = converted(&DataType::Duration(arrow_schema::TimeUnit::Millisecond))?;
-                let millis = cast(&millis, &DataType::Int64).map_err(failed)?;
+            DataType::Duration(unit) => {
+                let per_second = match unit {
+                    TimeUnit::Second => 1.0,
+                    TimeUnit::Millisecond => 1e3,
+                    TimeUnit::Microsecond => 1e6,
+                    TimeUnit::Nanosecond => 1e9,
+                };
+                let ticks = converted(&DataType::Int64)?;
                 self.put(
                     name,
-                    &millis.as_primitive::<Int64Type>().unary::<_, Float64Type>(|millis| millis as f64 / 1000.0),
+                    &ticks.as_primitive::<Int64Type>().unary::<_, Float64Type>(|ticks| ticks as f64 / per_second),
                     row,
                 )
             }
             DataType::Struct(_) => {
                 let (fields, children) = array.as_struct().flatten();
+                // Hugging Face keeps a picture as its file's bytes and path, of which either may be null.
+                if let (Some((bytes, _)), Some((path, _)), 2) =
+                    (fields.find("bytes"), fields.find("path"), fields.len())
+                {
+                    self.put_pictures(name, &children[bytes], row)?;
+                    return self.put_texts(name, &children[path], row);
+                }
                 let mut children = fields.iter().zip(children);
                 children
                     .try_for_each(|(field, child)| self.put(&format!("{name}.{}", field.name().trim()), &child, row))
@@ -137,20 +164,41 @@ impl ArrowRows {
             }
             kind if kind.is_numeric() => {
                 let numbers = numbers(array)?;
-                if kind.is_integer() && numbers.iter().flatten().any(|number| number.abs() >= LARGEST_EXACT) {
+                if !kind.is_floating() && numbers.iter().flatten().any(|number| number.abs() >= LARGEST_EXACT) {
                     return self.put_texts(name, array, row);
                 }
                 let column = self.column(name, row, numbers.len() * CELL_BYTES as usize)?;
                 numbers.iter().for_each(|number| column.push_number(number.unwrap_or(f64::NAN)));
                 Ok(())
             }
-            DataType::Binary | DataType::LargeBinary | DataType::BinaryView => match converted(&DataType::Utf8View) {
-                Ok(texts) if texts.null_count() == array.null_count() => self.put_texts(name, &texts, row),
-                _ => self.leave_out(name),
-            },
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
+                if self.put_pictures(name, array, row)? {
+                    return self.column(name, row, 0).map(drop);
+                }
+                match converted(&DataType::Utf8View) {
+                    Ok(texts) if texts.null_count() == array.null_count() => self.put_texts(name, &texts, row),
+                    _ => self.leave_out(name),
+                }
+            }
             kind if kind.is_nested() => self.leave_out(name),
             _ => self.put_texts(name, array, row),
         }
+    }
+
+    /// Returns whether the column holds the bytes of picture files.
+    fn put_pictures(&mut self, name: &str, array: &dyn Array, row: usize) -> Result<bool> {
+        let Ok(files) = cast(array, &DataType::BinaryView) else { return Ok(false) };
+        let files = files.as_binary_view();
+        let is_picture = |bytes: &[u8]| image::recognises(Path::new(""), &bytes[..bytes.len().min(64)]);
+        if !self.embedded.contains_key(name) && !files.iter().flatten().any(is_picture) {
+            return Ok(false);
+        }
+        self.bytes += files.total_bytes_len() as u64;
+        check_size(self.bytes)?;
+        let all = self.embedded.entry(name.into()).or_default();
+        all.resize(row, Vec::new());
+        all.extend(files.iter().map(|bytes| bytes.unwrap_or_default().to_vec()));
+        Ok(true)
     }
 
     fn leave_out(&mut self, name: &str) -> Result<()> {
@@ -216,6 +264,7 @@ impl Rows for ArrowRows {
         (table.places, self.bytes) = (Places::numbered("row"), 0);
         if amount == Amount::All {
             check_size(self.cells.saturating_mul(CELL_BYTES))?;
+            sortal_core::memory::check(self.cells * CELL_BYTES)?;
         }
         while !amount.is_reached(&table, self.bytes as usize) {
             let Some(batch) = self.batches.next().transpose()? else { break };
@@ -226,10 +275,18 @@ impl Rows for ArrowRows {
         }
         table.columns = self.columns.take(table.rows(), &self.expected);
         table.columns.retain(|column| !self.left_out.contains(&column.name));
+        for column in &mut table.columns {
+            if let Some(mut files) = self.embedded.get_mut(&column.name).map(std::mem::take) {
+                files.resize(table.row_count, Vec::new());
+                (column.pictures, column.usage) = (Some(PictureStore::Embedded(files)), Use::AsPictures);
+            }
+        }
         let mut data = Data::new(table.path.clone(), Inputs::Table(table));
+        declarations::apply(&self.schema, &self.expected, &mut data);
         data.layout.tagging = self.has_label_lists.then(|| Tagging::Separator(LIST_SEPARATOR.into()));
         if !self.left_out.is_empty() && self.expected.fields.is_empty() {
-            let message = format!("Left out {}, which hold neither numbers, text nor dates.", names(&self.left_out));
+            let message =
+                format!("Left out {}, which hold neither numbers, text, dates nor pictures.", names(&self.left_out));
             data.notices.push(Notice::new(NoticeKind::UnusedColumns, message));
         }
         Ok(data)

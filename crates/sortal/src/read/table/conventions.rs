@@ -13,7 +13,9 @@ use crate::data::cell::DecimalMark::{Comma, Point};
 use crate::data::cell::{self, folded};
 use crate::data::date::DateOrder::{DayFirst, MonthFirst, YearFirst};
 use crate::data::date::{moment, seconds};
-use crate::data::table::{Cells, Convention, Table, Values, mark_help, order_help};
+use crate::data::quantity;
+use crate::data::table::{Cells, Convention, Table, Values};
+use crate::data::values::{mark_help, order_help};
 use crate::words::quoted;
 
 /// This many cells that show the convention are enough, as are this many that are something else.
@@ -73,11 +75,26 @@ impl Votes {
     }
 }
 
+fn amount(text: &str, mark: cell::DecimalMark) -> Option<f64> {
+    cell::number(text, mark).or_else(|| Some(quantity::with_unit(text, mark)?.0))
+}
+
+/// Such as 950 and 310 beside 1.200, where fractions would be far smaller than the whole numbers.
+fn may_group_thousands(cells: &Cells) -> bool {
+    let amounts =
+        cells.iter().take(ENOUGH_CELLS).filter_map(|text| Some((text.contains('.'), amount(text, Point)?.abs())));
+    let (dotted, whole): (Vec<_>, Vec<_>) = amounts.partition(|&(has_point, _)| has_point);
+    // 999 often stands for a missing value.
+    let hundreds: HashSet<u32> =
+        whole.iter().map(|&(_, size)| size as u32).filter(|size| (100..999).contains(size)).collect();
+    hundreds.len() >= 2 && whole.iter().all(|&(_, size)| size < 1000.0) && dotted.iter().any(|&(_, size)| size < 100.0)
+}
+
 fn votes(cells: &Cells, convention: Convention) -> [Votes; 2] {
     let numbers = cells.iter().filter(|text| convention.mark.is_none() && text.len() < 40 && text.contains(['.', ',']));
     let dates = cells.iter().filter(|text| !text.is_empty());
     [
-        Votes::count(numbers, |text| [Point, Comma].map(|mark| cell::number(text, mark))),
+        Votes::count(numbers, |text| [Point, Comma].map(|mark| amount(text, mark))),
         Votes::count(dates, |text| [DayFirst, MonthFirst].map(|order| seconds(text, order))),
     ]
 }
@@ -149,12 +166,13 @@ impl Conventions {
             let name = folded(&column.name);
             let earlier =
                 |votes: &Votes| self.earlier.get(&name).filter(|column_format| votes.has_signs_of(column_format));
-            let usual_mark = (self.favours_points && !numbers.signs.contains(',')).then_some(Point);
+            let is_open = || numbers.signs.contains(',') || (numbers.signs.contains('.') && may_group_thousands(cells));
+            let usual_mark = || (self.favours_points && !is_open()).then_some(Point);
             let mark = numbers.or_else(marks, || {
                 overall[0]
                     .winner(marks)
                     .or(earlier(numbers).and_then(|column_format| column_format.convention.mark))
-                    .or(usual_mark)
+                    .or_else(usual_mark)
             });
             // No country writes the month first between points.
             let usual_order = (dates.signs == ".").then_some(DayFirst);

@@ -12,8 +12,8 @@ use super::grid::{Grid, Record};
 use super::header::{self, SAMPLE_ROWS};
 use crate::read::limits::{MAX_ROW_BYTES, too_long};
 
-/// In the order preferred on a tie: a comma is the likeliest to be part of a cell.
-const DELIMITERS: [u8; 4] = [b'\t', b';', b',', b'|'];
+/// In the order preferred on a tie: the later ones are likelier to be part of a cell.
+const DELIMITERS: [u8; 5] = *b"\t;,| ";
 /// How much more text is read at a time.
 const WINDOW_BYTES: u64 = 1 << 20;
 
@@ -31,9 +31,12 @@ pub fn open(text: Box<dyn Read>, expected: &Expected) -> Result<Grid> {
         let rows: Vec<&Record> =
             records.iter().skip(declared.iter().count()).filter(|record| record.filled() > 0).collect();
         let as_before = expected.earlier.headerless.is_some_and(|(_, earlier)| earlier == delimiter);
-        if let Some((fit, header)) = header::find(&rows, expected)
-            && best.as_ref().is_none_or(|(best, _, _)| (fit, as_before) > *best)
-        {
+        let Some((fit, header)) = header::find(&rows, expected) else { continue };
+        let is_header_quoted = rows.iter().any(|row| row.line == header.first_line && row.is_all_quoted());
+        // Any text has spaces, so those need a sign: R's quoted names, or a name that is expected.
+        let is_shown = delimiter != b' ' || (fit.is_plausible && (is_header_quoted || fit.known > 0));
+        if is_shown && best.as_ref().is_none_or(|(best, _, _)| (fit, as_before) > *best) {
+            window.quotes_words = is_header_quoted && 2 * rows.iter().filter(|row| row.quotes > 0).count() > rows.len();
             best = Some(((fit, as_before), header, delimiter));
         }
     }
@@ -58,11 +61,13 @@ struct Window {
     text: Vec<u8>,
     is_last: bool,
     line: u64,
+    /// Whether every word is quoted, as in R. A bare NA is then no word.
+    quotes_words: bool,
 }
 
 impl Window {
     fn new(source: Box<dyn Read>) -> Result<Self> {
-        let mut window = Self { source, text: Vec::new(), is_last: false, line: 1 };
+        let mut window = Self { source, text: Vec::new(), is_last: false, line: 1, quotes_words: false };
         window.extend()?;
         Ok(window)
     }
@@ -102,7 +107,7 @@ impl Window {
     /// The whole records at the front of the text, and how many bytes they take.
     fn split(&self, delimiter: u8, limit: usize) -> (VecDeque<Record>, usize) {
         let text = &self.text[..];
-        let reader = |from: usize, quoting: bool| {
+        let reader = |from: usize, quoting: bool, escape: Option<u8>| {
             let mut builder = csv::ReaderBuilder::new();
             (
                 builder
@@ -110,6 +115,7 @@ impl Window {
                     .has_headers(false)
                     .flexible(true)
                     .quoting(quoting)
+                    .escape(escape)
                     .from_reader(&text[from..]),
                 from,
             )
@@ -121,24 +127,36 @@ impl Window {
         let mut records = VecDeque::new();
         let mut used = 0;
         let mut line = self.line;
-        let mut quoted = reader(0, true);
+        let has_backslash = text.contains(&b'\\');
+        let mut escape = None;
+        let mut quoted = reader(0, true, escape);
         let mut cells = ByteRecord::new();
         while records.len() < limit {
             let Some(mut end) = next(&mut quoted, &mut cells) else { break };
             let start = used + text[used..].iter().take_while(|byte| is_line_break(byte)).count();
             let may_go_on = |end: usize| end == text.len() && !self.is_last;
+            if has_backslash && escape.is_none() && escapes_quotes(&cells, &text[start..end]) {
+                escape = Some(b'\\');
+                quoted = reader(start, true, escape);
+                end = next(&mut quoted, &mut cells).unwrap_or(end);
+            }
             if may_go_on(end) && end - start <= MAX_ROW_BYTES {
                 break;
             }
-            if has_stray_quote(&cells, &text[start..end], delimiter) {
-                end = next(&mut reader(start, false), &mut cells).unwrap_or(end);
-                quoted = reader(end, true);
+            if has_stray_quote(&cells, &text[start..end], delimiter, escape.is_some()) {
+                end = next(&mut reader(start, false, None), &mut cells).unwrap_or(end);
+                quoted = reader(end, true, escape);
             }
             if may_go_on(end) {
                 break;
             }
             line += line_breaks(text, used..start);
-            records.push_back(Record { line, cells: cells.clone(), numbers: Vec::new() });
+            let raw = &text[start..end];
+            let ending = raw.iter().rev().take_while(|byte| is_line_break(byte)).count();
+            let quotes = (raw.len() - ending + 1).saturating_sub(cells.as_slice().len() + cells.len());
+            let has_na = self.quotes_words && cells.iter().any(|cell| cell == b"NA");
+            let cells = if has_na { without_bare_na(&cells, raw) } else { cells.clone() };
+            records.push_back(Record { line, cells, numbers: Vec::new(), quotes });
             line += line_breaks(text, start..end);
             used = end;
         }
@@ -155,13 +173,34 @@ fn line_breaks(text: &[u8], span: std::ops::Range<usize>) -> u64 {
     span.filter(|&at| text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'))).count() as u64
 }
 
+fn holds_quoted(raw: &[u8], cell: &[u8], quote: &str) -> bool {
+    String::from_utf8_lossy(raw).contains(&format!("\"{}\"", String::from_utf8_lossy(cell).replace('"', quote)))
+}
+
+/// Spark and R write a quote in a cell as `\"`, which RFC 4180 cannot account for.
+fn escapes_quotes(cells: &ByteRecord, raw: &[u8]) -> bool {
+    let is_improper = |cell: &[u8]| cell.contains(&b'"') && !holds_quoted(raw, cell, "\"\"");
+    raw.windows(2).any(|pair| pair == b"\\\"") && cells.iter().any(is_improper)
+}
+
+fn without_bare_na(cells: &ByteRecord, raw: &[u8]) -> ByteRecord {
+    let mut start = 0;
+    let emptied = |cell| -> &[u8] {
+        let cell: &[u8] = cell;
+        let is_quoted = raw.get(start) == Some(&b'"');
+        start += cell.len() + 1 + if is_quoted { 2 + cell.iter().filter(|&&byte| byte == b'"').count() } else { 0 };
+        if cell == b"NA" && !is_quoted { b"" } else { cell }
+    };
+    cells.iter().map(emptied).collect()
+}
+
 /// A cell may span lines only if it is quoted as RFC 4180 says. Between tabs, where few programs
 /// quote at all, a cell that spans lines and holds a tab is rows that were run together.
-fn has_stray_quote(cells: &ByteRecord, raw: &[u8], delimiter: u8) -> bool {
+fn has_stray_quote(cells: &ByteRecord, raw: &[u8], delimiter: u8, is_escaped: bool) -> bool {
     let breaks = |cell: &[u8]| cell.iter().any(is_line_break);
     let is_stray = |cell: &[u8]| {
-        let proper = format!("\"{}\"", String::from_utf8_lossy(cell).replace('"', "\"\""));
-        (delimiter == b'\t' && cell.contains(&b'\t')) || !String::from_utf8_lossy(raw).contains(&proper)
+        (delimiter == b'\t' && cell.contains(&b'\t'))
+            || !holds_quoted(raw, cell, if is_escaped { "\\\"" } else { "\"\"" })
     };
     breaks(cells.as_slice()) && cells.iter().filter(|cell| breaks(cell)).any(is_stray)
 }

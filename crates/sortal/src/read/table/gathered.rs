@@ -8,9 +8,6 @@ use crate::data::cell::{self, DecimalMark};
 use crate::data::table::{Cells, Convention, RawColumn, Use, Values};
 use crate::read::limits::check_columns;
 
-/// Larger whole numbers would lose digits as floats, and may be labels or ids.
-pub const LARGEST_EXACT: f64 = 9e15;
-
 /// A column stays numbers until it meets a text.
 pub enum Gathered {
     Numbers(Vec<f64>),
@@ -130,7 +127,7 @@ impl NamedColumns {
         let column = |(name, gathered): (&String, &mut Gathered)| {
             gathered.pad(rows);
             let values = std::mem::take(gathered).into_values(expected.spelling.convention.mark);
-            RawColumn { name: name.clone(), values, usage: usage(name) }
+            RawColumn::new(name.clone(), values, usage(name))
         };
         self.columns.iter_mut().map(column).collect()
     }

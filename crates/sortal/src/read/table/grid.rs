@@ -7,9 +7,9 @@ use sortal_core::{Error, Result};
 
 use super::gathered::{self, Gathered};
 use super::header::Header;
-use super::{Amount, Expected, Rows};
+use super::{Amount, Expected, Rows, totals};
 use crate::data::cell::{self, DecimalMark};
-use crate::data::table::{Places, RawColumn, Table, Use};
+use crate::data::table::{Places, RawColumn, Table, Use, Values};
 use crate::data::{Data, Inputs};
 use crate::notice::{Notice, NoticeKind};
 use crate::read::limits::check_columns;
@@ -26,9 +26,15 @@ pub struct Record {
     pub cells: ByteRecord,
     /// Which cells a sheet holds as numbers, in order.
     pub numbers: Vec<u32>,
+    /// How many bytes of its text were quotes and escapes.
+    pub quotes: usize,
 }
 
 impl Record {
+    pub fn is_all_quoted(&self) -> bool {
+        self.quotes >= 2 * self.cells.len()
+    }
+
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.trim_ascii().is_empty()).count()
     }
@@ -63,19 +69,22 @@ impl Grid {
         let columns = name_columns(&header, expected);
         let mark = expected.spelling.convention.mark;
         let folded_names = header.names.iter().flatten().map(|name| cell::folded(name)).collect();
-        let units = |line: u64| {
-            Notice::new(NoticeKind::UnitsRow, format!("Line {line} was taken for a row of units, and passed over."))
+        let units = |line: &u64| {
+            Notice::new(
+                NoticeKind::UnitsRow,
+                format!("Line {line} describes the columns, as units or types do, and was passed over."),
+            )
         };
-        let notices = Vec::from_iter(header.units_line.map(units));
+        let notices = header.legend_lines.iter().map(units).collect();
         Ok(Self { records: Box::new(records), header, delimiter, columns, folded_names, mark, notices })
     }
 
     fn is_row(&self, record: &Record) -> bool {
-        let Header { names, first_line, units_line, width } = &self.header;
+        let Header { names, first_line, legend_lines, width } = &self.header;
         let is_above_rows = record.line < first_line + u64::from(names.is_some());
         // In a table of one column, `""` is how a missing value is written.
         let is_missing = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
-        !is_above_rows && Some(record.line) != *units_line && (record.filled() > 0 || is_missing)
+        !is_above_rows && !legend_lines.contains(&record.line) && (record.filled() > 0 || is_missing)
     }
 
     /// Files that were joined end to end repeat their header. Fails if its columns are in another order.
@@ -147,10 +156,6 @@ impl Rows for Grid {
             if self.repeats_header(&cells).map_err(place)? {
                 continue;
             }
-            if self.delimiter.is_none() && cells.contains(&UNCALCULATED) {
-                let error = Error::input("a formula here was saved without its result");
-                return Err(place(error.help("open the workbook in a spreadsheet program, and save it again")));
-            }
             let mut numbers = record.numbers.iter().peekable();
             for ((column, cell), place) in columns.iter_mut().zip(cells).zip(0..) {
                 match numbers.next_if_eq(&&place).and_then(|_| cell.parse().ok()) {
@@ -161,10 +166,8 @@ impl Rows for Grid {
             table.push_row(record.line);
             bytes += record.cells.as_slice().len() + columns.len();
         }
-        let column = |(gathered, (name, usage)): (Gathered, &(String, Use))| RawColumn {
-            name: name.clone(),
-            values: gathered.into_values(self.mark),
-            usage: *usage,
+        let column = |(gathered, (name, usage)): (Gathered, &(String, Use))| {
+            RawColumn::new(name.clone(), gathered.into_values(self.mark), *usage)
         };
         table.columns = columns.into_iter().zip(&self.columns).map(column).collect();
         let mut data = Data::new(table.path.clone(), Inputs::Table(table));
@@ -172,6 +175,21 @@ impl Rows for Grid {
             self.header.names.is_none().then_some((self.header.width, self.delimiter.unwrap_or(b',')));
         data.notices = std::mem::take(&mut self.notices);
         Ok(data)
+    }
+
+    fn finish(&self, data: Data) -> Result<Data> {
+        let data = totals::left_out(data);
+        let Some(table) = data.table().filter(|_| self.delimiter.is_none()) else { return Ok(data) };
+        let first_uncalculated = |column: &RawColumn| match &column.values {
+            Values::Text(cells, _) => cells.iter().position(|cell| cell == UNCALCULATED),
+            _ => None,
+        };
+        match table.columns.iter().filter_map(first_uncalculated).min() {
+            Some(row) => Err(Error::input("a formula here was saved without its result")
+                .at(table.place(row))
+                .help("open the workbook in a spreadsheet program, recalculate it, and save it again")),
+            None => Ok(data),
+        }
     }
 
     /// Semicolons are what a spreadsheet writes where 1.234 means over a thousand.

@@ -5,7 +5,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::Expected;
 use super::grid::{Record, tidy};
-use crate::data::cell::{self, DecimalMark};
+use super::legends;
+use crate::data::cell;
+use crate::data::headers::{self, Naming};
 
 pub const SAMPLE_ROWS: usize = 200;
 const MAX_TITLE_ROWS: usize = 50;
@@ -16,8 +18,8 @@ pub struct Header {
     /// Without empty ones at the end.
     pub names: Option<Vec<String>>,
     pub width: usize,
-    /// The line of a row of units under the header.
-    pub units_line: Option<u64>,
+    /// The lines under the header that describe its columns.
+    pub legend_lines: Vec<u64>,
 }
 
 /// How much some rows look like the expected table; earlier fields weigh most.
@@ -25,12 +27,12 @@ pub struct Header {
 pub struct Fit {
     /// How many expected names the header has.
     pub known: usize,
-    is_plausible: bool,
+    pub is_plausible: bool,
     /// The percentage of rows that are as wide as the header.
     agreement: usize,
 }
 
-fn texts(record: &Record) -> impl Iterator<Item = String> {
+pub fn texts(record: &Record) -> impl Iterator<Item = String> {
     record.cells.iter().map(|cell| tidy(&String::from_utf8_lossy(cell)).to_owned())
 }
 
@@ -73,8 +75,9 @@ pub fn find(rows: &[&Record], expected: &Expected) -> Option<(Fit, Header)> {
     };
     let (first, row) = rows.get(first + 1).filter(is_lower).map_or((first, row), |next| (first + 1, next));
 
-    let width = if has_header { reach(row) } else { usual_rows().map(|row| reach(row)).max()? };
-    let agreeing = rows[first..].iter().filter(|row| reach(row) <= width && row.cells.len() >= width).count();
+    let unnamed = usize::from(has_header && has_row_names(row, &rows[first + 1..]));
+    let width = if has_header { reach(row) + unnamed } else { usual_rows().map(|row| reach(row)).max()? };
+    let agreeing = unnamed + rows[first..].iter().filter(|row| reach(row) <= width && row.cells.len() >= width).count();
     let agreement = 100 * agreeing / (rows.len() - first);
     let plausible = match expected.earlier.headerless.filter(|_| !has_header) {
         Some((earlier, _)) => width == earlier || width + expected.earlier.targets.len() == earlier,
@@ -84,34 +87,22 @@ pub fn find(rows: &[&Record], expected: &Expected) -> Option<(Fit, Header)> {
     let plausible = plausible && 2 * lengths[&usual_len] > rows.len() - first;
     let header = Header {
         first_line: row.line,
-        names: has_header.then(|| texts(row).take(width).collect()),
+        names: has_header.then(|| vec![String::new(); unnamed].into_iter().chain(texts(row)).take(width).collect()),
         width,
-        units_line: units_line(&rows[first + 1..]).filter(|_| has_header),
+        legend_lines: if has_header { legends::lines(&rows[first + 1..]) } else { Vec::new() },
     };
     Some((Fit { known: known(row), is_plausible: plausible, agreement }, header))
 }
 
-/// The first row holds units if it has words in the columns that are otherwise numbers, and nothing
-/// that an ordinary row would have.
-fn units_line(rows: &[&Record]) -> Option<u64> {
-    const MIN_ROWS: usize = 10;
-    const MAX_CHARACTERS: usize = 20;
-    let (first, rest) = rows.split_first().filter(|(_, rest)| rest.len() >= MIN_ROWS)?;
-    let is_number =
-        |text: &str| [DecimalMark::Point, DecimalMark::Comma].iter().any(|&mark| cell::number(text, mark).is_some());
-    let rest: Vec<Vec<String>> = rest.iter().take(5 * MIN_ROWS).map(|row| texts(row).collect()).collect();
-    let below = |column: usize| rest.iter().filter_map(move |row| row.get(column));
-    let is_numeric = |column: usize| below(column).filter(|text| is_number(text)).count() * 5 >= 4 * rest.len();
-    let filled: Vec<(usize, String)> =
-        texts(first).enumerate().filter(|(_, text)| !cell::is_missing_among_numbers(text)).collect();
-    let is_ordinary = |(column, text): &(usize, String)| {
-        text.starts_with(|c: char| c.is_ascii_digit())
-            || is_number(text)
-            || text.chars().count() > MAX_CHARACTERS
-            || below(*column).any(|other| other == text)
+/// R writes a row's name before its cells, and no name for that column.
+fn has_row_names(header: &Record, rows: &[&Record]) -> bool {
+    let is_longer = |row: &&Record| row.cells.len() == header.cells.len() + 1;
+    let first_cells = || rows.iter().filter_map(|row| texts(row).next());
+    let is_first_an_id = texts(header).next().is_some_and(|name| headers::naming(&name) != Naming::Other);
+    let are_names = if header.is_all_quoted() {
+        first_cells().collect::<HashSet<_>>().len() == rows.len()
+    } else {
+        !is_first_an_id && first_cells().zip(1..).all(|(name, number)| name.parse() == Ok(number))
     };
-    let units: HashSet<&String> =
-        filled.iter().filter(|(column, _)| is_numeric(*column)).map(|(_, text)| text).collect();
-    let is_sign = |unit: &&String| unit.chars().count() <= 3 && first.cells.len() > 2;
-    ((units.len() >= 2 || units.iter().any(is_sign)) && !filled.iter().any(is_ordinary)).then_some(first.line)
+    rows.iter().all(is_longer) && rows.iter().any(|row| reach(row) == row.cells.len()) && are_names
 }

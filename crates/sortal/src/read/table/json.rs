@@ -5,12 +5,16 @@ use std::io::Read;
 use serde_json::Value;
 use sortal_core::{Error, Result};
 
-use super::gathered::{LARGEST_EXACT, NamedColumns};
+use super::gathered::NamedColumns;
 use super::{Amount, Expected, LIST_SEPARATOR, Rows};
+use crate::data::cell::LARGEST_EXACT;
 use crate::data::table::{Places, Table};
-use crate::data::{Data, Inputs, Tagging, cell};
+use crate::data::{Data, Inputs, Tagging, cell, meaning};
 use crate::read::limits::{self, Allowance, CELL_BYTES};
 use crate::read::source::{Source, not_utf8};
+
+/// From this many digits on, a whole number may not fit 64 bits.
+const LONG_DIGITS: usize = 20;
 
 /// A row's number, its length in bytes, and what it holds.
 type Item = (u64, usize, Result<Value>);
@@ -81,7 +85,9 @@ fn rows_in(value: Value) -> Vec<Value> {
 fn parse(bytes: &[u8], what: &str) -> Result<Vec<Value>> {
     let text = str::from_utf8(bytes).map_err(|_| not_utf8(what))?;
     let values = |text: &str| serde_json::Deserializer::from_str(text).into_iter().collect::<serde_json::Result<_>>();
-    values(text).or_else(|_| values(&with_null_for_nan(text))).map_err(|cause| {
+    let has_long_digits = bytes.split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() >= LONG_DIGITS);
+    let plain = (!has_long_digits).then(|| values(text).ok()).flatten();
+    plain.map_or_else(|| values(&mended(text)), Ok).map_err(|cause| {
         let cause = cause.to_string().replace("recursion limit exceeded", "it is nested deeper than the limit of 127");
         let cause = if what == "line" { cause.replace("line 1 ", "") } else { cause };
         Error::input(format!("this is not valid JSON: {cause}"))
@@ -89,18 +95,32 @@ fn parse(bytes: &[u8], what: &str) -> Result<Vec<Value>> {
     })
 }
 
+/// Quotes the whole numbers in a piece of JSON that would otherwise become floats.
+fn with_long_numbers_quoted(piece: &str) -> String {
+    let is_sign = |sign: char| sign.is_whitespace() || ":,[]}".contains(sign);
+    let quoted = |word: &str| match word.trim_end_matches(is_sign) {
+        digits if digits.len() >= LONG_DIGITS && meaning::is_digits(digits) => {
+            word.replace(digits, &format!("\"{digits}\""))
+        }
+        _ => word.into(),
+    };
+    piece.split_inclusive(is_sign).map(quoted).collect()
+}
+
 /// Python writes a missing value as `NaN`, which is not JSON.
-fn with_null_for_nan(text: &str) -> String {
+fn mended(text: &str) -> String {
     let mut is_in_string = false;
     let mend = |piece: &str| {
-        let mended = if is_in_string {
+        let own = if is_in_string {
             piece.into()
         } else {
-            ["NaN", "-Infinity", "Infinity"].iter().fold(piece.to_owned(), |all, word| all.replace(word, "null"))
+            ["NaN", "-Infinity", "Infinity"]
+                .iter()
+                .fold(with_long_numbers_quoted(piece), |all, word| all.replace(word, "null"))
         };
         let backslashes = piece.bytes().rev().skip(1).take_while(|&byte| byte == b'\\').count();
         is_in_string ^= backslashes % 2 == 0;
-        mended
+        own
     };
     text.split_inclusive('"').map(mend).collect()
 }

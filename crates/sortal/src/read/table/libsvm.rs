@@ -10,7 +10,7 @@ use sortal_core::{Error, Result};
 use super::{Amount, Expected, Rows};
 use crate::data::categories::Categories;
 use crate::data::table::{Places, RawColumn, SPARSE_COLUMN, Table, Use, Values};
-use crate::data::{Data, Inputs, Tagging};
+use crate::data::{Data, Inputs, Layout, Tagging};
 use crate::read::limits;
 use crate::read::source::{Source, not_utf8};
 use crate::words::quoted;
@@ -21,6 +21,7 @@ pub const INDICES: usize = u32::MAX as usize;
 pub struct LibsvmRows {
     lines: Box<dyn Iterator<Item = Result<(u64, Vec<u8>)>>>,
     fields: Vec<String>,
+    earlier: Layout,
     /// The first spelling of each label that is a number, since `+1` and `1` are one label here.
     spellings: HashMap<u64, String>,
 }
@@ -81,7 +82,12 @@ fn first_words(line: &[u8]) -> &[u8] {
 
 pub fn open(text: Source, expected: &Expected) -> LibsvmRows {
     let lines = Box::new(limits::lines(text.into_reader()));
-    LibsvmRows { lines, fields: expected.fields.clone(), spellings: HashMap::default() }
+    LibsvmRows {
+        lines,
+        fields: expected.fields.clone(),
+        earlier: expected.earlier.clone(),
+        spellings: HashMap::default(),
+    }
 }
 
 impl Rows for LibsvmRows {
@@ -110,9 +116,22 @@ impl Rows for LibsvmRows {
             table.push_row(number);
             bytes += line.len();
         }
+        let first_indices = || (0..matrix.rows()).map(|row| matrix.entries(row).next().map(|(index, _)| index));
+        let from_zero: Vec<usize> =
+            first_indices().enumerate().filter(|(_, index)| *index == Some(0)).map(|(row, _)| row).collect();
+        // A matrix has no column 0. In a file, a rare one may just have been absent in training.
+        let is_common = from_zero.len() > 1 && 20 * from_zero.len() > table.rows();
+        let counted_from_one = self.earlier.headerless.is_some() || (self.earlier.first_index > Some(0) && is_common);
+        if let Some(&row) = from_zero.first().filter(|_| counted_from_one) {
+            return Err(Error::input("these indices count from 0, and those of the training data counted from 1")
+                .at(table.place(row))
+                .help("write them from 1, as dump_svmlight_file does with zero_based=False"));
+        }
+        let first_index = first_indices().flatten().min();
         table.columns = columns(matrix, &self.fields);
         let mut data = Data::new(table.path.clone(), Inputs::Table(table));
         data.layout.is_indexed = true;
+        data.layout.first_index = first_index;
         data.layout.tagging = labels.names().any(|label| label.contains(',')).then(|| Tagging::Separator(",".into()));
         data.groups = Some(queries).filter(|queries| queries.names().any(|query| !query.is_empty()));
         data.labels = Some(labels).filter(|labels| labels.names().any(|label| !label.is_empty()));
@@ -136,7 +155,7 @@ pub fn columns(matrix: Csr<f64>, fields: &[String]) -> Vec<RawColumn> {
     }
     if indices.is_empty() {
         let values = Values::Sparse(Arc::new(matrix));
-        return vec![RawColumn { name: SPARSE_COLUMN.into(), values, usage: Use::IfInformative }];
+        return vec![RawColumn::new(SPARSE_COLUMN, values, Use::IfInformative)];
     }
     let mut columns: BTreeMap<usize, Vec<f64>> =
         indices.into_iter().map(|index| (index, vec![0.0; matrix.rows()])).collect();
@@ -145,10 +164,8 @@ pub fn columns(matrix: Csr<f64>, fields: &[String]) -> Vec<RawColumn> {
             column[row] = value;
         }
     }
-    let column = |(index, numbers): (usize, Vec<f64>)| RawColumn {
-        name: index.to_string(),
-        values: Values::Numbers(numbers.into()),
-        usage: Use::IfInformative,
+    let column = |(index, numbers): (usize, Vec<f64>)| {
+        RawColumn::new(index.to_string(), Values::Numbers(numbers.into()), Use::IfInformative)
     };
     columns.into_iter().map(column).collect()
 }

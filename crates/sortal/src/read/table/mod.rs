@@ -1,16 +1,24 @@
 //! Tables in any format, whole or in batches.
 
+mod arff;
 #[cfg(feature = "arrow")]
 mod arrow;
 mod conventions;
+#[cfg(feature = "arrow")]
+mod declarations;
 mod delimited;
+mod fasttext;
 mod gathered;
 mod grid;
 mod header;
+pub mod joined;
 pub mod json;
+mod legends;
 pub mod libsvm;
 #[cfg(feature = "arrow")]
 mod parquet;
+mod sheets;
+pub mod totals;
 mod workbook;
 
 use encoding_rs::Encoding;
@@ -83,6 +91,11 @@ trait Rows {
     fn favours_points(&self) -> bool {
         true
     }
+
+    /// What can be done only once the cells can be read as numbers.
+    fn finish(&self, data: Data) -> Result<Data> {
+        Ok(data)
+    }
 }
 
 pub struct TableFile {
@@ -125,16 +138,22 @@ impl TableFile {
         Self { name, rows, conventions, rows_before: 0, is_spent: false }
     }
 
-    /// Every row. A row that cannot be split into cells is an error.
-    pub fn read_all(mut self) -> Result<Data> {
+    /// Every row; there must be one.
+    pub fn read_all(self) -> Result<Data> {
+        let data = self.read_part()?;
+        match data.rows() {
+            0 => Err(no_rows(&data.path)),
+            _ => Ok(data),
+        }
+    }
+
+    /// Every row of a file that may have none. A row that cannot be split into cells is an error.
+    pub fn read_part(mut self) -> Result<Data> {
         let data = self.take_rows(Amount::All)?;
         if let Some((table, (row, error))) = data.table().and_then(|table| Some((table, table.broken.first()?))) {
             return Err(error.clone().at(table.place(*row)));
         }
-        match data.rows() {
-            0 => Err(Error::input("the table has no rows").at(&self.name).help("add one row per example")),
-            _ => Ok(data),
-        }
+        Ok(data)
     }
 
     /// The same without what a [`Data`] adds.
@@ -146,10 +165,11 @@ impl TableFile {
     fn take_rows(&mut self, amount: Amount) -> Result<Data> {
         let empty = Table { rows_before: self.rows_before, ..Table::new(&self.name) };
         let mut data = self.rows.fill(empty, amount).map_err(|error| error.at(&self.name))?;
-        self.rows_before += data.rows();
         if let Inputs::Table(table) = &mut data.inputs {
             data.layout.column_formats = self.conventions.settle(table)?;
         }
+        let data = self.rows.finish(data)?;
+        self.rows_before += data.rows();
         Ok(data)
     }
 }
@@ -165,6 +185,10 @@ impl Iterator for TableFile {
     }
 }
 
+fn no_rows(path: &str) -> Error {
+    Error::input("the table has no rows").at(path).help("add one row per example")
+}
+
 fn text_rows(text: Source, expected: &Expected) -> Result<Box<dyn Rows>> {
     let start = text.head.trim_ascii_start();
     let begins =
@@ -176,6 +200,10 @@ fn text_rows(text: Source, expected: &Expected) -> Result<Box<dyn Rows>> {
     }
     if json::recognises(&text.head) {
         Ok(Box::new(json::open(text, expected)?))
+    } else if arff::recognises(&text.head) {
+        Ok(Box::new(arff::open(text, expected)?))
+    } else if fasttext::recognises(&text, expected) {
+        Ok(Box::new(fasttext::open(text, expected)))
     } else if libsvm::recognises(&text.head, expected) {
         Ok(Box::new(libsvm::open(text, expected)))
     } else {

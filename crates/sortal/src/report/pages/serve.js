@@ -32,10 +32,11 @@ async function predict(type, body) {
   }
   if (mine !== latest) return;
   if (!result[0]?.confidence) return show("", [result.error ?? result[0]?.error ?? "There is no row.", result.help].filter(Boolean).join("; "));
-  const { label, confidence, status, reason, set, probabilities } = result[0];
+  const { label, confidence, status, reason, unseen, set, probabilities } = result[0];
   const others = set?.length > 1 ? `It cannot rule out any of: ${set.join(", ")}.` : "";
   const isOverruled = !("several" in answer.dataset) && Object.values(probabilities).some((share) => share > confidence);
-  const caveats = [CAVEATS[status], reason && `The cause: ${reason}.`, isOverruled && "The decision rules prefer it to a likelier class.", others];
+  const unknown = Object.entries(unseen ?? {}).map(([column, value]) => `Training never had "${value}" for ${column}, so it counts for nothing.`);
+  const caveats = [CAVEATS[status], reason && `The cause: ${reason}.`, ...unknown, isOverruled && "The decision rules prefer it to a likelier class.", others];
   show(`${label || "No label"} (${percent(confidence)})`, caveats.filter(Boolean).join(" "), probabilities);
 }
 
