@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pillow_heif
 import pytest
 import tifffile
-from conftest import notice, picture_folder, save, value
+from conftest import notice, picture_folder, probabilities, save, stripes, value
 from PIL import Image, ImageOps
 
 PIXELS = ["--features", "pixels", "--model", "logistic"]
@@ -31,12 +32,12 @@ def test_clutter_is_passed_over_and_damage_is_named(sortal):
     folder = picture_folder("data")
     picture_folder(folder / ".ipynb_checkpoints", per_class=1)
     (folder / "__MACOSX").mkdir()
-    for name in ["across/._00.png", "across/Thumbs.db", "LICENSE.txt", "across/broken.png", "upright/new.heic"]:
+    for name in ["across/._00.png", "across/Thumbs.db", "LICENSE.txt", "across/broken.png", "upright/new.avif"]:
         (folder / name).write_bytes(b"not a picture")
     result = sortal.json("train", folder, *PIXELS)
     assert result["classes"] == ["across", "upright"] and value(result, "accuracy") == 1
     assert (result["rows"]["train"], result["rows"]["test"], result["rows"]["skipped"]) == (40, 0, 2)
-    assert "across/broken.png" in notice(result, "unreadable") and "HEIC" in notice(result, "unreadable")
+    assert "across/broken.png" in notice(result, "unreadable") and "AVIF" in notice(result, "unreadable")
 
     paths = [folder / "upright/03.png", folder / "across/broken.png", folder / "across/01.png"]
     predictions = sortal.predict(*paths, status=1)
@@ -89,6 +90,243 @@ def test_exif_orientation(sortal, orientation):
     colours().crop((0, 0, 24, 16)).save("turned.jpg", exif=exif, quality=98, subsampling=0)
     upright = np.asarray(ImageOps.exif_transpose(Image.open("turned.jpg"))) / 255
     np.testing.assert_allclose(pixels(sortal, "turned.jpg")[0], upright.ravel(), atol=0.02)
+
+
+def oriented(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif.tobytes()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_wherever_a_format_keeps_it(sortal, orientation):
+    picture, exif = colours().crop((0, 0, 24, 16)), oriented(orientation)
+    assert exif.startswith(b"Exif\0\0")
+    Path("turned").mkdir()
+    picture.save("turned/early.png", exif=exif)
+    picture.save("turned/bare.webp", exif=exif, lossless=True)
+    picture.save("turned/bytes.tif", exif=exif)
+    tags = [(0x0112, "H", 1, orientation)]
+    tifffile.imwrite("turned/floats.tif", np.asarray(picture, "f4"), photometric="rgb", extratags=tags)
+
+    picture.save("plain.png")
+    png, chunk = Path("plain.png").read_bytes(), b"eXIf" + exif[6:]
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    Path("turned/late.png").write_bytes(png[:-12] + chunk + png[-12:])
+
+    webp = Path("turned/bare.webp").read_bytes()
+    webp = webp[8 : webp.rindex(b"EXIF") + 4] + struct.pack("<I", len(exif)) + exif
+    Path("turned/prefixed.webp").write_bytes(b"RIFF" + struct.pack("<I", len(webp)) + webp)
+
+    upright = np.ravel(ImageOps.exif_transpose(Image.open("turned/late.png"))) / 255
+    np.testing.assert_allclose(pixels(sortal, "turned"), [upright] * 6, atol=1e-6)
+
+
+def on_white(picture):
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")).convert("RGB")
+
+
+HEIC = {
+    "4:2:0": {},
+    "4:2:2": {"chroma": 422},
+    "4:4:4": {"chroma": 444},
+    "odd size": {"size": (45, 31)},
+    "grey": {"mode": "L"},
+    "alpha": {"mode": "RGBA"},
+    "premultiplied alpha": {"mode": "RGBa"},
+    "ten bits": {"mode": "RGB;16"},
+    "limited BT.709": {"matrix_coefficients": 1, "full_range_flag": 0},
+    "colours in the stream": {"save_nclx_profile": False},
+    "grid": {"size": (200, 150), "tile_size": 64},
+    "turned grid": {"size": (200, 150), "tile_size": 64, "exif": oriented(6)},
+    "thumbnail": {"thumbnails": [32]},
+    **{f"orientation {code}": {"exif": oriented(code)} for code in range(2, 9)},
+}
+
+
+@pytest.mark.parametrize("case", HEIC)
+def test_heic_is_read_as_libheif_reads_it(sortal, case):
+    options = dict(HEIC[case])
+    mode, size = options.pop("mode", "RGB"), options.pop("size", (64, 48))
+    # Strong colours show a wrong matrix. They change slowly, and all fine detail is in the brightness.
+    corners = Image.fromarray(np.uint8([[[220, 40, 40], [200, 160, 40]], [[150, 40, 200], [60, 160, 160]]]))
+    detail = np.random.default_rng(0).integers(-20, 20, size=(*size[::-1], 1))
+    picture = Image.fromarray((corners.resize(size, Image.Resampling.BILINEAR) + detail).astype(np.uint8))
+    if mode in ["RGBA", "RGBa"]:
+        picture.putalpha(Image.linear_gradient("L").resize(size))
+    values = np.asarray(picture, "<u2") * 257 if mode == "RGB;16" else picture.convert(mode)
+    pillow_heif.from_bytes(mode, size, values.tobytes()).save("photo.heic", quality=90, **options)
+    # libheif applies the container's rotation and mirroring, which the EXIF orientation repeats.
+    decoded = pillow_heif.open_heif("photo.heic")
+    assert decoded.info["bit_depth"] == (10 if mode == "RGB;16" else 8)
+    expected = on_white(Image.frombytes(decoded.mode, decoded.size, decoded.data, "raw", decoded.mode, decoded.stride))
+    expected = expected if max(size) <= 64 else expected.resize((32, 32))
+    differences = np.abs(
+        255 * pixels(sortal, "photo.heic")[0] - np.ravel(expected.convert("L") if mode == "L" else expected)
+    )
+    # libheif repeats subsampled colour, where Sortal interpolates it.
+    mean, most = (0.1, 1.01) if case in ["4:4:4", "grey"] else (2.5, 16)
+    assert differences.mean() < mean and differences.max() < most
+
+
+def test_a_cut_or_huge_heic_is_unreadable(sortal):
+    Path("photos").mkdir()
+    pillow_heif.from_pillow(colours(64)).save("photos/whole.hif")
+    whole = Path("photos/whole.hif").read_bytes()
+    Path("photos/cut.heic").write_bytes(whole[:-100])
+    size = b"ispe" + struct.pack(">III", 0, 64, 64)
+    Path("photos/huge.heic").write_bytes(whole.replace(size, size[:8] + struct.pack(">II", 20_000, 20_000)))
+    printed = sortal("embed", "photos", "--features", "pixels", "-o", "out.npy", status=1).stderr
+    assert "cannot be decoded" in printed and "20000×20000" in printed
+    assert list(np.isnan(np.load("out.npy")).all(axis=1)) == [True, True, False]
+
+
+def test_damage_to_heic_and_float_tiff_is_no_panic(sortal):
+    pillow_heif.from_pillow(colours(130)).save("grid.heic", tile_size=64)
+    tifffile.imwrite("floats.tif", np.asarray(colours(4), "f4"), photometric="rgb")
+    Path("damaged").mkdir()
+    random = np.random.default_rng(0)
+    for name in ["grid.heic", "floats.tif"]:
+        for at in range(200):
+            damaged = np.fromfile(name, np.uint8)
+            damaged[random.integers(len(damaged), size=2)] = random.integers(256, size=2)
+            damaged.tofile(f"damaged/{at}.{name}")
+    done = sortal("embed", "damaged", "--features", "color", "-o", "out.npy", status=1)
+    assert len(np.load("out.npy")) == 400 and "panicked" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("dtype", "factor", "offset", "black", "white"),
+    [
+        ("f4", 1 / 255, 0, 0, 1),
+        ("f4", 1, 0, 0, 255),
+        ("f2", 1, 0, 0, 255),
+        (">f8", 0.02, -1.5, -2, 4),
+        ("i1", 0.5, -60, -64, 128),
+        ("i2", 16, -1000, -1024, 4096),
+        ("i4", 1000, 0, 0, 2**18),
+        ("u4", 1000, 0, 0, 2**18),
+    ],
+)
+@pytest.mark.parametrize("layout", ["grey", "contig", "separate"])
+def test_float_signed_and_wide_tiff_is_ranged(sortal, layout, dtype, factor, offset, black, white):
+    values = (np.random.default_rng(0).integers(256, size=(20, 24, 3)) * factor + offset).astype(dtype)
+    if layout == "grey":
+        values = values[..., 0]
+        tifffile.imwrite("picture.tif", values, compression="zlib")
+    elif layout == "contig":
+        tifffile.imwrite("picture.tif", values, photometric="rgb", tile=(16, 16), bigtiff=True)
+    else:
+        tifffile.imwrite("picture.tif", np.moveaxis(values, 2, 0), photometric="rgb", planarconfig=layout)
+    expected = (values.astype(float).ravel() - black) / (white - black)
+    np.testing.assert_allclose(pixels(sortal, "picture.tif")[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("ending", "factor", "offset"), [("tif", 1, 0), ("png", 16, -1000), ("tif", 1e-4, -0.01)])
+def test_float_tiff_equals_an_array_and_the_model_keeps_its_range(sortal, ending, factor, offset):
+    random, labels = np.random.default_rng(0), np.repeat([0, 1], 20)
+    values = (np.stack([stripes(label, random) for label in labels]).astype(float) * factor + offset).astype("f4")
+    for at, (label, picture) in enumerate(zip(labels, values, strict=True)):
+        Path(f"data/{label}").mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(f"data/{label}/{at:02}.{ending}", picture)
+    np.save("x.npy", values)
+    np.save("y.npy", labels)
+    np.testing.assert_array_equal(pixels(sortal, "data"), pixels(sortal, "x.npy"))
+    fixed = [*PIXELS, "--set", "C=0.01", "--calibration", "none"]
+    sortal("train", "data", *fixed)
+    sortal("train", "x.npy", "--labels", "y.npy", *fixed, "-o", "array.sortal")
+    # Alone, this dark picture would get a narrower range.
+    dark = np.abs(values[0]) / 20
+    tifffile.imwrite("dark.tif", dark)
+    np.save("both.npy", np.stack([dark, values[1]]))
+    expected = probabilities(sortal.predict("both.npy", model="array.sortal"))
+    for model in ["model.sortal", "array.sortal"]:
+        together = sortal.predict("dark.tif", f"data/0/01.{ending}", model=model)
+        np.testing.assert_allclose(probabilities(together), expected, atol=1e-4)
+        for alone in [
+            sortal.predict("dark.tif", model=model),
+            sortal.predict("-", model=model, stdin=Path("dark.tif").read_bytes()),
+        ]:
+            assert alone.p_0[0] == together.p_0[0]
+
+    tifffile.imwrite("bright.tif", values[0] * 100)
+    tifffile.imwrite("holed.tif", np.where(np.eye(16), np.nan, values[0]))
+    done = sortal("predict", "model.sortal", "bright.tif", "dark.tif", "holed.tif", status=1)
+    assert list(pd.read_csv(io.StringIO(done.stdout)).status == "unreadable") == [True, False, True]
+    assert "the values reach" in done.stderr and "not finite" in done.stderr
+    np.save("bright.npy", values * 100)
+    assert "the values reach" in sortal.fails("predict", "model.sortal", "bright.npy")
+
+
+def test_a_model_of_bytes_ranges_each_float_tiff_by_itself(sortal):
+    sortal("train", picture_folder("data"), *PIXELS, "--set", "C=0.01", "--calibration", "none")
+    values = np.asarray(Image.open("data/across/00.png"), "f4")
+    Image.fromarray(values).save("large.tif")
+    Image.fromarray(values / 255).save("small.tif")
+    p = sortal.predict("data/across/00.png", "large.tif", "small.tif").p_across
+    np.testing.assert_allclose(p, p[0], atol=1e-5)
+
+
+def test_floats_and_twelve_bits_in_one_folder_each_keep_their_scale(sortal):
+    Path("mixed").mkdir()
+    values = np.arange(256).reshape(16, 16) / 255
+    tifffile.imwrite("mixed/floats.tif", values * 255)
+    tifffile.imwrite("mixed/twelve.tif", (values * 4095).round().astype("u2"), bigtiff=True)
+    np.testing.assert_allclose(pixels(sortal, "mixed"), [values.ravel()] * 2, atol=2e-4)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+@pytest.mark.parametrize("mode", ["LA", "RGBA"])
+@pytest.mark.parametrize("planes", ["contig", "separate"])
+def test_tiff_with_alpha_is_put_on_white(sortal, dtype, white, mode, planes):
+    picture = colours()
+    picture.putalpha(Image.linear_gradient("L").resize(picture.size))
+    picture = picture.convert(mode)
+    values = (np.asarray(picture, float) * white / 255).astype(dtype)
+    kind = {"photometric": "rgb" if mode == "RGBA" else "minisblack", "extrasamples": ["unassalpha"]}
+    tifffile.imwrite(
+        "picture.tif", values if planes == "contig" else np.moveaxis(values, 2, 0), planarconfig=planes, **kind
+    )
+    expected = np.ravel(on_white(picture).convert(mode[:-1])) / 255
+    np.testing.assert_allclose(pixels(sortal, "picture.tif")[0], expected, atol=1 / 255)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_bigtiff_and_what_is_no_page(sortal, order):
+    values = np.asarray(colours())
+    with tifffile.TiffWriter("picture", bigtiff=True, byteorder=order) as tiff:
+        tiff.write(values, subifds=1)
+        tiff.write(values[::2, ::2], subfiletype=1)
+        tiff.write(values[::4, ::4], subfiletype=1)
+        tiff.write(np.ones((24, 24), bool), subfiletype=4, photometric="mask")
+    np.testing.assert_allclose(pixels(sortal, "picture")[0], values.ravel() / 255, atol=1e-6)
+
+
+def test_a_tiff_that_cannot_be_read_gives_the_cause(sortal):
+    sortal("train", picture_folder("data"), *PIXELS)
+    values = np.asarray(colours())
+    tifffile.imwrite("stack.tif", np.stack([values] * 5))
+    tifffile.imwrite("floats.tif", np.zeros((2, 16, 16), "f4"))
+    tifffile.imwrite("volume.tif", np.zeros((6, 16, 16), "u1"), volumetric=True, tile=(6, 16, 16))
+    colours().save("sizes.tif", append_images=[colours(12), colours(6)])
+    colours().convert("P").save("palette.tif")
+    colours().convert("YCbCr").save("video.tif")
+    tifffile.imwrite("bands.tif", np.zeros((16, 16, 5), "f4"), photometric="minisblack", planarconfig="contig")
+    with tifffile.TiffWriter("preview.tif") as tiff:
+        tiff.write(values[::2, ::2], subfiletype=1)
+        tiff.write(values)
+    causes = {
+        "stack": "has 5 pages",
+        "floats": "has 2 pages",
+        "volume": "has 6 pages",
+        "sizes": "has 3 pages",
+        "palette": "with a palette",
+        "video": "YCbCr",
+        "bands": "5 channels",
+        "preview": "thumbnail comes before",
+    }
+    for name, cause in causes.items():
+        assert cause in sortal("predict", "model.sortal", f"{name}.tif", status=1).stderr
 
 
 @pytest.mark.parametrize("kind", ["PNG", "BMP", "TIFF", "WEBP", "CMYK"])
@@ -152,11 +390,11 @@ def test_nested_folders_links_loops_and_odd_names(sortal):
     (second / "link.png").symlink_to(Path("outside.png").absolute())
     for name, target in [("loop", "."), ("up", ".."), ("above the test part", "../.."), ("twice", "deep")]:
         (first / name).symlink_to(target)
-    (first / "photo.jpg").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
+    (first / "photo.jpg").write_bytes(b"\0\0\0\x18ftypavif\0\0\0\0mif1avif" + bytes(99))
     result = sortal.json("train", "data", *PIXELS)
     assert result["classes"] == ["caf\\xE8", "caf\\xE9"]
     assert (result["rows"]["train"], result["rows"]["test"], result["rows"]["skipped"]) == (40, 6, 1)
-    assert "photo.jpg (Sortal cannot read HEIC" in notice(result, "unreadable")
+    assert "photo.jpg (Sortal cannot read AVIF" in notice(result, "unreadable")
 
 
 def test_a_table_of_paths_stands_for_its_pictures(sortal):

@@ -6,19 +6,29 @@ use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resize
 use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result};
 
-/// The values of an array that stand for black and for white.
+/// The values that stand for black and for white in an array that does not hold bytes, or in a float or signed TIFF.
 pub type ValueRange = [f32; 2];
 
 /// Pictures that can be read again and again, and are never all in memory.
 pub trait PictureSource: Send + Sync {
     fn count(&self) -> usize;
 
-    /// Decodes one picture. An array that does not hold bytes is scaled by `range` if given.
+    /// Decodes one picture. Values that need a range are scaled by `range` if given, and otherwise by their file's.
     fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture>;
 
-    /// The range that suits an array that does not hold bytes.
+    /// The same, and `white` becomes 1 in a file of sixteen bits.
+    fn load_scaled(&self, index: usize, range: Option<ValueRange>, _white: Option<f32>) -> Result<Picture> {
+        self.load(index, range)
+    }
+
+    /// The range that suits all pictures that need one. It may read them all, so only training asks.
     fn value_range(&self) -> Option<ValueRange> {
         None
+    }
+
+    /// Fails if it is known without reading that the pictures are far beyond the training pictures' range.
+    fn check_range(&self, _trained: ValueRange) -> Result<()> {
+        Ok(())
     }
 
     /// The value that stands for white in files of sixteen bits, if they use fewer.

@@ -1,17 +1,27 @@
 //! Picture files as a source of pictures.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use sortal_core::{Error, Result};
 
+use super::image::Decoded;
+use super::image::numbers::Extent;
 use super::source::Source;
 use super::{image, walk};
 use crate::data::picture::{Picture, PictureSource, ValueRange};
 use crate::data::{Data, Inputs};
 use crate::words::shown;
+
+/// How many files are looked at to tell whether all need to be.
+const SAMPLE: usize = 64;
+
+trait Contents: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Contents for T {}
 
 /// A picture in any format that Sortal reads.
 pub enum PictureFile {
@@ -20,7 +30,7 @@ pub enum PictureFile {
 }
 
 impl PictureFile {
-    fn decode(&self) -> Result<Picture> {
+    fn decode(&self) -> Result<Decoded> {
         match self {
             Self::Path(path) if path.as_os_str().is_empty() => Err(Error::input("the cell names no picture")),
             Self::Path(path) => image::decode(path),
@@ -31,13 +41,39 @@ impl PictureFile {
         }
     }
 
-    fn has_sixteen_bits(&self) -> bool {
+    fn open(&self) -> Option<Box<dyn Contents + '_>> {
         match self {
-            Self::Path(path) => {
-                image::may_have_sixteen_bits(path)
-                    && image::read(path).is_ok_and(|bytes| image::has_sixteen_bits(&bytes))
-            }
-            Self::Bytes(bytes) => image::has_sixteen_bits(bytes),
+            // Opening a pipe would wait for its writer.
+            Self::Path(path) if !path.is_file() => None,
+            Self::Path(path) => Some(Box::new(BufReader::new(File::open(path).ok()?))),
+            Self::Bytes(bytes) => Some(Box::new(Cursor::new(bytes))),
+        }
+    }
+
+    /// Its brightest value, if it has sixteen bits.
+    fn brightest(&self) -> Option<f32> {
+        match self.open().is_some_and(image::has_sixteen_bits).then(|| self.decode())? {
+            Ok(Decoded::Picture(picture)) => Some(picture.brightest()),
+            _ => None,
+        }
+    }
+
+    fn is_unscaled(&self) -> bool {
+        self.open().is_some_and(image::is_unscaled)
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        match self.is_unscaled().then(|| self.decode())? {
+            Ok(Decoded::Unscaled(picture)) => Some(picture.extent()),
+            _ => None,
+        }
+    }
+
+    /// Without opening a file.
+    fn suggests_numbers(&self) -> bool {
+        match self {
+            Self::Path(path) => image::extension(path).starts_with("tif"),
+            Self::Bytes(_) => self.is_unscaled(),
         }
     }
 }
@@ -49,11 +85,12 @@ pub struct Files {
     /// Empty, unless something other than their paths names the rows.
     ids: Vec<String>,
     white: OnceLock<Option<f32>>,
+    range: OnceLock<Option<ValueRange>>,
 }
 
 impl Files {
     pub fn of(root: &Path, files: Vec<PictureFile>) -> Self {
-        Self { root: root.into(), files, ids: Vec::new(), white: OnceLock::new() }
+        Self { root: root.into(), files, ids: Vec::new(), white: OnceLock::new(), range: OnceLock::new() }
     }
 
     pub fn new(root: &Path, paths: Vec<PathBuf>) -> Self {
@@ -83,14 +120,25 @@ impl Files {
 
     /// Cameras put 10, 12 or 14 bits into files of 16, which then look black.
     fn find_white(&self) -> Option<f32> {
-        const SAMPLE: usize = 64;
         let white_among = |step: usize| {
-            let fine = self.files.par_iter().step_by(step).filter(|file| file.has_sixteen_bits());
-            let brightest = fine.filter_map(|file| Some(file.decode().ok()?.brightest())).reduce_with(f32::max)?;
+            let brightest =
+                self.files.par_iter().step_by(step).filter_map(PictureFile::brightest).reduce_with(f32::max)?;
             let mut whites = [8, 10, 12, 14].into_iter().map(|bits| ((1 << bits) - 1) as f32 / 65535.0);
             whites.find(|&white| brightest <= white * 1.0001)
         };
-        white_among(self.files.len().div_ceil(SAMPLE).max(1)).and_then(|_| white_among(1))
+        white_among(self.sample_step()).and_then(|_| white_among(1))
+    }
+
+    /// One range for all float and signed pictures, as if they were one array.
+    fn find_range(&self) -> Option<ValueRange> {
+        let may_have_numbers = self.files.iter().any(PictureFile::suggests_numbers)
+            || self.files.par_iter().step_by(self.sample_step()).any(PictureFile::is_unscaled);
+        let files = may_have_numbers.then_some(&self.files)?;
+        files.par_iter().filter_map(PictureFile::extent).reduce_with(Extent::join).map(Extent::range)
+    }
+
+    fn sample_step(&self) -> usize {
+        self.files.len().div_ceil(SAMPLE).max(1)
     }
 }
 
@@ -99,8 +147,19 @@ impl PictureSource for Files {
         self.files.len()
     }
 
-    fn load(&self, index: usize, _: Option<ValueRange>) -> Result<Picture> {
-        self.files[index].decode()
+    fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture> {
+        self.load_scaled(index, range, None)
+    }
+
+    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>) -> Result<Picture> {
+        match self.files[index].decode()? {
+            Decoded::Picture(picture) => picture.with_white(white),
+            Decoded::Unscaled(picture) => picture.scaled(range),
+        }
+    }
+
+    fn value_range(&self) -> Option<ValueRange> {
+        *self.range.get_or_init(|| self.find_range())
     }
 
     fn white(&self) -> Option<f32> {

@@ -46,7 +46,7 @@ pub struct PixelWeights {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PictureMaps {
     maps: Vec<Map>,
-    /// What black and white were in a training array that did not hold bytes.
+    /// What black and white were in training pictures whose type does not say.
     range: Option<ValueRange>,
     /// What white was in training files that used only some of their sixteen bits.
     white: Option<f32>,
@@ -132,7 +132,7 @@ impl PictureMaps {
 
     /// One picture, scaled as the training pictures were.
     pub fn load(&self, source: &dyn PictureSource, index: usize) -> Result<Picture> {
-        source.load(index, self.range)?.with_white(self.white.filter(|_| source.value_range().is_none()))
+        source.load_scaled(index, self.range, self.white)
     }
 
     /// One vector for each map.
@@ -177,13 +177,7 @@ impl PictureMaps {
         task: &Task,
         context: &Context,
     ) -> Result<Frame> {
-        if let (Some(trained), Some(own)) = (self.range, source.value_range())
-            && own[1] - own[0] > 8.0 * (trained[1] - trained[0])
-        {
-            let message =
-                format!("the values reach {}, and those of the training pictures only {}", own[1], trained[1]);
-            return Err(Error::input(message).help("scale them as the training array was scaled"));
-        }
+        self.range.map_or(Ok(()), |trained| source.check_range(trained))?;
         self.describe_all(pictures.len(), |row| self.load(source, pictures[row]), finds_copies, task, context)
     }
 

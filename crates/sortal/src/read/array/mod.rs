@@ -8,6 +8,7 @@ use std::path::Path;
 
 use sortal_core::{Error, Result};
 
+use super::image::numbers::{Extent, Numbers};
 use super::source::{Form, Source};
 use super::table::{Expected, Spelling, TableFile};
 use super::{ArrayBytes, Batches, image, limits};
@@ -157,7 +158,7 @@ struct PictureArray {
     /// How far apart two pixels lie, and two channels; 0 for the one channel of grey.
     strides: [usize; 2],
     /// `None` for bytes.
-    range: Option<ValueRange>,
+    extent: Option<Extent>,
 }
 
 fn pictures(array: ArrayFile) -> Result<Data> {
@@ -173,26 +174,18 @@ fn pictures(array: ArrayFile) -> Result<Data> {
     };
     image::check_size(width, height).map_err(|error| error.at(&array.path))?;
     let is_bytes = array.element.kind == Kind::Unsigned && array.element.size == 1;
-    let range = if is_bytes { None } else { Some(value_range(&array)?) };
+    let extent = if is_bytes { None } else { Some(extent(&array)?) };
     let path = array.path.clone();
-    Ok(Data::new(path, Inputs::Pictures(Box::new(PictureArray { array, height, width, strides, range }))))
+    Ok(Data::new(path, Inputs::Pictures(Box::new(PictureArray { array, height, width, strides, extent }))))
 }
 
-/// 0..1 or 0..255 where the values suggest so, and otherwise the next powers of two around them.
-fn value_range(array: &ArrayFile) -> Result<ValueRange> {
-    let mut low = 0.0f64;
-    let mut high = 0.0f64;
-    for block in blocks(array, 0..array.rows()) {
-        for value in array.numbers(block)?.into_iter().filter(|value| value.abs() < 1e30) {
-            (low, high) = (low.min(value), high.max(value));
-        }
-    }
-    let outwards = |size: f64| size.log2().ceil().exp2() as f32;
-    Ok(match (low < 0.0, high) {
-        (false, ..=1.0) => [0.0, 1.0],
-        (false, 32.0..=255.0) => [0.0, 255.0],
-        _ => [-outwards(-low), outwards(high)],
-    })
+fn floats(array: &ArrayFile, rows: Range<usize>) -> Result<Vec<f32>> {
+    Ok(array.numbers(rows)?.iter().map(|&value| value as f32).collect())
+}
+
+fn extent(array: &ArrayFile) -> Result<Extent> {
+    blocks(array, 0..array.rows())
+        .try_fold(Extent::default(), |extent, block| Ok(extent.join(Extent::of(floats(array, block)?))))
 }
 
 impl PictureSource for PictureArray {
@@ -204,7 +197,7 @@ impl PictureSource for PictureArray {
         let [pixel_stride, channel_stride] = self.strides;
         let places = (0..self.height * self.width).map(|pixel| pixel * pixel_stride);
         let places = places.map(|first| [first, first + channel_stride, first + 2 * channel_stride]);
-        let samples = match self.range.map(|own| range.unwrap_or(own)) {
+        let samples = match self.value_range().map(|own| range.unwrap_or(own)) {
             None => {
                 let bytes = self.array.bytes(index..index + 1)?;
                 Samples::Bytes(
@@ -214,19 +207,22 @@ impl PictureSource for PictureArray {
                         .into_flattened(),
                 )
             }
-            Some([black, white]) => {
-                let numbers = self.array.numbers(index..index + 1)?;
-                if !numbers.iter().all(|value| value.abs() < 1e30) {
-                    return Err(Error::input("the picture holds values that are not finite"));
-                }
-                Samples::Fine(places.flatten().map(|place| (numbers[place] as f32 - black) / (white - black)).collect())
+            Some(range) => {
+                let values = floats(&self.array, index..index + 1)?;
+                Samples::Fine(
+                    Numbers { width: self.width, height: self.height, strides: self.strides, values }.scaled(range)?,
+                )
             }
         };
         Ok(Picture { width: self.width, height: self.height, samples })
     }
 
     fn value_range(&self) -> Option<ValueRange> {
-        self.range
+        self.extent.map(Extent::range)
+    }
+
+    fn check_range(&self, trained: ValueRange) -> Result<()> {
+        self.extent.map_or(Ok(()), |extent| extent.check(trained))
     }
 
     fn id(&self, index: usize) -> String {
