@@ -1,5 +1,6 @@
 """Pretrained features against PyTorch's on the same pixels."""
 
+import json
 import shutil
 import socket
 from pathlib import Path
@@ -32,8 +33,12 @@ def scenes():
 
 def torch_features(model, pixels, statistics):
     mean, std = map(torch.tensor, statistics)
+    return features_of(model, ((torch.from_numpy(pixels) / 255 - mean) / std).permute(0, 3, 1, 2))
+
+
+def features_of(model, inputs):
     with torch.inference_mode():
-        out = model.float().eval()(((torch.from_numpy(pixels) / 255 - mean) / std).permute(0, 3, 1, 2))
+        out = model.float().eval()(inputs)
     if not torch.is_tensor(out):
         states = out.last_hidden_state
         out = states.mean((2, 3)) if states.ndim == 4 else torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
@@ -92,6 +97,62 @@ def test_a_local_folder_of_weights(sortal, kind, precision):
     model = small_network(kind).to(precision)
     model.save_pretrained("weights")
     assert_agree(sortal, "weights", model, HALVES if kind == "vit" else IMAGENET)
+
+
+VIT = {"image_processor_type": "ViTImageProcessor"}
+OWN = {"image_mean": [0.1, 0.5, 0.7], "image_std": [0.3, 0.6, 0.9]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "preprocessor", "processor"),
+    [
+        ("vit", VIT | OWN, None),
+        ("vit", VIT | {"image_mean": 0.2, "image_std": 2}, None),
+        ("vit", VIT | OWN | {"do_normalize": False}, None),
+        ("vit", VIT | {"do_rescale": False, "image_mean": [120, 110, 100], "image_std": 60}, None),
+        ("vit", VIT | OWN | {"rescale_factor": 1 / 100}, None),
+        ("vit", VIT | {"rescale_factor": 1 / 100, "do_normalize": False}, None),
+        ("vit", VIT | {"rescale_factor": 1 / 100, "do_rescale": False, "do_normalize": False}, None),
+        ("vit", VIT | {"image_mean": None, "do_normalize": None}, None),
+        ("vit", None, {"image_processor": VIT | OWN}),
+        ("vit", VIT | {"image_std": 3}, {"image_processor": VIT | {"image_mean": 0.1}}),
+        ("vit", VIT | OWN, {"image_mean": 0.9}),
+        ("vit", {"feature_extractor_type": "CLIPFeatureExtractor"}, None),
+        ("dinov2", {}, None),
+        ("resnet", {}, None),
+    ],
+)
+def test_the_preprocessors_settings_are_those_of_transformers(sortal, kind, preprocessor, processor):
+    model = small_network(kind)
+    model.save_pretrained("weights")
+    for name, settings in [("preprocessor", preprocessor), ("processor", processor)]:
+        if settings is not None:
+            Path(f"weights/{name}_config.json").write_text(json.dumps(settings))
+    prepare = transformers.AutoImageProcessor.from_pretrained("weights")
+    picture = Image.fromarray(scenes()[0])
+    inputs = prepare(picture, do_resize=False, do_center_crop=False, return_tensors="pt").pixel_values
+    sortal("embed", "scenes/0.png", "--features", "weights", "-o", "vectors.npy")
+    np.testing.assert_allclose(np.load("vectors.npy"), features_of(model, inputs.float()), atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [
+        ("preprocessor", {"image_mean": [0.5, 0.5]}, "image_mean is [0.5,0.5]"),
+        ("preprocessor", {"image_std": "0.5"}, "image_std is"),
+        ("preprocessor", {"image_mean": None}, "image_mean is null"),
+        ("preprocessor", {"image_std": 0}, "standard deviation"),
+        ("preprocessor", {"do_normalize": "no"}, "do_normalize is"),
+        ("preprocessor", {"rescale_factor": 0}, "rescale_factor is"),
+        ("preprocessor", {"image_processor_type": "OwnImageProcessor"}, "image_mean is missing"),
+        ("preprocessor", [], "not a JSON object"),
+        ("processor", {"image_processor": "vit"}, "not a JSON object"),
+    ],
+)
+def test_a_setting_that_cannot_be_read_is_an_error(sortal, name, settings, cause):
+    small_network("vit").save_pretrained("weights")
+    Path(f"weights/{name}_config.json").write_text(json.dumps(settings))
+    assert cause in sortal.fails("embed", picture_folder("pictures"), "--features", "weights", "-o", "out.npy")
 
 
 @pytest.mark.parametrize("kind", ["CLIPModel", "CLIPVisionModelWithProjection", "CLIPVisionModel"])

@@ -1,15 +1,21 @@
 """Weights from a stand-in for the hub, on loopback."""
 
+import hashlib
+import json
+import os
+import pwd
 import select
+import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 import time
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import huggingface_hub
 import numpy as np
@@ -106,6 +112,36 @@ class BusyHub(Hub):
             super().do_HEAD()
 
 
+class VersionedHub(Handler):
+    """Keeps each commit in a folder of `commits`, and states hashes as the real hub does."""
+
+    def do_HEAD(self):
+        revision, name = map(unquote, self.path.split("/")[-2:])
+        commit = self.server.refs.get(revision, revision)
+        file = Path("commits", commit, name)
+        self.server.refs |= self.server.pushes
+        if not file.parent.exists():
+            return self.answer(404, {"X-Error-Code": "RevisionNotFound"})
+        if not file.exists():
+            return self.answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+        body = file.read_bytes()
+        if name.endswith(".json"):
+            etag = hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
+        else:
+            etag = hashlib.sha256(body).hexdigest()
+        self.answer(200, {"X-Repo-Commit": commit, "ETag": f'"{etag}"', "Content-Length": len(body)})
+        return body
+
+    def do_GET(self):
+        body = self.do_HEAD()
+        is_faulty = self.path.endswith(".safetensors") and self.server.faults and self.server.faults.pop()
+        self.wfile.write(flipped(body) if is_faulty else body)
+
+
+def flipped(weights):
+    return weights[:-3] + bytes([weights[-3] ^ 1]) + weights[-2:]
+
+
 class Proxy(Hub):
     """Answers plain requests itself, and tunnels to loopback."""
 
@@ -175,8 +211,34 @@ def secure_hub(hub, serve, monkeypatch):
     return server
 
 
-def assert_right(name):
-    np.testing.assert_array_equal(np.load(name), np.load("expected.npy"))
+OLD, NEW = "a" * 40, "b" * 40
+REPOSITORY = Path("cache/models--some--network")
+
+
+@pytest.fixture
+def versions(sortal, hub, serve, monkeypatch):
+    """A hub whose main branch is at OLD, which gives expected.npy. NEW gives new.npy, and shares no file with it."""
+    shutil.copytree("weights", f"commits/{OLD}")
+    small_network("vit").save_pretrained(f"commits/{NEW}")
+    Path(f"commits/{NEW}/processor_config.json").write_text(json.dumps({"image_processor": {"image_mean": 0.1}}))
+    sortal("embed", "pictures", "--features", f"commits/{NEW}", "-o", "new.npy")
+    server = serve(VersionedHub)
+    server.refs, server.pushes = {"main": OLD, "refs/pr/1": NEW}, {}
+    monkeypatch.setenv("HF_ENDPOINT", server.url)
+    return server
+
+
+def hub_download(server, file, **options):
+    options |= {"cache_dir": "cache", "endpoint": server.url, "token": False}
+    return Path(huggingface_hub.hf_hub_download("some/network", file, **options))
+
+
+def embed_at(revision):
+    return ["embed", "pictures", "--features", f"hf:some/network@{revision}", "-o"]
+
+
+def assert_right(name, expected="expected.npy"):
+    np.testing.assert_array_equal(np.load(name), np.load(expected))
 
 
 @pytest.mark.parametrize("fault", ["dropped", "closed without a length", "error page"])
@@ -309,8 +371,9 @@ def test_sortal_reads_what_huggingface_hub_cached_without_a_request(sortal, hub)
     options = {"cache_dir": "cache", "endpoint": hub.url, "token": False}
     for file in ["config.json", "model.safetensors"]:
         huggingface_hub.hf_hub_download("some/network", file, **options)
-    with pytest.raises(huggingface_hub.errors.EntryNotFoundError):
-        huggingface_hub.hf_hub_download("some/network", "preprocessor_config.json", **options)
+    for file in ["processor_config.json", "preprocessor_config.json"]:
+        with pytest.raises(huggingface_hub.errors.EntryNotFoundError):
+            huggingface_hub.hf_hub_download("some/network", file, **options)
     hub.requests.clear()
     sortal(*EMBED, "out.npy")
     assert_right("out.npy")
@@ -330,3 +393,140 @@ def test_the_cache_is_where_huggingface_hub_has_it(sortal, hub, monkeypatch, env
         monkeypatch.delenv(name, raising=False)
     sortal(*EMBED, "out.npy", env={"HOME": str(Path("user").absolute()), **env})
     assert Path(folder, "models--some--network/refs/main").read_text() == hub.commit
+
+
+def test_without_home_the_cache_is_that_of_the_password_database(sortal, hub, monkeypatch):
+    for name in ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"]:
+        monkeypatch.delenv(name, raising=False)
+    script = "from huggingface_hub import constants; print(constants.HF_HUB_CACHE)"
+    expected = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    # Offline, nothing is written to the real home.
+    assert f"({expected}/models--some--network)" in sortal.fails(*EMBED, "out.npy", env={"HF_HUB_OFFLINE": "1"})
+
+
+def test_a_user_with_no_home_at_all_is_asked_for_a_folder(sortal, hub, monkeypatch):
+    for name in ["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME"]:
+        monkeypatch.delenv(name, raising=False)
+    stranger = ["unshare", f"--map-user={min(set(range(2000, 9000)) - {user.pw_uid for user in pwd.getpwall()})}"]
+    if not shutil.which("unshare") or subprocess.run([*stranger, "true"]).returncode:
+        pytest.skip("this machine allows no user namespace")
+    done = subprocess.run([*stranger, SORTAL, *EMBED, "out.npy"], capture_output=True, text=True)
+    assert done.returncode == 2 and "set HF_HOME" in done.stderr and not hub.requests
+    subprocess.run([*stranger, SORTAL, *EMBED, "out.npy"], env=os.environ | {"HF_HOME": "home"}, check=True)
+    assert_right("out.npy")
+
+
+def test_cached_weights_need_no_certificates_and_no_request(sortal, secure_hub):
+    sortal(*EMBED, "out.npy", env={"SSL_CERT_FILE": "authorities/own.pem"})
+    secure_hub.requests.clear()
+    sortal(*EMBED, "again.npy", env={"SSL_CERT_FILE": "nowhere", "SSL_CERT_DIR": "nowhere"})
+    assert_right("again.npy")
+    assert not secure_hub.requests
+
+
+def test_cached_settings_serve_when_the_hub_cannot_be_asked_for_a_processor(sortal, versions, secure_hub):
+    Path(f"commits/{OLD}/preprocessor_config.json").write_text('{"image_mean": 0.2}')
+    sortal("embed", "pictures", "--features", f"commits/{OLD}", "-o", "own.npy")
+    for file in ["config.json", "model.safetensors"]:
+        hub_download(versions, file)
+    assert "processor_config.json" in sortal.fails(*EMBED, "out.npy", env={"HF_HUB_OFFLINE": "1"})
+    hub_download(versions, "preprocessor_config.json")
+    for env in [{"HF_HUB_OFFLINE": "1"}, {"HF_ENDPOINT": secure_hub.url, "SSL_CERT_FILE": "nowhere"}]:
+        sortal(*EMBED, "out.npy", env=env)
+        assert_right("out.npy", "own.npy")
+
+
+def test_a_stalled_download_gives_up_its_lock(sortal, hub):
+    hub.faults = ["stalled"]
+    with subprocess.Popen([SORTAL, *EMBED, "first.npy"], env=os.environ | {"HF_HUB_DOWNLOAD_TIMEOUT": "2"}) as first:
+        assert hub.has_stalled.wait(60)
+        sortal(*EMBED, "second.npy", timeout=30)
+    assert first.returncode == 2
+    assert_right("second.npy")
+
+
+@pytest.mark.parametrize("name", ["dinov2-small", "resnet18", "resnet50", "vit-base", None])
+def test_the_named_networks_are_pinned(sortal, versions, name):
+    command = ["embed", "pictures", *(["--features", name] if name else []), "-o", "out.npy"]
+    assert "404" in sortal.fails(*command)
+    _, owner, repository, _, commit, _ = versions.requests[0][1].split("/")
+    assert huggingface_hub.file_download.REGEX_COMMIT_HASH.fullmatch(commit)
+    shutil.copytree("weights", f"commits/{commit}")
+    sortal(*command)
+    assert_right("out.npy")
+    assert not list(Path("cache").rglob("refs"))
+    options = {"revision": commit, "cache_dir": "cache", "local_files_only": True}
+    assert huggingface_hub.hf_hub_download(f"{owner}/{repository}", "model.safetensors", **options)
+
+
+def test_a_commit_neither_reads_nor_moves_main(sortal, versions):
+    sortal(*EMBED, "main.npy")
+    sortal(*embed_at(NEW), "out.npy")
+    assert_right("main.npy")
+    assert_right("out.npy", "new.npy")
+    assert {ref.name: ref.read_text() for ref in (REPOSITORY / "refs").iterdir()} == {"main": OLD}
+    assert not huggingface_hub.scan_cache_dir("cache").warnings
+    sortal("train", picture_folder("data"), "--features", f"hf:some/network@{NEW}", "--model", "logistic")
+    assert f"hf:some/network@{NEW}" in sortal("inspect", "model.sortal").stdout
+
+
+def test_a_revision_may_be_any_ref(sortal, versions):
+    sortal(*embed_at("refs/pr/1"), "out.npy")
+    assert_right("out.npy", "new.npy")
+    assert hub_download(versions, "config.json", revision="refs/pr/1", local_files_only=True).parent.name == NEW
+    assert not (REPOSITORY / "refs/main").exists()
+    assert "check the name and the revision" in sortal.fails(*embed_at("v9"), "out.npy")
+    assert "neither a kind of features" in sortal.fails(*embed_at("../v9"), "out.npy")
+
+
+def test_a_push_during_a_download_mixes_no_commits(sortal, versions):
+    versions.refs["main"], versions.pushes = NEW, {"main": OLD}
+    # The first request sees NEW, and every later one OLD.
+    sortal(*EMBED, "out.npy")
+    assert_right("out.npy", "new.npy")
+    assert (REPOSITORY / "refs/main").read_text() == NEW
+
+
+@pytest.mark.parametrize(("cached", "commit"), [(["config.json"], NEW), (["config.json", "model.safetensors"], OLD)])
+def test_a_partly_cached_network_comes_from_one_commit(sortal, versions, cached, commit):
+    for file in cached:
+        hub_download(versions, file)
+    versions.refs["main"] = NEW
+    sortal(*EMBED, "out.npy")
+    assert_right("out.npy", {OLD: "expected.npy", NEW: "new.npy"}[commit])
+    assert (REPOSITORY / "refs/main").read_text() == commit
+
+
+def test_an_answer_from_another_commit_is_refused(sortal, hub):
+    assert f"not {NEW}" in sortal.fails(*embed_at(NEW), "out.npy")
+
+
+def test_one_wrong_bit_is_found_by_the_hash(sortal, versions):
+    versions.faults = ["flipped"]
+    assert "damaged" in sortal.fails(*EMBED, "out.npy")
+    sortal(*EMBED, "out.npy")
+    for file, damage in [("model.safetensors", flipped), ("config.json", lambda text: text.replace(b"relu", b"gelu"))]:
+        cached = REPOSITORY / "snapshots" / OLD / file
+        whole = cached.read_bytes()
+        cached.write_bytes(damage(whole))
+        assert "not whole" in sortal.fails(*EMBED, "out.npy", env={"HF_HUB_OFFLINE": "1"})
+        assert cached.read_bytes() == damage(whole)
+        sortal(*EMBED, "out.npy")
+        assert cached.read_bytes() == whole
+        assert_right("out.npy")
+
+
+@pytest.mark.parametrize("contents", ["[1, 2]", "[PAD]\n[UNK]\n"])
+@pytest.mark.parametrize("form", ["hash", "size", "no link"])
+def test_a_sound_file_that_sortal_cannot_use_stays_in_the_cache(sortal, hub, versions, contents, form):
+    server = hub if form == "size" else versions
+    for folder in ["weights", f"commits/{OLD}"]:
+        Path(folder, "config.json").write_text(contents)
+    cached = hub_download(server, "config.json")
+    if form == "no link":
+        cached.resolve().replace(cached)
+    before = cached.stat().st_ino, cached.stat().st_mtime_ns, cached.lstat().st_ino
+    server.requests.clear()
+    assert "cannot download" not in sortal.fails(*EMBED, "out.npy", env={"HF_ENDPOINT": server.url})
+    assert (cached.stat().st_ino, cached.stat().st_mtime_ns, cached.lstat().st_ino) == before
+    assert {method for method, *_ in server.requests} == {"HEAD"}

@@ -1,38 +1,40 @@
 //! Builds networks from checkpoints as `transformers` and `timm` save them.
 
 mod clip;
+mod files;
 mod hub;
+mod preprocessor;
 mod resnet;
 mod transformer;
 mod weights;
 
-use std::fs;
-use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use sortal_core::{Context, Error, ErrorKind, Result};
+use sortal_core::{Context, Error, Result};
 
 use crate::Backbone;
+use files::Files;
+use preprocessor::Statistics;
 use weights::Weights;
 
 /// Every pretrained network sees the whole picture at this size.
 const SIDE: usize = 224;
-const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
+const MAIN: &str = "main";
 
+/// Each is pinned to a commit, so that its name always means the same weights.
 const NAMED: [(&str, &str); 4] = [
-    ("dinov2-small", "facebook/dinov2-small"),
-    ("resnet18", "timm/resnet18.a1_in1k"),
-    ("resnet50", "timm/resnet50.a1_in1k"),
-    ("vit-base", "google/vit-base-patch16-224"),
+    ("dinov2-small", "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    ("resnet18", "timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    ("resnet50", "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"),
+    ("vit-base", "google/vit-base-patch16-224@3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"),
 ];
 
 /// Where pretrained weights come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
-    /// A Hugging Face repository.
-    Hub { owner: String, name: String },
+    /// A Hugging Face repository at a branch, a tag or a commit.
+    Hub { owner: String, name: String, revision: String },
     /// A folder with `config.json` and `model.safetensors`.
     Folder(PathBuf),
 }
@@ -50,25 +52,35 @@ impl Source {
         NAMED.iter().map(|&(name, _)| name)
     }
 
-    /// Understands one of [`Self::names`], `hf:OWNER/NAME`, or the path of a folder.
+    /// Understands one of [`Self::names`], `hf:OWNER/NAME`, `hf:OWNER/NAME@REVISION`, or the path of a folder.
     pub fn parse(text: &str) -> Option<Self> {
         let named = NAMED.iter().find(|(name, _)| *name == text).map(|&(_, repository)| repository);
         let Some(repository) = named.or(text.strip_prefix("hf:")) else {
             return Path::new(text).is_dir().then(|| Self::Folder(text.into()));
         };
+        let (repository, revision) = repository.split_once('@').unwrap_or((repository, MAIN));
         let (owner, name) = repository.split_once('/')?;
         let is_plain =
             |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        (is_plain(owner) && is_plain(name)).then(|| Self::Hub { owner: owner.into(), name: name.into() })
+        // A revision, such as `refs/pr/1`, is also a path in the cache.
+        let is_revision = revision.split('/').all(|part| is_plain(part) && !part.starts_with('.'));
+        (is_plain(owner) && is_plain(name) && is_revision).then(|| Self::Hub {
+            owner: owner.into(),
+            name: name.into(),
+            revision: revision.into(),
+        })
+    }
+
+    fn short_name(&self) -> Option<&'static str> {
+        Self::names().find(|name| Self::parse(name).as_ref() == Some(self))
     }
 
     /// A short name that holds no path.
     pub fn name(&self) -> String {
         match self {
-            Self::Hub { owner, name } => {
-                let repository = format!("{owner}/{name}");
-                let named = NAMED.iter().find(|(_, known)| *known == repository);
-                named.map_or(format!("hf:{repository}"), |(name, _)| name.to_string())
+            Self::Hub { owner, name, revision } if revision == MAIN => format!("hf:{owner}/{name}"),
+            Self::Hub { owner, name, revision } => {
+                self.short_name().map_or_else(|| format!("hf:{owner}/{name}@{revision}"), String::from)
             }
             Self::Folder(path) => path.file_name().map_or("local weights".into(), |name| name.to_string_lossy().into()),
         }
@@ -80,10 +92,11 @@ impl Source {
     }
 
     fn build(&self, context: &Context) -> Result<Backbone> {
-        let config: Value = self.json("config.json", context)?;
+        let files = Files::open(self, context)?;
+        let config = files.config()?;
         let family = family(&config)?;
-        let (mean, std) = self.input_statistics(&family, &config, context)?;
-        let bytes = self.file("model.safetensors", context)?;
+        let Statistics { mean, std } = input_statistics(&family, &config, &files)?;
+        let bytes = files.weights()?;
         let weights = Weights::new(&bytes)?;
         let layers = match family {
             Family::Clip => clip::layers(&weights, &config)?,
@@ -95,42 +108,19 @@ impl Source {
         network.outputs()?;
         Ok(network)
     }
+}
 
-    fn json(&self, file: &str, context: &Context) -> Result<Value> {
-        serde_json::from_slice(&self.file(file, context)?)
-            .map_err(|cause| Error::model(format!("{file} is not valid JSON: {cause}")).help("fetch the file again"))
-    }
-
-    fn file(&self, file: &str, context: &Context) -> Result<Vec<u8>> {
-        match self {
-            Self::Hub { owner, name } => hub::fetch(owner, name, file, context),
-            Self::Folder(folder) if folder.join(file).is_file() => {
-                fs::read(folder.join(file)).map_err(|cause| Error::io(&folder.join(file), cause))
-            }
-            Self::Folder(folder) => Err(Error::new(ErrorKind::Io(NotFound), format!("{file} is missing"))
-                .at(folder.display())
-                .help("a folder of weights holds config.json and model.safetensors")),
-        }
-    }
-
-    /// The mean and standard deviation that the network's inputs were normalised with.
-    fn input_statistics(&self, family: &Family, config: &Value, context: &Context) -> Result<([f32; 3], [f32; 3])> {
-        let usual = match family {
-            Family::Clip => (clip::MEAN, clip::STD),
-            Family::Vit => ([0.5; 3], [0.5; 3]),
-            _ => (IMAGENET_MEAN, IMAGENET_STD),
-        };
-        let (settings, mean, std) = match family {
-            Family::ResNet(resnet::Naming::Timm) => (config["pretrained_cfg"].clone(), "mean", "std"),
-            _ => match self.json("preprocessor_config.json", context) {
-                Ok(settings) => (settings, "image_mean", "image_std"),
-                Err(error) if error.kind() == ErrorKind::Io(NotFound) => return Ok(usual),
-                Err(error) => return Err(error),
-            },
-        };
-        let triple = |key: &str| serde_json::from_value(settings[key].clone()).ok();
-        Ok((triple(mean).unwrap_or(usual.0), triple(std).unwrap_or(usual.1)))
-    }
+fn input_statistics(family: &Family, config: &Value, files: &Files) -> Result<Statistics> {
+    // What the published weights were trained with, and the class of processor that `transformers` takes.
+    let (usual, class) = match family {
+        Family::Clip => (preprocessor::CLIP, "CLIPImageProcessor"),
+        Family::Dinov2 => (preprocessor::IMAGENET, "BitImageProcessor"),
+        Family::Vit => (preprocessor::HALVES, "ViTImageProcessor"),
+        Family::ResNet(resnet::Naming::Transformers) => (preprocessor::IMAGENET, "ConvNextImageProcessor"),
+        Family::ResNet(resnet::Naming::Timm) => return preprocessor::of_timm(config),
+    };
+    let class = config["image_processor_type"].as_str().unwrap_or(class);
+    files.preprocessor()?.map_or(Ok(usual), |settings| preprocessor::of_transformers(&settings, class))
 }
 
 fn family(config: &Value) -> Result<Family> {
@@ -152,6 +142,6 @@ fn unsupported(what: &str) -> Error {
 impl Default for Source {
     /// DINOv2-small, the most accurate of the named networks for its cost.
     fn default() -> Self {
-        Self::Hub { owner: "facebook".into(), name: "dinov2-small".into() }
+        Self::parse("dinov2-small").expect("it is a named network")
     }
 }

@@ -7,7 +7,7 @@ use sortal_core::{Context, Task};
 use ureq::http::{Method, StatusCode, Uri};
 
 use super::http::{self, Http, Response, header};
-use super::{check_cancelled, settings};
+use super::{check_cancelled, is_commit, settings};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -26,7 +26,7 @@ pub struct RemoteFile {
     pub commit: String,
     pub etag: String,
     location: Uri,
-    size: Option<u64>,
+    pub size: Option<u64>,
 }
 
 impl<'a> Client<'a> {
@@ -38,13 +38,19 @@ impl<'a> Client<'a> {
         Ok(Self { http: Http::new(origin, settings::token()), endpoint, context })
     }
 
-    pub fn look_up(&self, owner: &str, name: &str, file: &str) -> io::Result<Lookup> {
+    pub fn look_up(&self, owner: &str, name: &str, revision: &str, file: &str) -> io::Result<Lookup> {
         let timeout = settings::timeout("HF_HUB_ETAG_TIMEOUT", 10.0);
-        let mut location = http::parse(&format!("{}/{owner}/{name}/resolve/main/{file}", self.endpoint))?;
+        let address = |revision: &str| {
+            http::parse(&format!("{}/{owner}/{name}/resolve/{}/{file}", self.endpoint, revision.replace('/', "%2F")))
+        };
+        let mut location = address(revision)?;
         let mut commit = None;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.http.send(Method::HEAD, &location, 0, timeout, self.context)?;
             commit = file_name(&response, "x-repo-commit")?.or(commit);
+            if let Some(other) = commit.as_deref().filter(|&commit| is_commit(revision) && commit != revision) {
+                return Err(io::Error::other(format!("the server answered with the commit {other}, not {revision}")));
+            }
             let error_code = header(&response, "x-error-code");
             if response.status() == StatusCode::NOT_FOUND && matches!(error_code, None | Some("EntryNotFound")) {
                 return Ok(Lookup::Absent { commit });
@@ -66,6 +72,10 @@ impl<'a> Client<'a> {
                 return Err(io::Error::other("the server names no commit or no ETag, so it is not a hub"));
             };
             let size = size.and_then(|size| size.parse().ok());
+            // A branch may move before the download.
+            if location == address(revision)? {
+                location = address(&commit)?;
+            }
             return Ok(Lookup::Found(RemoteFile { commit, etag, location, size }));
         }
         Err(too_many_redirects())
@@ -133,6 +143,7 @@ fn check_status(response: &Response) -> io::Result<()> {
     }
     let hint = match status.as_u16() {
         401 | 403 => " (check the name; a private or gated repository needs HF_TOKEN)",
+        404 => " (check the name and the revision)",
         _ => "",
     };
     Err(io::Error::other(format!("the server answered {status}{hint}")))

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
+use sortal_core::{Error, ErrorKind, Result};
+
 /// A variable that is empty counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().and_then(trimmed)
@@ -17,25 +19,34 @@ pub fn is_on(name: &str) -> bool {
     variable(name).is_some_and(|value| ["1", "ON", "YES", "TRUE"].contains(&&*value.to_uppercase()))
 }
 
-fn user_home() -> PathBuf {
-    env::home_dir().unwrap_or_else(env::temp_dir)
+pub fn is_offline() -> bool {
+    is_on("HF_HUB_OFFLINE")
 }
 
 fn path(name: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
-    if let Ok(rest) = path.strip_prefix("~") {
-        return Some(user_home().join(rest));
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// `None` if it begins with `~` and the user has no home, in `HOME` or in the password database.
+fn expanded(path: PathBuf) -> Option<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Some(env::home_dir()?.join(rest)),
+        Err(_) => Some(path),
     }
-    Some(path)
 }
 
 fn hf_home() -> PathBuf {
-    let caches = || path("XDG_CACHE_HOME").unwrap_or_else(|| user_home().join(".cache"));
-    path("HF_HOME").unwrap_or_else(|| caches().join("huggingface"))
+    path("HF_HOME").unwrap_or_else(|| path("XDG_CACHE_HOME").unwrap_or("~/.cache".into()).join("huggingface"))
 }
 
-pub fn cache_folder() -> PathBuf {
-    path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| hf_home().join("hub"))
+/// Never a shared temporary folder, where another user could plant weights.
+pub fn cache_folder() -> Result<PathBuf> {
+    let folder =
+        path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| hf_home().join("hub"));
+    expanded(folder).ok_or_else(|| {
+        Error::new(ErrorKind::Download, "this user has no home folder to keep the weights in")
+            .help("set HF_HOME to a folder")
+    })
 }
 
 pub fn endpoint() -> String {
@@ -46,7 +57,7 @@ pub fn token() -> Option<String> {
     if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
         return None;
     }
-    let read = |path: PathBuf| fs::read_to_string(path).ok().and_then(trimmed);
+    let read = |path: PathBuf| fs::read_to_string(expanded(path)?).ok().and_then(trimmed);
     variable("HF_TOKEN")
         .or_else(|| variable("HUGGING_FACE_HUB_TOKEN"))
         .or_else(|| path("HF_TOKEN_PATH").and_then(read))
