@@ -1,6 +1,5 @@
 """Whatever a caller holds, in the few shapes that the compiled part takes."""
 
-import io
 import os
 import sys
 from dataclasses import dataclass
@@ -9,11 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from . import _frames, _labels
+from ._cells import LISTS, channels_last, is_instance, is_path, is_sparse, picture_file, text
+
 Data: TypeAlias = Any
 """A path, a pandas or Polars frame, a NumPy array, a SciPy sparse matrix, or a list of texts or pictures."""
 
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
-_PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+_PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic", ".heif", ".hif")
 
 
 @dataclass
@@ -23,32 +24,8 @@ class Source:
     labels: tuple[str, Any] | None = None
     weights: Any = None
     groups: list[str] | None = None
-
-
-def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """Whether a value is of an optional package's class, without importing that package."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def is_sparse(value: object) -> bool:
-    return is_instance(value, "scipy.sparse", "sparray") or is_instance(value, "scipy.sparse", "spmatrix")
-
-
-def text(value: Any) -> str:
-    """A cell or a label as text. A gap is empty, and 1.0 is "1"."""
-    if isinstance(value, str):
-        return str(value) if value.isascii() else value.encode(errors="backslashreplace").decode()
-    if isinstance(value, _LISTS):
-        return " ".join(map(text, value))
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+    times: Any = None
+    label_type: str | None = None
 
 
 def sparse_parts(matrix: Any, dtype: type[np.floating[Any]]) -> tuple[Any, Any, Any, int]:
@@ -68,65 +45,33 @@ def _array(array: Any) -> tuple[Any, str, tuple[int, ...]]:
     return array.reshape(-1).view(np.uint8), array.dtype.str, array.shape
 
 
-def _holds_lists(column: pd.Series) -> bool:
-    return column.dtype.kind == "O" and isinstance(next(iter(column.dropna()), None), _LISTS)
-
-
-def _columns(name: str, column: pd.Series) -> list[tuple[str, Any]]:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind in "iu" and not column.hasnans and (column.empty or column.max() < 2**63):
-        return [(name, np.ascontiguousarray(column, np.int64))]
-    if column.dtype.kind == "f":
-        return [(name, np.ascontiguousarray(column.to_numpy(float, na_value=np.nan)))]
-    if _holds_lists(column) and all(np.asarray(cell).dtype.kind in "iuf" for cell in column.dropna()[:100]):
-        items = pd.DataFrame([cell if isinstance(cell, _LISTS) else [] for cell in column], dtype=float)
-        return [part for place in items for part in _columns(f"{name}.{place + 1}", items[place])]
-    return [(name, list(map(text, column.to_numpy(object))))]
-
-
 def _frame(frame: pd.DataFrame) -> Source:
-    if frame.shape[1] == 0:
-        raise ValueError("the table has no columns")
-    return Source("columns", [part for name, column in frame.items() for part in _columns(text(name), column)])
+    return Source("columns", _frames.columns(frame))
 
 
-def _picture(picture: Any) -> Any:
-    """A path, or the bytes of a file, so that every picture goes through the one decoder."""
-    if is_path(picture) or isinstance(picture, bytes):
-        return picture
-    from PIL import Image, ImageOps
-
-    if isinstance(picture, np.ndarray):
-        picture = Image.fromarray(picture[..., 0] if picture.shape[2:] == (1,) else picture)
-    # A picture that has been opened and not yet loaded is still just its file.
-    if getattr(picture, "tile", None) and getattr(picture, "filename", "") and picture.tell() == 0:
-        with open(picture.filename, "rb") as file:
-            return file.read()
-    picture, saved = ImageOps.exif_transpose(picture), io.BytesIO()
-    if picture.mode == "I":
-        picture = picture.convert("I;16")
-    elif picture.mode not in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B"):
-        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
-    picture.save(saved, "PNG", compress_level=1)
-    return saved.getvalue()
+def needs_range(picture: Any) -> bool:
+    """Whether black and white show only in all such arrays together, since no picture file is like them."""
+    array = channels_last(np.asarray(picture))
+    return array.dtype.str[1:] not in ("u1", "u2", "b1") or (array.itemsize == 2 and array.shape[2:] == (3,))
 
 
 def _list(items: list[Any], takes_pictures: bool) -> Source:
     first = next((item for item in items if item is not None), "")
     if isinstance(first, dict):
-        return _frame(pd.json_normalize(items))
+        # Long whole numbers beside a missing one must not become floats.
+        cells = pd.DataFrame([item or {} for item in items], dtype=object)
+        return _frame(cells.convert_dtypes(convert_string=False))
     if isinstance(first, os.PathLike) and not os.fspath(first).lower().endswith(_PICTURE_ENDINGS):
         return Source("paths", items)
     is_file = isinstance(first, str) and first.lower().endswith(_PICTURE_ENDINGS) and os.path.isfile(first)
     is_picture = isinstance(first, bytes | os.PathLike) or is_instance(first, "PIL.Image", "Image")
-    if isinstance(first, np.ndarray) and first.ndim > 1 and first.dtype.str[1:] not in ("u1", "u2", "b1"):
-        # What is black and white in such arrays shows only in all of them together.
-        if any(np.shape(item) != first.shape for item in items):
-            raise ValueError(f"pictures of {first.dtype} must all have one shape; otherwise give them as uint8")
+    if not is_picture and not isinstance(first, str) and np.ndim(first) > 1 and needs_range(first):
+        if any(np.shape(item) != np.shape(first) for item in items):
+            kind = np.asarray(first).dtype
+            raise ValueError(f"pictures of {kind} must all have one shape; otherwise give them as uint8")
         return rows(np.stack(items))
     if is_file or is_picture or takes_pictures or np.ndim(first) > 1:
-        return Source("pictures", [b"" if item is None else _picture(item) for item in items])
+        return Source("pictures", [b"" if item is None else picture_file(item) for item in items])
     if any(isinstance(item, str) for item in items) or not items:
         return Source("texts", list(map(text, items)))
     return rows(np.asarray(pd.DataFrame(items)))
@@ -143,11 +88,15 @@ def rows(data: Data, takes_pictures: bool = False) -> Source:
         return _list([data], takes_pictures)
     if is_instance(data, "polars", "LazyFrame"):
         data = data.collect()
+    if is_instance(data, "polars", "DataFrame"):
+        # Polars exports these two types in forms that Arrow does not have.
+        polars = sys.modules["polars"]
+        data = data.cast({polars.Null: polars.String, polars.Int128: polars.String})
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return Source("arrow", data)
     if isinstance(data, dict):
-        has_columns = all(isinstance(cell, (*_LISTS, pd.Series, range)) for cell in data.values())
-        return _frame(pd.DataFrame(data) if has_columns else pd.json_normalize(data))
+        has_columns = all(isinstance(cell, (*LISTS, pd.Series, range)) for cell in data.values())
+        return _frame(pd.DataFrame(data)) if has_columns else _list([data], takes_pictures)
     if isinstance(data, list | tuple):
         return _list(list(data), takes_pictures)
     if not hasattr(data, "__array__"):
@@ -162,7 +111,7 @@ def rows(data: Data, takes_pictures: bool = False) -> Source:
     return _list(array.tolist(), takes_pictures)
 
 
-def _labels(labels: Any) -> tuple[str, Any]:
+def _given_labels(labels: Any) -> tuple[str, Any]:
     if isinstance(labels, pd.DataFrame) and labels.shape[1] > 1:
         if not labels.isin([0, 1]).all(axis=None):
             raise ValueError("several columns of labels must hold only 0 and 1; for one label per row, give one column")
@@ -170,10 +119,10 @@ def _labels(labels: Any) -> tuple[str, Any]:
         return "several", [names[row].tolist() for row in labels.to_numpy(bool)]
     if is_sparse(labels) or len(getattr(labels, "shape", ())) == 2:
         matrix = labels.toarray() if is_sparse(labels) else np.asarray(labels)
-        return ("matrix", _array(matrix)) if matrix.shape[1] > 1 else _labels(matrix[:, 0])
-    items = labels.to_list() if hasattr(labels, "to_list") else list(labels)
-    if any(isinstance(item, _LISTS) for item in items):
-        return "several", [list(map(text, item)) if isinstance(item, _LISTS) else [text(item)] for item in items]
+        return ("matrix", _array(matrix)) if matrix.shape[1] > 1 else _given_labels(matrix[:, 0])
+    items = _labels.plain(labels)
+    if any(isinstance(item, LISTS) for item in items):
+        return "several", [list(map(text, item)) if isinstance(item, LISTS) else [text(item)] for item in items]
     return "one", list(map(text, items))
 
 
@@ -187,38 +136,50 @@ def _check_order(data: Data, values: Any, what: str) -> None:
         )
 
 
-def declared_categories(data: Data) -> list[str]:
-    """The columns whose type says that they are categories, although they look like numbers."""
+def _times(times: Any) -> Any:
+    moments = pd.Series(times if isinstance(times, pd.Series | pd.Index) else np.asarray(times))
+    if moments.dtype.kind not in "iuf":
+        moments = pd.to_datetime(moments, format="ISO8601", utc=True)
+        moments = (moments - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    return np.ascontiguousarray(moments, float)
 
-    def is_coded(kind: Any) -> bool:
-        is_unordered = (
-            isinstance(kind, pd.CategoricalDtype) and not kind.ordered and kind.categories.dtype.kind not in "mM"
-        )
-        return is_unordered and bool(pd.to_numeric(kind.categories.astype(str), "coerce").notna().all())
 
-    return (
-        [text(name) for name, kind in data.dtypes.items() if is_coded(kind)] if isinstance(data, pd.DataFrame) else []
-    )
+def _named_column(frame: pd.DataFrame, name: Any) -> Any:
+    """In any letter case, as the compiled part finds it."""
+    found = [own for own in frame.columns if text(own).strip().lower() == text(name).lower()]
+    exact = [own for own in found if text(own) == text(name)]
+    return next(iter(exact or found), None)
 
 
 def source(data: Data, labels: Any, options: dict[str, Any], takes_pictures: bool = False) -> Source:
-    """The rows with what is known of them. Weights and groups that are not names of columns leave `options`."""
+    """The rows with what is known of them. Weights, groups and times that are not names of columns leave `options`."""
     target = options.get("target")
-    if isinstance(data, pd.DataFrame) and isinstance(target, str) and target in data and _holds_lists(data[target]):
+    column = _named_column(data, target) if isinstance(data, pd.DataFrame) and target is not None else None
+    if column is not None and data[column].ndim == 1 and _frames.holds_lists(data[column]):
         separator = options.setdefault("label_separator", "|")
-        joined = [separator.join(map(text, cell)) if isinstance(cell, _LISTS) else cell for cell in data[target]]
-        data = data.assign(**{target: joined})
-    found = rows(data, takes_pictures)
-    apart = {key: options.pop(key) for key in ("weight", "group") if not isinstance(options.get(key), str | int | None)}
+        data = data.copy(deep=False)
+        data[column] = [separator.join(map(text, cell)) if isinstance(cell, LISTS) else cell for cell in data[column]]
+    are_files = target is not None and isinstance(data, list | tuple) and all(map(is_path, data))
+    found = Source("paths", list(data)) if are_files else rows(data, takes_pictures)
+    roles = ("weight", "group", "time")
+    apart = {key: options.pop(key) for key in roles if not isinstance(options.get(key), str | int | None)}
     for what, values in (apart | {"the labels": labels}).items():
         _check_order(data, values, what)
     if found.kind == "paths" and (apart or not (labels is None or is_path(labels))):
         raise TypeError("data in a file takes its labels, weights and groups from its columns, or labels from a file")
     if found.kind != "paths" and is_path(labels):
         raise TypeError(f"labels must be one for each row; to name a column, pass target={labels!r}")
-    if labels is not None and target is not None:
+    if labels is not None and target is not None and found.kind != "paths":
         raise TypeError("give labels or target, not both")
-    found.labels = None if labels is None else ("file", labels) if is_path(labels) else _labels(labels)
+    if is_path(labels):
+        found.labels = ("file", labels)
+    elif labels is not None:
+        labels = labels if hasattr(labels, "__len__") or is_sparse(labels) else list(labels)
+        found.labels = _given_labels(labels)
+        found.label_type = _labels.type_of(labels) if found.labels[0] == "one" and not is_sparse(labels) else None
+    elif column is not None:
+        found.label_type = _labels.type_of(data[column])
     found.weights = np.ascontiguousarray(apart["weight"], float) if "weight" in apart else None
-    found.groups = list(map(text, apart["group"])) if "group" in apart else None
+    found.groups = list(map(text, _labels.plain(apart["group"]))) if "group" in apart else None
+    found.times = _times(apart["time"]) if "time" in apart else None
     return found

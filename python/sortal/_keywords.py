@@ -25,6 +25,7 @@ class Target(TypedDict, total=False):
 
 
 class Roles(TypedDict, total=False):
+    classes: Names
     label_separator: str
     weight: Name
     group: Name

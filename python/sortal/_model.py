@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from . import _native
+from . import _labels, _native
 from . import _options as takes
-from ._inputs import Data, Source, declared_categories, rows, source
+from ._inputs import Data, Source, rows, source
 from ._options import checked, encoded
 from ._results import Audit, Evaluation, Explanations, Shift, Stress, facts_html, facts_text, prediction_frame, warn
 
@@ -21,15 +21,58 @@ class Model:
 
     def __init__(self, native: _native.Model, outcome: _native.Outcome | None = None) -> None:
         self._native, outcome = native, outcome or native.stored_outcome()
-        self.classes = native.classes()
-        """The labels, as text, in the order of the probabilities."""
-        self.evaluation = Evaluation(outcome) if outcome else None
+        self._label_type = native.label_type()
+        self._doubted_index: pd.Index | None = None
+        self.classes = _labels.values(native.classes(), self._label_type)
+        """The labels, in the order of the probabilities."""
+        self.evaluation = Evaluation(outcome, self._label_type) if outcome else None
         """Its figures on rows that it never saw; None once its decision rules have been changed."""
         self.policy_change: dict[str, Any] | None = None
         """For a model from `with_policy`, the effect on held-out rows: `before` and `after`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._native,)
+        return Model, (self._native,), {"_doubted_index": self._doubted_index}
+
+    def _know_rows(self, data: Data) -> None:
+        """Keeps the index of the doubtful rows of the data that it was checked on, which no model file holds."""
+        positions = [suspect["position"] for suspect in self.inspect(details=False)["suspects"]]
+        has_index = isinstance(data, pd.DataFrame | pd.Series)
+        self._doubted_index = data.index[positions] if has_index else pd.Index(positions, int)
+
+    @property
+    def doubtful_labels(self) -> pd.DataFrame:
+        """Up to 100 training rows whose label may be wrong, the least believable first.
+
+        The columns are `label`, `suggested`, and the `probability` of the label. The index is that of the training
+        data in memory, or else each row's place in its file.
+        """
+        rows = pd.DataFrame(
+            self.inspect(details=False)["suspects"], columns=["place", "label", "suggested", "probability"]
+        )
+        for name in ("label", "suggested"):
+            rows[name] = _labels.column(rows[name].to_list(), self._native.classes(), self._label_type)
+        rows = rows.set_index("place")
+        return rows if self._doubted_index is None else rows.set_axis(self._doubted_index)
+
+    @property
+    def importances(self) -> pd.DataFrame:
+        """By column, the greatest first: how far shuffling it moves the probabilities, and its `share` of all."""
+        described = self.inspect(details=False)
+        moves = dict(described["importances"] or (described["insight"] or {}).get("reliance", []))
+        columns = self._native.columns()
+        if len(columns) > 1 and not moves:
+            raise AttributeError("importances are measured for up to 1,000 columns")
+        importance = pd.Series(moves or dict.fromkeys(columns, np.nan), dtype=float).rename_axis("column")
+        share = importance / (importance.sum() or 1) if moves else importance.fillna(1)
+        return pd.DataFrame({"importance": importance, "share": share})
+
+    def _as_table(self, data: Data) -> Data:
+        """A series is one row, unless it can be the model's only column."""
+        if not isinstance(data, pd.Series) or self._native.takes_pictures():
+            return data
+        first, *others = self._native.columns()
+        is_row = data.index.dtype.kind == "O" and first in data.index
+        return pd.DataFrame([data]).infer_objects() if is_row or others else data
 
     def _by_position(self, data: Data) -> Data:
         """pandas numbers nameless columns from 0, and Sortal from 1."""
@@ -37,7 +80,7 @@ class Model:
         return data.to_numpy() if is_nameless and self._native.is_headerless() else data
 
     def _source(self, data: Data, labels: Any, options: dict[str, Any]) -> Source:
-        data = self._by_position(data)
+        data = self._by_position(self._as_table(data))
         if labels is None and isinstance(data, pd.DataFrame) and "target" not in options:
             targets = self.inspect(details=False)["targets"]
             options |= {"target": targets[0]} if len(targets) == 1 and targets[0] in data else {}
@@ -46,12 +89,14 @@ class Model:
     def predict(self, data: Data, **options: Unpack[takes.Predicting]) -> pd.DataFrame:
         """One row for each input, in order: id, label, confidence, status, novelty and `p_<class>`.
 
-        Labels are text. A pandas frame or series keeps its index.
+        Labels have the type that they had in training. A pandas frame or series keeps its index. One row may be a
+        series or a dict.
         """
+        data = self._as_table(data)
         inputs = rows(self._by_position(data), self._native.takes_pictures())
         columns, notices = self._native.predict(inputs, encoded(checked(options, takes.Predicting)))
         warn(notices)
-        frame = prediction_frame(columns, self.classes)
+        frame = prediction_frame(columns, self._native.classes(), self._label_type)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else frame
 
     def evaluate(self, data: Data, labels: Any = None, **options: Unpack[takes.Scoring]) -> Evaluation:
@@ -59,7 +104,7 @@ class Model:
         given = checked(options, takes.Scoring)
         outcome = self._native.evaluate(self._source(data, labels, given), encoded(given))
         warn(outcome.notices())
-        return Evaluation(outcome)
+        return Evaluation(outcome, self._label_type)
 
     def shift(self, data: Data, labels: Any = None, **options: Unpack[takes.Labelled]) -> Shift:
         """Says whether and how new data has moved from the training data. Labels are optional."""
@@ -81,7 +126,7 @@ class Model:
         self, data: Data, *, training: Data = None, training_labels: Any = None, **options: Unpack[takes.Explaining]
     ) -> Explanations:
         """Says why each input gets its label. With the `training` data, its page shows the nearest examples."""
-        inputs = rows(self._by_position(data), self._native.takes_pictures())
+        inputs = rows(self._by_position(self._as_table(data)), self._native.takes_pictures())
         examples = None if training is None else self._source(training, training_labels, {})
         document, facts, page, notices = self._native.explain(
             inputs, examples, encoded(checked(options, takes.Explaining))
@@ -95,10 +140,12 @@ class Model:
 
     def with_policy(self, **options: Unpack[takes.Policy]) -> "Model":
         """The same model under other decision rules. Those not given are kept, unless `reset` is set."""
-        native, change, notices = self._native.with_policy(encoded(checked(options, takes.Policy), self.classes))
+        native, change, notices = self._native.with_policy(
+            encoded(checked(options, takes.Policy), self._native.classes())
+        )
         warn(notices)
         model = Model(native)
-        model.policy_change = json.loads(change)
+        model.policy_change, model._doubted_index = json.loads(change), self._doubted_index
         return model
 
     def inspect(self, details: bool = True) -> dict[str, Any]:
@@ -138,7 +185,6 @@ def train(
     `test` takes the place of a share of the rows, and `validation` that of cross-validation.
     """
     given = checked(options, takes.Training)
-    given = {"categories": declared_categories(data)} | given
     training = source(data, labels, given)
     others = [
         None if part is None else source(part, own, {"target": given.get("target")} if own is None else {})
@@ -146,7 +192,10 @@ def train(
     ]
     native, outcome = _native.train((training, *others), encoded(given))
     warn(outcome.notices())
-    return Model(native, outcome)
+    model, checked_on = Model(native, outcome), others[0] or training
+    if checked_on.kind != "paths":
+        model._know_rows(data if validation is None else validation)
+    return model
 
 
 def _serve(model: _native.Model | None, given: dict[str, Any]) -> None:
@@ -174,6 +223,7 @@ def embed(data: Data, **options: Unpack[takes.Embedding]) -> NDArray[np.float32]
 def audit(scores: Data, labels: Any = None, **options: Unpack[takes.Auditing]) -> Audit:
     """Evaluates and recalibrates another tool's scores: a table with a column `p_<class>` or `logit_<class>` each."""
     given = checked(options, takes.Auditing)
-    outcome = _native.audit(source(scores, labels, given), encoded(given))
+    inputs = source(scores, labels, given)
+    outcome = _native.audit(inputs, encoded(given))
     warn(outcome.notices())
-    return Audit(outcome)
+    return Audit(outcome, inputs.label_type or "text")

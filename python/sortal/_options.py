@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from . import _keywords as group
-from ._inputs import is_path, text
+from ._cells import is_path, text
 from ._values import names
 
 
@@ -34,7 +34,7 @@ class Serving(group.Address, group.Limits):
 
 
 class Labelled(Reading, group.Target, group.Roles):
-    """`weight` and `group` name a column, or have a value for each row."""
+    """`weight`, `group` and `time` name a column, or have a value for each row."""
 
 
 class Scoring(Labelled, group.Scoring):

@@ -6,11 +6,11 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import pandas as pd
 
-from . import _native
+from . import _labels, _native
 
 
 class Notice(UserWarning):
@@ -46,33 +46,45 @@ def facts_html(facts: Iterable[tuple[str, str]]) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
 
 
-def prediction_frame(columns: dict[str, Any], classes: Sequence[str]) -> pd.DataFrame:
+def prediction_frame(columns: dict[str, Any], classes: Sequence[str], label_type: str) -> pd.DataFrame:
     warn(columns.pop("notices"))
     if problems := columns.pop("problems"):
         more = f" ({len(problems) - 5} more)" if len(problems) > 5 else ""
         warn([("unreadable", f"Some inputs could not be read: {'. '.join(problems[:5])}{more}.")])
+    columns["label"] = _labels.column(columns["label"], classes, label_type)
     probabilities, sets = columns.pop("probabilities"), columns.pop("set", None)
     frame = pd.DataFrame(columns | {f"p_{name}": values for name, values in zip(classes, probabilities.T, strict=True)})
     return frame if sets is None else frame.assign(set=sets)
 
 
-class Estimate(NamedTuple):
-    """A figure with its 95% interval. It is NaN where it is not defined."""
+class Estimate(float):
+    """A figure with its 95% interval. It compares and computes as its value, which is NaN where it is not defined."""
 
-    value: float
     low: float
     high: float
 
-    def __float__(self) -> float:
-        return self.value
+    def __new__(cls, value: float, low: float, high: float) -> Self:
+        self = super().__new__(cls, value)
+        self.low, self.high = low, high
+        return self
+
+    @property
+    def value(self) -> float:
+        return float(self)
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.value, self.low, self.high))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Estimate, tuple(self)
 
     def __repr__(self) -> str:
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
 
 
 def _estimate(figure: Mapping[str, float | None]) -> Estimate:
-    value, low, high = (figure[part] for part in Estimate._fields)
-    return Estimate(*(float("nan") if part is None else part for part in (value, low, high)))
+    parts = (figure[part] for part in ("value", "low", "high"))
+    return Estimate(*(float("nan") if part is None else part for part in parts))
 
 
 class _Document(Mapping[str, Any]):
@@ -97,7 +109,8 @@ class _Document(Mapping[str, Any]):
 class Evaluation(_Document):
     """How good a model is. Each metric is an attribute, as in `evaluation.accuracy.value`."""
 
-    def __init__(self, outcome: _native.Outcome) -> None:
+    def __init__(self, outcome: _native.Outcome, label_type: str) -> None:
+        self._label_type = label_type
         shown = json.loads(outcome.to_json())
         self._outcome: _native.Outcome | None = outcome
         self._document, self._sentences = shown["document"], shown["sentences"]
@@ -134,12 +147,12 @@ class Evaluation(_Document):
             label: {name: figure if name == "support" else _estimate(figure).value for name, figure in figures.items()}
             for label, figures in self["per_class"].items()
         }
-        return pd.DataFrame.from_dict(values, "index")
+        return pd.DataFrame.from_dict(values, "index").set_axis(_labels.values(list(values), self._label_type))
 
     @property
     def confusion(self) -> pd.DataFrame:
         """Rows by true class and decision; with several labels, the four counts of each."""
-        counts, classes = self["confusion"], self["classes"]
+        counts, classes = self["confusion"], _labels.values(self["classes"], self._label_type)
         if isinstance(counts[0][0], list):
             return pd.DataFrame([no + yes for no, yes in counts], classes, ["tn", "fp", "fn", "tp"])
         return pd.DataFrame(counts, pd.Index(classes, name="truth"), pd.Index(classes, name="decision"))
@@ -164,9 +177,9 @@ class Evaluation(_Document):
 class Audit(Evaluation):
     """The figures of another tool's scores as given, and after calibration."""
 
-    def __init__(self, outcome: _native.Outcome) -> None:
-        super().__init__(outcome)
-        self.predictions = prediction_frame(outcome.predictions(), self["classes"])
+    def __init__(self, outcome: _native.Outcome, label_type: str) -> None:
+        super().__init__(outcome, label_type)
+        self.predictions = prediction_frame(outcome.predictions(), self["classes"], label_type)
         """Each labelled row's recalibrated prediction."""
 
     @property

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ._inputs import text
+from ._cells import text
 
 
 def names(value: Any) -> list[str]:

@@ -4,21 +4,31 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{ArrayRef, Float64Array, Int64Array, LargeStringArray, RecordBatch, RecordBatchReader};
+use arrow_array::{
+    ArrayRef, DictionaryArray, Float64Array, Int64Array, LargeBinaryArray, LargeStringArray, RecordBatch,
+    RecordBatchReader, StructArray,
+};
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyCapsule;
-use sortal::{Annotations, ArrayBytes, Data, Labels, Memory, PictureFile, Reader, Result};
+use sortal::{Annotations, ArrayBytes, Data, LabelType, Labels, Memory, PictureFile, Reader, Result};
 
+use crate::job::from_value;
 use crate::matrix::{SparseParts, csr};
 
 pub enum Rows {
     /// With the file of an array's labels, if there is one.
     Paths(Vec<PathBuf>, Option<PathBuf>),
-    Memory(&'static str, Memory, Annotations),
+    Memory(&'static str, Memory, Annotations, Extras),
+}
+
+/// What is known of rows in memory, besides their annotations.
+pub struct Extras {
+    label_type: Option<LabelType>,
+    times: Option<Vec<f64>>,
 }
 
 #[derive(FromPyObject)]
@@ -29,13 +39,19 @@ pub struct Source<'py> {
     labels: Option<(String, Bound<'py, PyAny>)>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     groups: Option<Vec<String>>,
+    times: Option<PyReadonlyArray1<'py, f64>>,
+    label_type: Option<String>,
 }
 
 #[derive(FromPyObject)]
 enum Column<'py> {
     Floats(PyReadonlyArray1<'py, f64>),
     Integers(PyReadonlyArray1<'py, i64>),
+    /// Each row's place among the names, or -1.
+    Categories(PyReadonlyArray1<'py, i64>, Vec<PyBackedStr>),
     Texts(Vec<PyBackedStr>),
+    /// Each row's file and its path, of which either may be missing.
+    Pictures(Vec<(Option<PyBackedBytes>, Option<PyBackedStr>)>),
 }
 
 /// An array's bytes, which stay where they are for as long as the buffer is held.
@@ -72,18 +88,36 @@ fn arrow_batches(table: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
 }
 
 fn columns(contents: &Bound<PyAny>) -> PyResult<RecordBatch> {
+    let strings = |texts: &[PyBackedStr]| -> ArrayRef {
+        Arc::new(LargeStringArray::from_iter_values(texts.iter().map(|text| &**text)))
+    };
     let column = |(name, column): (String, Column)| -> PyResult<(String, ArrayRef)> {
         Ok((
             name,
             match column {
                 Column::Floats(values) => Arc::new(Float64Array::from(values.to_vec()?)),
                 Column::Integers(values) => Arc::new(Int64Array::from(values.to_vec()?)),
-                Column::Texts(texts) => Arc::new(LargeStringArray::from_iter_values(texts.iter().map(|text| &**text))),
+                Column::Categories(codes, names) => {
+                    let keys =
+                        Int64Array::from_iter(codes.to_vec()?.into_iter().map(|code| (code >= 0).then_some(code)));
+                    Arc::new(DictionaryArray::try_new(keys, strings(&names)).map_err(failed)?)
+                }
+                Column::Texts(texts) => strings(&texts),
+                Column::Pictures(files) => {
+                    let bytes = LargeBinaryArray::from_iter(files.iter().map(|(bytes, _)| bytes.as_deref()));
+                    let paths = LargeStringArray::from_iter(files.iter().map(|(_, path)| path.as_deref()));
+                    let parts: Vec<(&str, ArrayRef)> = vec![("bytes", Arc::new(bytes)), ("path", Arc::new(paths))];
+                    Arc::new(StructArray::try_from(parts).map_err(failed)?)
+                }
             },
         ))
     };
-    let columns = contents.extract::<Vec<(String, Column)>>()?.into_iter().map(column).collect::<PyResult<Vec<_>>>()?;
-    RecordBatch::try_from_iter(columns).map_err(failed)
+    let (columns, index): (Vec<(String, Column)>, Vec<String>) = contents.extract()?;
+    let mut batch =
+        RecordBatch::try_from_iter(columns.into_iter().map(column).collect::<PyResult<Vec<_>>>()?).map_err(failed)?;
+    // As pandas notes its index in a Parquet file.
+    batch.schema_metadata_mut().insert("pandas".to_owned(), serde_json::json!({"index_columns": index}).to_string());
+    Ok(batch)
 }
 
 fn picture(item: Bound<PyAny>) -> PyResult<PictureFile> {
@@ -122,7 +156,11 @@ impl Source<'_> {
             weights: self.weights.as_ref().map(|weights| weights.to_vec()).transpose()?,
             groups: self.groups.clone(),
         };
-        Ok(Rows::Memory(name, memory, annotations))
+        let extras = Extras {
+            label_type: from_value(&self.label_type.clone().into())?,
+            times: self.times.as_ref().map(|times| times.to_vec()).transpose()?,
+        };
+        Ok(Rows::Memory(name, memory, annotations, extras))
     }
 }
 
@@ -134,21 +172,21 @@ impl Rows {
     ) -> sortal::Result<Box<dyn Iterator<Item = sortal::Result<Data>> + 'a>> {
         Ok(match self {
             Self::Paths(paths, _) => Box::new(reader.batches(&paths)?),
-            Self::Memory(name, memory, _) => Box::new([reader.read_memory_inputs(name, memory)].into_iter()),
+            Self::Memory(name, memory, ..) => Box::new([reader.read_memory_inputs(name, memory)].into_iter()),
         })
     }
 
     /// `from_path` is the reader's way to read a file or folder.
     pub fn read_with(self, reader: &Reader, from_path: impl Fn(&Reader, &PathBuf) -> Result<Data>) -> Result<Data> {
         match self {
-            Self::Memory(name, memory, annotations) => reader.read_memory(name, memory, annotations),
-            Self::Paths(paths, labels) => match &paths[..] {
-                [path] => match labels {
-                    Some(labels) => from_path(&reader.clone().labels(labels), path),
-                    None => from_path(reader, path),
-                },
-                _ => Err(sortal::Error::input("only predict takes several tables or folders").help("name one")),
-            },
+            Self::Memory(name, memory, annotations, Extras { label_type, times }) => {
+                let data = reader.clone().label_type(label_type).read_memory(name, memory, annotations)?;
+                if let Some(times) = times { data.with_times(&times) } else { Ok(data) }
+            }
+            Self::Paths(paths, labels) => {
+                let reader = labels.into_iter().fold(reader.clone(), Reader::labels);
+                if let [path] = &paths[..] { from_path(&reader, path) } else { reader.read_all(&paths) }
+            }
         }
     }
 

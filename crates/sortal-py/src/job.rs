@@ -14,6 +14,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::de::DeserializeOwned;
 use sortal::{Context, Error, ErrorKind, Flag};
 
+use crate::progress::{self, Board};
+
 /// By process and size. A forked child has its parent's pools without their threads, and leaves
 /// them alone. The lock is taken only with the GIL, which a fork holds too.
 static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
@@ -35,16 +37,27 @@ fn pool(_: Python, threads: Option<NonZeroUsize>) -> PyResult<Arc<ThreadPool>> {
 pub struct Job {
     pub context: Context,
     pub threads: Option<NonZeroUsize>,
+    pub shows_progress: bool,
 }
 
 impl Job {
     pub fn seeded(seed: u64) -> Self {
-        Self { context: Context::default().with_seed(seed), threads: None }
+        Self { context: Context::default().with_seed(seed), ..Self::default() }
     }
 
     pub fn run<T: Send>(&self, py: Python, work: impl FnOnce(&Context) -> sortal::Result<T> + Send) -> PyResult<T> {
         let pool = pool(py, self.threads)?;
-        let context = &self.context;
+        let line = if self.shows_progress { progress::line(py)? } else { None };
+        let board = Board::default();
+        let context = &match &line {
+            Some(_) => self.context.clone().with_progress(board.clone()),
+            None if self.shows_progress => self.context.clone().with_progress(sortal_cli::Bars::default()),
+            None => self.context.clone(),
+        };
+        let attend = |py: Python| {
+            line.iter().try_for_each(|line| line.call_method1(py, "show", (board.stages(),)).map(drop))?;
+            py.check_signals()
+        };
         let wait = || {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
@@ -54,14 +67,14 @@ impl Job {
                         Ok(outcome) => return outcome.map_err(exception),
                         // The scope goes on to raise the panic.
                         Err(RecvTimeoutError::Disconnected) => return Err(PyRuntimeError::new_err("the work failed")),
-                        Err(RecvTimeoutError::Timeout) => {
-                            Python::attach(|py| py.check_signals()).inspect_err(|_| context.cancel())?
-                        }
+                        Err(RecvTimeoutError::Timeout) => Python::attach(attend).inspect_err(|_| context.cancel())?,
                     }
                 }
             })
         };
-        py.detach(wait)
+        let outcome = py.detach(wait);
+        line.iter().try_for_each(|line| line.call_method0(py, "clear").map(drop))?;
+        outcome
     }
 }
 

@@ -7,10 +7,14 @@ mod job;
 mod matrix;
 mod model;
 mod options;
+mod progress;
 mod results;
 mod server;
 
 use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: sortal::memory::ExitWhenFull = sortal::memory::ExitWhenFull;
 
 /// Runs the `sortal` command, and returns its exit status.
 #[pyfunction]

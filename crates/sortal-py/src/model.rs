@@ -152,6 +152,14 @@ impl Model {
         self.0.classes()
     }
 
+    fn label_type(&self) -> String {
+        json!(self.0.label_type()).as_str().unwrap_or("text").into()
+    }
+
+    fn columns(&self) -> Vec<&str> {
+        self.0.columns().collect()
+    }
+
     fn is_headerless(&self) -> bool {
         self.0.is_headerless()
     }

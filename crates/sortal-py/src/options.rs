@@ -64,11 +64,8 @@ impl Options {
     }
 
     fn new_job(&self, caches: bool) -> Job {
-        let mut context = self.general.context(caches).with_device(self.hardware.device);
-        if !self.general.quiet {
-            context = context.with_progress(sortal_cli::Bars::default());
-        }
-        Job { context, threads: self.general.threads }
+        let context = self.general.context(caches).with_device(self.hardware.device);
+        Job { context, threads: self.general.threads, shows_progress: !self.general.quiet }
     }
 
     pub fn job(&self) -> Job {

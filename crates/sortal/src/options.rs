@@ -55,7 +55,7 @@ impl General {
 #[non_exhaustive]
 #[command(next_help_heading = "Features")]
 pub struct Features {
-    /// Any of the names below, hf:OWNER/NAME, or a folder of weights
+    /// Any of the names below, hf:OWNER/NAME[@REVISION], or a folder of weights
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     #[arg(value_parser = Offering { names: FeatureChoice::names(), parse: |name| Ok(FeatureChoice::from(name.to_owned())) })]
     pub features: Vec<FeatureChoice>,

@@ -10,7 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from .. import _native, _options
-from .._inputs import Data, declared_categories, is_instance, source, text
+from .._cells import is_instance, text
+from .._inputs import Data, source
 from .._model import Model
 from .._results import warn
 from . import base
@@ -21,11 +22,16 @@ def _are_numbers(X: Array) -> bool:
     return not any(isinstance(cell, str) for cell in X.flat)
 
 
+def _listed(columns: Any) -> Any:
+    return columns.split(",") if isinstance(columns, str) else [columns] if np.ndim(columns) == 0 else columns
+
+
 class AutoClassifier(ClassifierMixin, BaseEstimator):
     """Chooses features and a model, and calibrates it, as `sortal.train` does, but on all rows and without a test.
 
     X may be a matrix, a frame with columns of any kind, or a list of texts or pictures. The parameters are the options
-    of `sortal.train`. After `fit`, `model_` is the `sortal.Model`, whose labels are the text of `classes_`.
+    of `sortal.train`. After `fit`, `model_` is the `sortal.Model`. `time` and `ignore` name columns, or give their
+    positions from 0.
     """
 
     def __init__(
@@ -41,11 +47,14 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         augment: Any = None,
         epochs: int | None = None,
         adversarial: float | None = None,
+        time: Any = None,
+        ignore: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.model, self.features, self.time_limit, self.calibration = model, features, time_limit, calibration
         self.class_weight, self.costs, self.random_state = class_weight, costs, random_state
         self.set, self.augment, self.epochs, self.adversarial = set, augment, epochs, adversarial
+        self.time, self.ignore = time, ignore
 
     def _checked(self, X: Data, is_training: bool) -> Data:
         """As in scikit-learn, columns are matched by position unless both sides have names."""
@@ -66,19 +75,34 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             return X if names is not None else X.to_numpy()
         return pd.DataFrame(X).infer_objects().set_axis(range(1, X.shape[1] + 1) if names is None else names, axis=1)
 
-    def fit(self, X: Data, y: Any) -> Self:
-        """Trains on all rows."""
+    def _column_names(self) -> list[str]:
+        """As the model knows them."""
+        names = getattr(self, "feature_names_in_", range(1, getattr(self, "n_features_in_", 0) + 1))
+        return [text(name).strip() for name in names]
+
+    def _named(self, column: Any) -> Any:
+        return self._column_names()[column] if isinstance(column, int | np.integer) else column
+
+    def fit(self, X: Data, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        """Trains on all rows. `sample_weight`, `groups` and `time` have a value for each row, or name a column."""
         if y is None:
             raise ValueError("AutoClassifier requires y to be passed, but the target y is None")
         X, y = self._checked(X, True), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        base.require_two_classes(labels, np.ones(len(y)))
+        is_weighed = not isinstance(sample_weight, str | None)
+        weights = base.row_weights(sample_weight if is_weighed else None, y)
+        base.require_two_classes(labels, weights)
         options = {name: value for name, value in self.get_params().items() if value is not None}
         state = options.pop("random_state", None)
         options |= {
-            "categories": declared_categories(X),
+            # As everywhere in scikit-learn, each value of y is one class.
+            "label_separator": "none",
+            "weight": weights if is_weighed else sample_weight,
+            "group": groups,
+            "time": self._named(self.time) if time is None else time,
+            "ignore": None if self.ignore is None else list(map(self._named, _listed(self.ignore))),
             "quiet": True,
             "seed": state if isinstance(state, int) else base.seed(self),
         }
@@ -88,12 +112,28 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             misses = base.class_weights(self, labels)
             options |= {"class_weight": None, "costs": misses[:, None] * (1 - np.eye(len(misses)))}
         names = [text(label) for label in self.classes_]
-        native, notices = _native.Model.fit(source(X, y, {}), _options.encoded(options, names))
+        options = {name: value for name, value in options.items() if value is not None}
+        inputs = source(X, y, options)
+        native, notices = _native.Model.fit(inputs, _options.encoded(options, names))
         self.model_ = Model(native)
-        if sorted(self.model_.classes) != sorted(names):
+        self.model_._know_rows(X)
+        weighed = np.asarray(names)[np.bincount(labels, weights) > 0]
+        if sorted(native.classes()) != sorted(weighed):
             raise ValueError("Each class needs a usable row, and a label of its own that is not empty.")
         warn(notices)
         return self
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the permutation importance, in the order of X. Together they make 1."""
+        check_is_fitted(self)
+        shares, names = self.model_.importances["share"], self._column_names()
+        # A column of lists or dicts has become several.
+        known = set(names)
+        owners = shares.index.map(lambda name: name if name in known else name.split(".")[0])
+        if not names or not owners.isin(known).all():
+            raise AttributeError("only the columns of a table or of a dense matrix have importances")
+        return np.asarray(shares.groupby(owners).sum().reindex(names, fill_value=0.0))
 
     def _predictions(self, X: Data) -> pd.DataFrame:
         check_is_fitted(self)
@@ -104,12 +144,15 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Data) -> Array:
         """Calibrated probabilities, in the order of `classes_`."""
-        return np.asarray(self._predictions(X)[[f"p_{text(label)}" for label in self.classes_]])
+        columns = [f"p_{text(label)}" for label in self.classes_]
+        # A class whose rows all had weight 0 is none of the model's.
+        return np.asarray(self._predictions(X).reindex(columns=columns, fill_value=0.0))
 
     def predict(self, X: Data) -> Array:
         """The decision of least expected cost."""
         labels = self._predictions(X).label
-        return np.asarray(self.classes_[pd.Index(map(text, self.classes_)).get_indexer(labels)])
+        codes, names = pd.factorize(labels.to_numpy())
+        return np.asarray(self.classes_[pd.Index(map(text, self.classes_)).get_indexer(list(map(text, names)))[codes]])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _native
-from .._inputs import is_instance
+from .._cells import is_instance
 from .._options import to_json
 from . import base, parameters
 from .base import Array, Examples, Matrix

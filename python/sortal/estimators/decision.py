@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from .. import _native, _options
-from .._inputs import text
+from .._cells import text
 from .._results import prediction_frame, warn
 from . import base
 from .base import Array, Matrix
@@ -157,7 +157,7 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def decisions(self, X: Matrix) -> pd.DataFrame:
         """The decisions with their confidence, their status (`ok` or `unsure`), the probabilities and any sets."""
-        frame = prediction_frame(self._predict(X), _names(self.classes_)).drop(columns=["id", "novelty"])
+        frame = prediction_frame(self._predict(X), _names(self.classes_), "text").drop(columns=["id", "novelty"])
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else frame
 
     def __sklearn_tags__(self) -> Any:

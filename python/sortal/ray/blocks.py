@@ -2,21 +2,48 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from ray.data import Dataset
 
-from .._inputs import Source, rows, source
+from .._inputs import Source, needs_range, rows, source
 
 
 def pictures(block: pa.Table, column: str) -> list[Any]:
     """The paths, bytes of files or arrays in a column."""
     values = block[column]
+    if isinstance(values.type, pa.FixedShapeTensorType):
+        return [array for chunk in values.chunks if len(chunk) for array in chunk.to_numpy_ndarray()]
     if isinstance(values.type, pa.BaseExtensionType):
         return [array for chunk in values.chunks for array in chunk.to_numpy(zero_copy_only=False)]
-    return list(values.to_pylist())
+    return [item["bytes"] or item["path"] if isinstance(item, dict) else item for item in values.to_pylist()]
 
 
-def inputs(block: pa.Table, picture_column: str | None) -> Source:
-    return rows(plain(block)) if picture_column is None else rows(pictures(block, picture_column), takes_pictures=True)
+def extremes(dataset: Dataset, column: str | None) -> list[float]:
+    """The least and the greatest value of pictures whose black and white follow from those; otherwise none."""
+
+    def of_block(block: pa.Table) -> pa.Table:
+        values = np.concatenate([np.ravel(picture) for picture in pictures(block, str(column))])
+        finite = values[np.isfinite(values)]
+        return pa.table({"low": [float(finite.min(initial=0))], "high": [float(finite.max(initial=0))]})
+
+    kind = column and dict(zip(dataset.schema().names, dataset.schema().types, strict=True)).get(column)
+    if not isinstance(kind, pa.BaseExtensionType | pa.ListType | pa.LargeListType):
+        return []
+    first = pictures(dataset.take_batch(1, batch_format="pyarrow"), str(column))[0]
+    if not needs_range(first):
+        return []
+    ends = dataset.map_batches(of_block, batch_format="pyarrow", batch_size=256).to_pandas()
+    return [ends["low"].min(), ends["high"].max()]
+
+
+def inputs(block: pa.Table, picture_column: str | None, ends: list[float]) -> Source:
+    """With `ends`, one more picture follows that holds them, so that every block is ranged as the whole would be."""
+    if picture_column is None:
+        return rows(plain(block))
+    own = pictures(block, picture_column)
+    extra = [np.resize(np.array(ends, np.asarray(own[0]).dtype), np.shape(own[0]))] if ends else []
+    return rows(own + extra, takes_pictures=True)
 
 
 def plain(block: pa.Table) -> pa.Table:

@@ -17,6 +17,14 @@ from .._options import encoded
 from .._results import prediction_frame
 from . import blocks
 
+_LABEL_TYPES = {
+    "text": pa.string(),
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "float32": pa.float32(),
+    "float64": pa.float64(),
+}
+
 
 @lru_cache(maxsize=1)
 def _model(stored: Any) -> Model:
@@ -40,13 +48,21 @@ def predict(
     """
     stored = ray.put(pickle.dumps(model if isinstance(model, Model) else load(model)))
     kept = [keep] if isinstance(keep, str) else list(keep)
+    ends = blocks.extremes(dataset, pictures)
 
     def sortal_predict(block: pa.Table) -> pa.Table:
         own = _model(stored)
-        columns, _ = own._native.predict(blocks.inputs(block, pictures), encoded({"quiet": True}))
+        columns, _ = own._native.predict(blocks.inputs(block, pictures, ends), encoded({"quiet": True}))
         result = block.select(kept)
-        for name, column in prediction_frame(columns, own.classes).drop(columns="id").items():
-            kind = pa.string() if name in ("label", "status", "set") else pa.float64()
+        predictions = prediction_frame(columns, own._native.classes(), own._label_type)[: len(block)]
+        for name, column in predictions.drop(columns="id").items():
+            kind = (
+                _LABEL_TYPES[own._label_type]
+                if name == "label"
+                else pa.string()
+                if name in ("status", "set")
+                else pa.float64()
+            )
             result = result.append_column(
                 f"predicted_{name}" if name in kept else name, pa.array(column, kind, from_pandas=True)
             )
@@ -70,9 +86,13 @@ def embed(
             f"the features {features} adapt to each batch, so their vectors would not match; name a network"
         )
 
+    ends = blocks.extremes(dataset, pictures)
+
     def sortal_embed(block: pa.Table) -> pa.Table:
-        vectors, *_ = _native.embed(blocks.inputs(block, pictures), encoded({"features": features, "quiet": True}))
-        column = pa.FixedSizeListArray.from_arrays(np.ravel(vectors), vectors.shape[1])
+        vectors, *_ = _native.embed(
+            blocks.inputs(block, pictures, ends), encoded({"features": features, "quiet": True})
+        )
+        column = pa.FixedSizeListArray.from_arrays(np.ravel(vectors[: len(block)]), vectors.shape[1])
         return block.select(kept).append_column("vector", column)
 
     return dataset.map_batches(sortal_embed, batch_format="pyarrow", **{"batch_size": 256} | ray_options)

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .._inputs import text
+from .._cells import text
 
 TRAINING, VALIDATION, TEST = range(3)
 # Each class brings about this many rows to the sample, however rare it is.

@@ -21,7 +21,7 @@ impl Data {
                 super::Inputs::Table(table) if matches!(table.places, super::table::Places::Numbered(..)) => {
                     format!("name the column to predict with {TARGET}; the columns are {}", names(table.names()))
                 }
-                _ => format!("put pictures or texts in one subfolder per class, or give an array's labels with {LABELS} ({TEST_LABELS} for {TEST})"),
+                _ => format!("put pictures or texts in one subfolder per class, or give the labels with {LABELS} ({TEST_LABELS} for {TEST})"),
             };
             Error::input("this data has no labels").at(&self.path).help(remedy)
         })

@@ -48,6 +48,14 @@ impl PictureSource for Subset {
         self.all.load(self.rows[index], range)
     }
 
+    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>) -> Result<Picture> {
+        self.all.load_scaled(self.rows[index], range, white)
+    }
+
+    fn check_range(&self, trained: ValueRange) -> Result<()> {
+        self.all.check_range(trained)
+    }
+
     fn value_range(&self) -> Option<ValueRange> {
         self.all.value_range()
     }

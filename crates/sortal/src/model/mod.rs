@@ -69,6 +69,11 @@ impl Model {
         self.predictor.layout.label_type.filter(|_| !self.is_multi_label())
     }
 
+    /// The columns of a table that it reads.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.predictor.extractor.fields().map(|field| field.name.as_str())
+    }
+
     /// Whether its inputs are pictures, not the rows of a table.
     pub fn takes_pictures(&self) -> bool {
         self.predictor.extractor.takes_pictures()

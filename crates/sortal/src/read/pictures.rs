@@ -110,10 +110,6 @@ impl Files {
         Self { ids, ..self }
     }
 
-    pub fn exists(&self, index: usize) -> bool {
-        self.path(index).is_some_and(|path| path.is_file())
-    }
-
     pub fn into_data(self, name: &Path) -> Data {
         Data::new(shown(name), Inputs::Pictures(Box::new(self)))
     }

@@ -405,7 +405,6 @@ impl Model {
             "options": self.options(),
             "split": self.record.summary.split,
             "targets": self.predictor.layout.targets,
-            "label_type": self.label_type(),
             "multi_label": self.is_multi_label(),
             "multiclass": self.record.summary.multiclass,
             "separation": self.record.summary.separation,
