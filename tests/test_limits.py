@@ -44,6 +44,16 @@ def shared_text():
     return parquet(pa.table({"text": text, "y": np.arange(4000) % 2}))
 
 
+def repeating_spreadsheet():
+    cell = '<table:table-cell table:number-columns-repeated="5000" office:value-type="float" office:value="1"/>'
+    row = f'<table:table-row table:number-rows-repeated="19000">{cell}</table:table-row>'
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("content.xml", f'<table:table table:name="rows">{row}</table:table>')
+    return packed.getvalue()
+
+
 def lying_workbook():
     book = bytearray(workbook("", padding=10**8))
     entry = book.rindex(b"xl/worksheets/sheet1.xml") - 46
@@ -62,6 +72,8 @@ PAST_LIMITS = {
     "a new key on each line": (lambda: b"".join(b'{"k%d": 1}\n' % at for at in range(100_000)), "unfolds to more"),
     "a long key over many": (lambda: b'{"' + b"k" * 10**6 + b'": [' + b"1," * 10**5 + b"1]}", "unfolds to more"),
     "gzipped table": (lambda: gzip.compress(b"x,y\n" + (b"a" * 9999 + b",b\n") * 30_000), "unfolds to more"),
+    "gzipped short rows": (lambda: gzip.compress(b"x,y\n" + b"0,a\n" * 10**8), "unfolds to more"),
+    "repeated cells of ODS": (repeating_spreadsheet, "unfolds to more"),
     "gzipped array": (lambda: gzip.compress(b"\0\0\x08\x03" + struct.pack(">3I", 10**6, 999, 999)), "16 GiB"),
     "padded workbook": (lambda: workbook("", padding=3 * 10**8), "unfolds to more"),
     "workbook that hides its size": (lying_workbook, "damaged"),
@@ -81,6 +93,15 @@ def test_it_is_refused(sortal, case):
     printed = sortal.fails("train", "data", "--target", "y", "--threads", 2, preexec_fn=capped)
     Path("data").unlink()
     assert message in printed and "help:" in printed
+
+
+@pytest.mark.parametrize("rows", [2**23, 2**17 * 3])
+def test_memory_that_cannot_be_had_is_an_error(sortal, rows):
+    """The smaller array fits, and what is made of it does not."""
+    np.lib.format.open_memmap("huge.npy", "w+", np.float32, (rows, 256))
+    np.save("labels.npy", np.arange(rows) % 2)
+    printed = sortal.fails("train", "huge.npy", "--labels", "labels.npy", "--threads", 2, preexec_fn=capped)
+    assert "memory" in printed and "help:" in printed
 
 
 def test_an_endless_input_is_refused(sortal):

@@ -81,7 +81,7 @@ def test_every_form_gives_the_clean_files_result(sortal, form):
         (bytes(range(256)), "neither UTF-8 text"),
         (b"PK\x03\x04rest", "workbook is damaged"),
         (b"PAR1\x15rest", "Parquet file is damaged"),
-        (b"\xd0\xcf\x11\xe0rest", "old .xls workbook"),
+        (b"\xd0\xcf\x11\xe0rest", "the workbook is damaged"),
         (b"<html><table>", "web page"),
         (b"SQLite format 3\x00", "cannot read SQLITE files"),
         ("x,y\n1,a\n".encode("utf-16-le"), "--encoding utf-16le"),

@@ -64,6 +64,9 @@ def test_a_row_is_filled_in(sortal, show, start):
     expected = sortal.predict(save(pd.DataFrame({"x0": [None], "x1": [1.125], HOSTILE: ["<i>"]}), "new.csv"))
     expect(page.locator("#answer .verdict")).to_have_text(f"{HOSTILE} ({expected.confidence[0]:.1%})")
     assert page.locator("#answer td").all_inner_texts()[3::2] == ["c0", f"{expected.p_c0[0]:.1%}"]
+    page.locator("input").last.fill("<u>d")
+    page.click("button")
+    expect(page.locator("#caveat")).to_contain_text(f'Training never had "<u>d" for {HOSTILE}')
     page.locator("input").first.fill("900")
     page.click("button")
     expect(page.locator("#caveat")).to_contain_text("unlike the training data")

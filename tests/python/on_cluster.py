@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import ray
 import sortal as package
-from conftest import blobs, picture_folder, probabilities
+from conftest import blobs, picture_folder, probabilities, stripes
 from sortal.ray import training
 
 from benchmark.cluster import two_nodes
@@ -115,6 +116,20 @@ def test_pictures(tmp_path):
     predicted = package.ray.predict(model, arrays, pictures="image", keep=["path"]).to_pandas().sort_values("path")
     np.testing.assert_allclose(probabilities(predicted).astype(float), probabilities(model.predict(paths)))
     assert model.evaluation.accuracy.value == 1
+
+
+def test_tensors_keep_their_shape_and_floats_their_range():
+    random, labels = np.random.default_rng(0), np.arange(40) % 2
+    pictures = np.array([np.stack([stripes(label, random)] * 3, axis=-1) for label in labels])
+    model = package.train(pictures, labels, features="pixels", model="logistic")
+    # The first batches are too dark to show that white is 255.
+    floats = pictures * np.where(np.arange(40) < 20, 0.05, 1).astype(np.float32)[:, None, None, None]
+    for given in (pictures, floats):
+        table = pa.table({"row": np.arange(40), "image": pa.FixedShapeTensorArray.from_numpy_ndarray(given)})
+        predicted = package.ray.predict(model, ray.data.from_arrow(table), pictures="image", keep="row", batch_size=10)
+        predicted, expected = predicted.to_pandas().sort_values("row"), model.predict(given)
+        np.testing.assert_allclose(probabilities(predicted).astype(float), probabilities(expected), atol=1e-6)
+        assert list(predicted.label) == list(expected.label)
 
 
 def test_the_docs_example(sortal):

@@ -72,7 +72,7 @@ def test_declared_categories_are_not_amounts(sortal):
     model = package.train(table, target="y", **QUICK)
     result = sortal.json("train", save(table), "--target", "y", "--model", "logistic", "--categories", "code")
     assert model.evaluation.accuracy.value == result["metrics"]["accuracy"]["value"] == 1
-    assert list(model.predict("train.csv").label) == list(table.y.astype(str))
+    assert list(model.predict("train.csv").label) == list(table.y)
 
 
 def test_extreme_columns_in_estimators():

@@ -43,6 +43,9 @@ def test_check_estimator(name):
     settings = {"RandomForestClassifier": {"n_estimators": 5}}.get(name, {})
     failed = failures(made(name, **settings))
     excused = failures(PEERS[name](**settings)) if failed and name in PEERS else {}
+    if name == "AutoClassifier":
+        # Its folds depend on the rows. `test_types.py` compares weights with repeats where nothing is tuned.
+        excused = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
     assert {check: error for check, error in failed.items() if check not in excused} == {}
 
 

@@ -89,7 +89,7 @@ def test_a_wide_sparse_matrix_with_weights_and_groups():
     x[y == 1, 7] = 1
     model = package.train(x, y, weight=np.full(400, 2), group=np.arange(400) % 10, test_size=0.2, **QUICK)
     assert model.evaluation.accuracy.value == 1 and model.inspect()["columns"][0]["kind"] == "sparse"
-    assert model.evaluation["rows"]["test"] == 80 and list(model.predict(x[199:201]).label) == ["0", "1"]
+    assert model.evaluation["rows"]["test"] == 80 and list(model.predict(x[199:201]).label) == [0, 1]
 
 
 def test_lists_of_texts(sortal):

@@ -144,9 +144,9 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Data) -> Array:
         """Calibrated probabilities, in the order of `classes_`."""
-        columns = [f"p_{text(label)}" for label in self.classes_]
+        predictions = self._predictions(X)
         # A class whose rows all had weight 0 is none of the model's.
-        return np.asarray(self._predictions(X).reindex(columns=columns, fill_value=0.0))
+        return np.asarray(predictions.reindex(columns=[f"p_{text(it)}" for it in self.classes_], fill_value=0.0))
 
     def predict(self, X: Data) -> Array:
         """The decision of least expected cost."""

@@ -115,5 +115,6 @@ pub fn find_class(classes: &[String], label: &str) -> Option<usize> {
 pub fn as_option(classes: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 12;
     let classes: Vec<String> = classes.into_iter().take(SHOWN + 1).map(|class| class.as_ref().into()).collect();
-    shell_word(&classes[..classes.len().min(SHOWN)].join(",")) + if classes.len() > SHOWN { ",..." } else { "" }
+    Vec::from_iter(classes.iter().take(SHOWN).map(|class| shell_word(class))).join(",")
+        + if classes.len() > SHOWN { ",..." } else { "" }
 }

@@ -6,10 +6,11 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, DecimalMark};
 use super::date::{self, DAY, DateOrder};
+use super::headers::{self, Naming};
 use super::meaning::{self, Notation};
+use super::quantity;
 use super::schema::Kind;
 use super::table::{Cells, Convention, RawColumn, Table, Use, Values};
-use super::{headers, quantity};
 
 /// The share of filled cells that must be numbers, or dates, for a column to hold those.
 const NUMERIC_SHARE: f64 = 0.9;
@@ -164,8 +165,12 @@ fn are_dates_without_separators(name: &str, numbers: impl Iterator<Item = f64> +
     let far_from_1970 = numbers.clone().filter(|number| number.abs() >= 1e11).count();
     let are_far = 2 * far_from_1970 > numbers.clone().count();
     let are_days = all(&|number| number % (1000.0 * DAY) == 0.0) && !all(&|number| number == 0.0);
-    let are_seconds = all(&|number| number % 1000.0 == 0.0) && !all(&|number| number % 1e6 == 0.0);
-    are_days || (are_far && (are_seconds || headers::ends_in_time(name)))
+    let are_round = all(&|number| number % 1e6 == 0.0);
+    let are_seconds = all(&|number| number % 1000.0 == 0.0) && !are_round;
+    // From 2000 to 2039.
+    let are_recent =
+        all(&|number| (9.4e11..2.2e12).contains(&number)) && !are_round && headers::naming(name) == Naming::Other;
+    are_days || are_recent || (are_far && (are_seconds || headers::ends_in_time(name)))
 }
 
 fn has_distinct<'a>(mut cells: impl Iterator<Item = &'a str>, at_least: usize) -> bool {

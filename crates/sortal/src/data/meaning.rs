@@ -125,7 +125,7 @@ impl Notation {
         };
         let is_flag = !is_cased && names.iter().all(|name| flag_or_initial(name).is_some());
         let flag = is_flag.then(|| Some([spelling(false)?, spelling(true)?])).flatten();
-        let codes: HashSet<&str> = names.iter().copied().filter(|name| is_digits(name)).collect();
+        let codes: HashSet<&str> = names.iter().filter_map(|name| whole_number(name)).collect();
         let stripped: HashSet<&str> = codes.iter().map(|code| without_leading_zeros(code)).collect();
         Self { flag, unit: None, ignores_zeros: !codes.is_empty() && stripped.len() == codes.len() }
     }

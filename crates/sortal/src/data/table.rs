@@ -1,9 +1,11 @@
 //! A table as it was read, before its columns have types.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use sortal_core::flags::NO_HEADER;
 use sortal_core::matrix::{Csr, Design};
@@ -199,6 +201,20 @@ impl Table {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
+    /// [`Self::find`] for many names, without a pass over the columns for each.
+    pub fn find_all<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<Vec<usize>> {
+        let exact: HashMap<&str, usize> = self.names().zip(0..).collect();
+        let folded = LazyCell::new(|| {
+            let mut places = HashMap::default();
+            for (name, place) in self.names().zip(0..) {
+                places.entry(cell::folded(name)).and_modify(|known| *known = None).or_insert(Some(place));
+            }
+            places
+        });
+        let place = |name: &str| exact.get(name).copied().or_else(|| *folded.get(&cell::folded(name))?);
+        names.map(|name| place(name).map_or_else(|| self.find(name), Ok)).collect()
+    }
+
     /// The index of the column called `name`.
     pub fn find(&self, name: &str) -> Result<usize> {
         cell::find_name(self.names(), name).ok_or_else(|| {
@@ -222,7 +238,7 @@ impl Table {
             Places::Numbered(noun, numbers) => Places::Numbered(noun, picked(numbers, rows)),
             Places::Files(files) => Places::Files(picked(files, rows)),
         };
-        let problems: foldhash::HashMap<usize, &Error> = self.broken.iter().map(|(row, error)| (*row, error)).collect();
+        let problems: HashMap<usize, &Error> = self.broken.iter().map(|(row, error)| (*row, error)).collect();
         let broken = rows.iter().enumerate().filter_map(|(now, row)| Some((now, (*problems.get(row)?).clone())));
         Self {
             columns: parallel::map(self.columns.iter(), |column| column.select(rows)),

@@ -24,14 +24,14 @@ impl Table {
     /// Lets a large table's column keep its numbers and forget their spelling, if every cell is one.
     pub fn settle(&mut self, names: &[&str]) -> Result<()> {
         const LARGE_CELLS: usize = 2_000_000;
-        for names in names
-            .chunks(rayon::current_num_threads())
-            .filter(|_| self.row_count * names.len() >= LARGE_CELLS)
-            .collect::<Vec<_>>()
-        {
-            let read = |name: &&str| self.find(name).and_then(|place| Ok((place, self.numbers(&self.columns[place])?)));
-            for (place, (numbers, strays)) in
-                parallel::map(names.iter(), read).into_iter().collect::<Result<Vec<_>>>()?
+        if self.row_count * names.len() < LARGE_CELLS {
+            return Ok(());
+        }
+        // A few at a time, so that text and numbers are never both held whole.
+        let step = rayon::current_num_threads().max(LARGE_CELLS / self.row_count / 10);
+        for places in self.find_all(names.iter().copied())?.chunks(step) {
+            for (&place, (numbers, strays)) in
+                places.iter().zip(parallel::try_map(places.iter(), |&place| self.numbers(&self.columns[place]))?)
             {
                 if strays.is_empty() {
                     self.columns[place].values = Values::Numbers(numbers);

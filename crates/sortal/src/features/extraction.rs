@@ -116,9 +116,8 @@ impl Extractor {
 
     /// Each input with its column's place in the table.
     pub fn inputs_in(&self, table: &Table) -> Result<Vec<(Input<'_>, usize)>> {
-        let places: foldhash::HashMap<&str, usize> = table.names().zip(0..).collect();
-        let place = |name: &str| places.get(name).copied().map_or_else(|| table.find(name), Ok);
-        self.inputs().map(|input| place(&input.field.name).map(|place| (input, place))).collect()
+        let places = table.find_all(self.fields().map(|field| field.name.as_str()))?;
+        Ok(self.inputs().zip(places).collect())
     }
 
     fn extract_table(

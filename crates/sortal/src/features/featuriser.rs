@@ -139,7 +139,10 @@ impl Featuriser {
                 frame.columns.push(Column::Sparse(matrix.clone()));
             }
             Self::Categories => frame.columns.push(Column::Categories(categories(field, raw, table.rows()))),
-            Self::Terms(_) => frame.columns.extend(self.of_texts(table.rows(), |row| raw.text(row))),
+            Self::Terms(_) => {
+                let text = |row: usize| Some(raw.text(row)).filter(|text| !cell::is_missing(text)).unwrap_or_default();
+                frame.columns.extend(self.of_texts(table.rows(), text));
+            }
             Self::Pictures(maps) => return pictures(maps, cells, context),
         }
         Ok(frame)

@@ -45,12 +45,11 @@ pub fn of_folder(root: &Path) -> Result<Option<Vec<(PathBuf, Option<Part>)>>> {
     let [(Some(Part::Training), training), others @ ..] = &folders[..] else { return Ok(None) };
     // A class may be called "train" or "train station" too; then it holds examples, not folders.
     let has_folders = !subfolders(training)?.is_empty();
-    let has_held_out = others.iter().any(|(part, _)| *part > Some(Part::Training));
-    let is_split = if is_plain(training) {
-        has_folders || has_held_out
-    } else {
-        has_held_out && (has_folders || others.len() <= 2)
-    };
+    let rest =
+        |folder: &Path| Vec::from_iter(words(&name_of(folder)).into_iter().filter(|word| Part::named(word).is_none()));
+    let mut held_out = others.iter().filter(|(part, _)| *part > Some(Part::Training));
+    let is_split = (has_folders && is_plain(training))
+        || held_out.any(|(_, folder)| has_folders || rest(folder) == rest(training));
     if !is_split {
         return Ok(None);
     }

@@ -83,7 +83,11 @@ fn separator<'a>(classes: &[&'a str]) -> Option<(char, &'a str)> {
         let least = if "|;,".contains(sign) { 1 } else { 2 };
         let vocabulary: HashSet<&str> = classes.iter().flat_map(|class| parts(class)).collect();
         let lengths: HashSet<usize> = classes.iter().map(|class| parts(class).count()).collect();
-        let are_combined = classes.len() >= 2 * vocabulary.len() && lengths.len() >= 3;
+        let are_combined = if sign == ' ' {
+            2 * classes.len() >= 3 * vocabulary.len() && lengths.len() >= 3
+        } else {
+            classes.len() > vocabulary.len() && lengths.len() >= 2
+        };
         ((of_known_parts >= least && 2 * of_known_parts > joined.len()) || are_combined)
             .then(|| Some((sign, *joined.first()?)))?
     })

@@ -8,6 +8,7 @@ use crate::evaluate::Evaluation;
 use crate::features::Extractor;
 use crate::model::{Model, Summary};
 use crate::models::family::Family;
+use crate::notice::NoticeKind;
 use crate::split::{RowCounts, SplitPlan};
 
 /// The figures stay those of the `tested` model. `untrained` is its extractor before any network learned.
@@ -40,6 +41,13 @@ pub fn with_latest_rows(
 
     evaluation.rows = RowCounts { fitted, ..evaluation.rows };
     evaluation.is_refitted = true;
+    // What was found of the rows has been said; how this fit ended has not.
+    for notice in run.notices.drain(..).filter(|it| matches!(it.kind, NoticeKind::TimeLimit | NoticeKind::NotConverged))
+    {
+        if !evaluation.notices.iter().any(|earlier| earlier.kind == notice.kind) {
+            evaluation.notices.push(notice);
+        }
+    }
     let Summary { mut leaderboard, suspects, insight, .. } = tested.record.summary.clone();
     let summary = &mut model.record.summary;
     for standing in &mut leaderboard {
