@@ -1,5 +1,6 @@
 """The columns of a pandas frame, in the types that the same frame has in a Parquet file."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,11 @@ def holds_lists(column: pd.Series) -> bool:
     return isinstance(_first(column), LISTS)
 
 
+def of_records(records: Iterable[Any]) -> pd.DataFrame:
+    """Of Python's own objects, since pandas would make floats of long whole numbers beside a missing one."""
+    return pd.DataFrame([record if isinstance(record, dict) else {} for record in records], dtype=object)
+
+
 def _picture_cell(cell: Any) -> tuple[bytes | None, str | None]:
     if isinstance(cell, dict):
         return cell["bytes"], cell["path"]
@@ -36,6 +42,8 @@ def _categories(name: str, column: pd.Series) -> Columns:
 def _columns(name: str, column: pd.Series) -> Columns:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return _categories(name, column)
+    if column.dtype == object and pd.api.types.infer_dtype(column) in ("floating", "mixed-integer-float"):
+        column = column.where(column.notna(), np.nan).astype(float)
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "iu" and not column.hasnans and (column.empty or column.max() < 2**63):
@@ -51,8 +59,8 @@ def _columns(name: str, column: pd.Series) -> Columns:
     ):
         return [(name, list(map(_picture_cell, column)))]
     if isinstance(first, dict):
-        inner = pd.DataFrame([cell if isinstance(cell, dict) else {} for cell in column], dtype=object)
-        return [part for key, own in inner.items() for part in _columns(f"{name}.{text(key)}", own.convert_dtypes())]
+        inner = of_records(column)
+        return [part for key, own in inner.items() for part in _columns(f"{name}.{text(key)}", own)]
     if isinstance(first, LISTS) and all(np.asarray(cell).dtype.kind in "iuf" for cell in column.dropna()[:100]):
         items = pd.DataFrame([cell if isinstance(cell, LISTS) else [] for cell in column], dtype=float)
         if items.shape[1]:
