@@ -59,7 +59,7 @@ def _list(items: list[Any], takes_pictures: bool) -> Source:
     first = next((item for item in items if item is not None), "")
     if isinstance(first, dict):
         return _frame(_frames.of_records(items))
-if isinstance(first, os.PathLike) and not os.fspath(first).lower().endswith(_PICTURE_ENDINGS):
+    if isinstance(first, os.PathLike) and not os.fspath(first).lower().endswith(_PICTURE_ENDINGS):
         return Source("paths", items)
     is_file = isinstance(first, str) and first.lower().endswith(_PICTURE_ENDINGS) and os.path.isfile(first)
     is_picture = isinstance(first, bytes | os.PathLike) or is_instance(first, "PIL.Image", "Image")
