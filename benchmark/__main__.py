@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import coverage, decisions, networks, package, quality, scale, showing, speed, workloads
+from benchmark import auto, coverage, decisions, networks, package, quality, scale, showing, speed, sweep, workloads
 
 PARTS = {
     part.__name__: part
@@ -19,6 +19,7 @@ PARTS = {
             decisions.calibration,
             decisions.shift,
         ],
+        *[auto.ordinary_tables, auto.small_tables, auto.effort, sweep.sweep],
         *[coverage.dependent_rows, coverage.few_rows, coverage.detection],
         *[quality.fashion, quality.time_limit, speed.softmax, speed.policy],
         *[workloads.workloads, speed.embed, speed.hog, speed.first_prediction, scale.scale],

@@ -2,9 +2,11 @@
 
     python -m benchmark.sweep [WORD ...]
 
-runs only the rows whose names have all the words. Each run is a forked process, which makes its data before its clock starts.
+runs only the rows whose names have all the words. Each run is a forked process, which makes its data before
+its clock starts.
 """
 
+import json
 import multiprocessing
 import resource
 import sys
@@ -22,6 +24,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics import log_loss
 
+from benchmark import files
 from benchmark.harness import THREADS, Figure, measure
 
 # Rows, columns and classes.
@@ -56,9 +59,11 @@ SUBJECTS = {
     "Perceptron": Subject("linear_model.Perceptron", "tiny tall sparse classes"),
     "Linear SVM": Subject("svm.LinearSVC", "tiny narrow wide tall sparse classes", {"C": 0.1}),
     "RBF SVM": Subject("svm.SVC", "tiny narrow wide classes", {}, "sklearn sklearnex", 10_000),
-    "kNN": Subject("neighbors.KNeighborsClassifier", "tiny narrow wide sparse classes", {"n_jobs": THREADS}, "sklearn sklearnex"),
+    "kNN": Subject(
+        "neighbors.KNeighborsClassifier", "tiny narrow wide sparse classes", {"n_jobs": THREADS}, "sklearn sklearnex"
+    ),
     "LDA": Subject("discriminant_analysis.LinearDiscriminantAnalysis", DENSE),
-    "QDA": Subject("discriminant_analysis.QuadraticDiscriminantAnalysis", "tiny narrow tall classes", {"reg_param": 0.1}),
+    "QDA": Subject("discriminant_analysis.QuadraticDiscriminantAnalysis", "tiny narrow tall", {"reg_param": 0.1}),
     "Gaussian NB": Subject("naive_bayes.GaussianNB", DENSE),
     "Multinomial NB": Subject("naive_bayes.MultinomialNB", "sparse"),
     "Bernoulli NB": Subject("naive_bayes.BernoulliNB", "sparse tall"),
@@ -85,16 +90,23 @@ def rows_of(shape: str, most_rows: int | None) -> tuple[Any, Any]:
     if shape == "sparse":
         # Fifteen words a row, by Zipf's law.
         words = np.floor(columns ** random.random((rows, 15))).astype(np.int32) - 1
-        X = sparse.csr_matrix((random.random(words.size) + 0.5, words.ravel(), np.arange(rows + 1) * 15), (rows, columns))
+        X = sparse.csr_matrix(
+            (random.random(words.size) + 0.5, words.ravel(), np.arange(rows + 1) * 15), (rows, columns)
+        )
         X.sum_duplicates()
         return X, (X @ random.normal(size=columns) + random.normal(size=rows) > 0).astype(int)
     if shape == "categorical":
-        codes, effects = random.integers(0, 4 + 8 * np.arange(columns), (rows, columns)), random.normal(size=(columns, 100))
+        codes, effects = (
+            random.integers(0, 4 + 8 * np.arange(columns), (rows, columns)),
+            random.normal(size=(columns, 100)),
+        )
         score = effects[np.arange(columns), codes].sum(axis=1) + 2 * random.logistic(size=rows)
         return pd.DataFrame(codes).rename(columns=str).astype("category"), (score > 0).astype(int)
     X = random.normal(size=(rows, columns))
     used = X[:, :20]
-    scores = used @ random.normal(size=(used.shape[1], classes)) + np.outer(X[:, 0] * X[:, 1], random.normal(size=classes))
+    scores = used @ random.normal(size=(used.shape[1], classes)) + np.outer(
+        X[:, 0] * X[:, 1], random.normal(size=classes)
+    )
     return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
 
 
@@ -150,12 +162,19 @@ def side_by_side(words: list[str]) -> Iterator[dict[str, Any]]:
             own = results.pop("sortal")
             for step in [step for step in ("fit", "predict", "one row") if step in own]:
                 peer = min(results, key=lambda library: results[library][step])
-                yield {"name": f"{name}, {shape}, {step}", "step": step, "peer": peer, "own": own, "theirs": results[peer]}
+                yield {
+                    "name": f"{name}, {shape}, {step}",
+                    "step": step,
+                    "peer": peer,
+                    "own": own,
+                    "theirs": results[peer],
+                }
 
 
 def figure(row: dict[str, Any]) -> Figure:
     step, own, theirs = row["step"], row["own"], row["theirs"]
-    note = f"{own[step]:.3g} s, {own['megabytes']:.0f} MB; {row['peer']} {theirs[step]:.3g} s, {theirs['megabytes']:.0f} MB"
+    ours, peers = (f"{side[step]:.3g} s, {side['megabytes']:.0f} MB" for side in (own, theirs))
+    note = f"{ours}; {row['peer']} {peers}"
     if "log loss" in own:
         note += f"; log loss {own['log loss']:.3f} and {theirs['log loss']:.3f}"
     target = {"Boosting, tall, fit": 1.5, "Boosting, tall, predict": 2}.get(row["name"], 1)
@@ -163,8 +182,6 @@ def figure(row: dict[str, Any]) -> Figure:
 
 
 def sweep(_: Path, scratch: Path) -> Iterator[Figure]:
-    from benchmark import files
-
     rows = measure(sys.executable, "-m", __name__, "--json").output + list(files.side_by_side(scratch))
     figures = sorted(map(figure, rows), key=lambda it: it.value)
     yield from figures
@@ -177,7 +194,7 @@ def sweep(_: Path, scratch: Path) -> Iterator[Figure]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if sys.argv[1:] == ["--json"]:
-        print(pd.Series(list(side_by_side([]))).to_json(orient="values"))
+        print(json.dumps(list(side_by_side([]))))
     else:
         for found in side_by_side(sys.argv[1:]):
             print(figure(found), flush=True)

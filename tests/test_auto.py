@@ -60,3 +60,25 @@ def test_target_encoding_learns_many_categories_and_leaks_no_label(sortal):
     assert value(encoded, "log_loss") < 0.9 * value(plain, "log_loss")
     reliance = dict(encoded["model"]["insight"]["reliance"])
     assert reliance["noise"] < reliance["code"] / 5
+
+
+def test_effort_bounds_the_search_and_repeats(sortal):
+    arguments = ["train", save(blobs(3000, [1 / 40] * 40, columns=40, gap=3)), "--target", "y", "--effort", "quick"]
+    first, second = sortal.json(*arguments), sortal.json(*arguments, "--threads", 1)
+    assert first["model"]["leaderboard"] == second["model"]["leaderboard"]
+    assert not any(it["kind"] == "time-limit" for it in first["notices"])
+    arguments = ["train", save(blobs(300, columns=2000)), "--target", "y", "--test-size", 0.2, "--effort"]
+    quick, normal = (sortal.json(*arguments, effort) for effort in ["quick", "normal"])
+    trials = [sum(len(row["tried"]) for row in it["model"]["leaderboard"]) for it in [quick, normal]]
+    assert trials[0] < trials[1]
+
+
+def test_many_categories_are_target_encoded_without_being_asked(sortal):
+    random = np.random.default_rng(0)
+    code, x = random.integers(600, size=6000), random.normal(size=6000)
+    odds = random.normal(scale=3, size=600)[code] * (x > 0)
+    table = pd.DataFrame({"code": code, "x": x, "y": odds + random.logistic(size=6000) > 0})
+    arguments = ["train", save(table), "--target", "y", "--categories", "code", "--split", "random"]
+    auto, plain = sortal.json(*arguments), sortal.json(*arguments, "--model", "boosting")
+    shares = {row["model"]: row["share"] for row in auto["model"]["leaderboard"]}
+    assert shares["random-boosting"] > 0.2 and value(auto, "log_loss") < 0.97 * value(plain, "log_loss")

@@ -55,7 +55,9 @@ def test_ids_that_fit_two_folders_are_asked_about_and_others_name_no_pictures(so
     labels = flat("photos")
     shutil.copytree("photos", "masks")
     assert '"masks" and "photos"' in sortal.fails("train", save(labels, "rows.csv"), "--target", "label")
-    unrelated = sortal.json("train", save(TABLE.reset_index(names="id")), *QUICK)
+    Path("masks").rename("frames")
+    shutil.rmtree("photos")
+    unrelated = sortal.json("train", save(TABLE[:40].assign(id=labels.id)), *QUICK)
     assert set(kinds(unrelated).values()) == {"number"}
 
 
@@ -140,8 +142,10 @@ def test_parquet_with_pictures_and_class_names(sortal):
 
     embedded("hub/data/validation-00000-of-00001.parquet", 1)
     embedded("hub/data/test-00000-of-00001.parquet", 2, [-1] * 40)
-    Path("hub/README.md").write_text("A data set")
-    result = sortal.json("train", "hub", "--target", "label", *PIXELS)
+    embedded("hub/data/unsupervised-00000-of-00001.parquet", 3, [-1] * 40)
+    shutil.copy("sorted-0/across/00.png", "hub/banner.png")
+    result = sortal.json("train", "hub", *PIXELS)
+    assert "unsupervised" in notice(result, "other-files")
     assert (result["rows"]["train"], result["rows"]["test"], result["classes"]) == (40, 40, CLASSES)
     assert "40 rows without labels" in notice(result, "missing-labels")
 
@@ -329,5 +333,34 @@ def test_joined_labels_are_asked_about(sortal, separator):
 
 def test_printed_lists_are_lists_and_phrases_are_classes(sortal):
     assert sortal.json("train", save(TABLE.assign(y=TAGS)), *QUICK)["classes"] == ["rot", "rust", "scab", "sound"]
-    for classes in [["bad", "good", "very bad", "very good"], ["[0, 10]", "[10, 20]", "[20, 30]", "[30, 40]"]]:
+    for classes in [
+        ["bad", "good", "very bad", "very good"],
+        ["[0, 10]", "[10, 20]", "[20, 30]", "[30, 40]"],
+        ["0", "0,5", "1", "1,5"],
+        ["east", "north", "north east", "south east"],
+    ]:
         assert sortal.json("train", save(TABLE.assign(y=classes * 50)), *QUICK)["classes"] == classes
+
+
+def test_pictures_in_several_folders(sortal):
+    labels = flat("set/images_part_1")
+    Path("set/images_part_2").mkdir()
+    for number in labels.id[20:]:
+        Path(f"set/images_part_1/{number}.png").rename(f"set/images_part_2/{number}.png")
+    save(labels.set_axis(["image_id", "dx"], axis=1), "set/skin_metadata.csv")
+    check_as_sorted(sortal, "set")
+    check_as_sorted(sortal, "set/skin_metadata.csv", "--target", "dx")
+
+
+def test_sparks_parts_may_be_empty_or_lack_a_key(sortal):
+    Path("rows").mkdir()
+    TABLE[:100].drop(columns="x3").to_json("rows/part-0.json", orient="records", lines=True)
+    TABLE[100:].to_json("rows/part-1.json", orient="records", lines=True)
+    Path("rows/part-2.json").touch()
+    same_model(sortal, save(TABLE.assign(x3=TABLE.x3[100:])), "rows")
+
+
+def test_classes_may_have_a_comma_or_a_minus(sortal):
+    save(TABLE.assign(y=["Asia, Pacific", "-1", "other", "Europe, Africa"] * 50))
+    result = sortal.json("train", "train.csv", *QUICK, "--classes", "-1,Asia, Pacific,Europe, Africa")
+    assert result["classes"] == ["-1", "Asia, Pacific", "Europe, Africa"]

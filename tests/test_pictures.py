@@ -92,6 +92,16 @@ def test_exif_orientation(sortal, orientation):
     np.testing.assert_allclose(pixels(sortal, "turned.jpg")[0], upright.ravel(), atol=0.02)
 
 
+@pytest.mark.parametrize("settings", [{}, {"progressive": True}, {"subsampling": 0}, {"mode": "L"}, {"mode": "CMYK"}])
+def test_a_large_jpeg_read_at_a_reduced_scale_gives_the_whole_pictures_pixels(sortal, settings):
+    settings = dict(settings)
+    picture = colours().resize((3003, 2701), Image.Resampling.BICUBIC).convert(settings.pop("mode", "RGB"))
+    picture.save("large.jpg", exif=oriented(6), **settings)
+    ImageOps.exif_transpose(Image.open("large.jpg")).convert("RGB").save("whole.bmp")
+    reduced, whole = (pixels(sortal, name)[0] for name in ["large.jpg", "whole.bmp"])
+    assert np.abs(reduced - whole).mean() < 0.01
+
+
 def oriented(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation

@@ -21,8 +21,8 @@ def test_a_stored_model_predicts_as_it_did(sortal, name):
         # Another processor sums in another order.
         for key in ["probabilities", "confidence", "novelty"]:
             assert row.pop(key) == pytest.approx(before.pop(key), rel=1e-3, abs=1e-5)
-        # No training row of a blend is green.
-        assert row.pop("unseen", None) in (None, {"colour": "green"})
+        # The blends were trained on other colours.
+        assert list(row.pop("unseen", {})) == ["colour"] * ("blend" in name)
         assert row == before
     assert sortal.json("inspect", model)["model"]["training_data"]
     assert sortal.json("explain", model, new_rows(name), "--limit", 1, cwd=HERE)[0]["reasons"]

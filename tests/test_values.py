@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+import xlwt
 from conftest import blobs, notice, probabilities, save, value
 from sklearn.datasets import dump_svmlight_file
 from test_doors import post
@@ -329,3 +330,59 @@ def test_a_backslash_may_escape_a_quote_or_be_text(sortal):
     for name in [save(table), "spark.csv"]:
         sortal("train", name, *QUICK)
         assert [row["id"] for row in sortal.json("predict", "model.sortal", name, "--id", "note")] == notes
+
+
+def test_a_model_remembers_that_a_column_holds_durations(sortal):
+    days = ((TABLE.x0 + 4) * 9).round()
+    table = TABLE.assign(x0=pd.to_timedelta(days, "D"))
+    table[100:].to_parquet("b.parquet", index=False)
+    expected = value(sortal.json("train", save(TABLE.assign(x0=days * 86400)), *QUICK), "log_loss")
+    assert value(sortal.json("train", save(table[:100], "a.csv"), "b.parquet", *QUICK), "log_loss") == expected
+    assert sortal("predict", "model.sortal", "b.parquet").stderr == ""
+    answers = [
+        sortal("predict", "model.sortal", save(TABLE[:1].assign(x0=cell))) for cell in ["45m", "0:45:00", "2700"]
+    ]
+    assert len({done.stdout for done in answers}) == 1
+    assert ["bare number" in done.stderr for done in answers] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "name, cells, kind",
+    [
+        ("network", ["2G", "3G", "4G", "5G"], "category"),
+        ("spin", ["1/2", "3/2", "5/2", "7/2"], "category"),
+        ("power", ["5 mW", "5 MW", "7 mW", "7 MW"], "category"),
+        ("stamp", [1_700_000_000 * 10**9 + day * 86_400 * 10**9 for day in range(20)], "number"),
+        ("shop", [*range(7_300_000_000_000_000_001, 7_300_000_000_000_000_007), 55, 66], "category"),
+        ("bytes", RANDOM.integers(10**12, 2 * 10**12, 100), "number"),
+        ("cell_size", RANDOM.random(200) + 3, "number"),
+    ],
+)
+def test_a_column_is_not_taken_for_what_it_resembles(sortal, name, cells, kind):
+    table = TABLE.assign(**{name: np.resize(np.array(cells, object), 200)})
+    assert kinds(sortal.json("train", save(table), *QUICK, "--split", "random"))[name] == kind
+
+
+def test_a_long_code_that_has_been_a_float_is_unreadable(sortal):
+    table = TABLE.assign(shop=1_234_567_890_123_456_000 + np.arange(200) % 4)
+    sortal("train", save(table), *QUICK)
+    table.astype({"shop": float}).to_parquet("floats.parquet")
+    assert "has lost its last digits" in sortal("predict", "model.sortal", "floats.parquet", status=1).stderr
+
+
+@pytest.mark.parametrize("first, last", [("Total", "Total"), ("", "200")])
+def test_totals_with_a_word_or_a_count_for_a_label(sortal, first, last):
+    rows = SHOPS.assign(y=TABLE.y)
+    same_model(sortal, save(rows), save(pd.concat([rows, totalled(SHOPS, first).assign(y=last)]), "totals.csv"))
+
+
+def test_formulas_in_an_old_workbook_need_results_too(sortal):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("rows")
+    for down, row in enumerate(
+        [("x", "y"), *((xlwt.Formula(f"{x}+0"), y) for x, y in zip(SHOPS.x0, TABLE.y, strict=True))]
+    ):
+        for across, cell in enumerate(row):
+            sheet.write(down, across, cell)
+    book.save("rows.xls")
+    assert "without its result" in sortal.fails("train", "rows.xls", *QUICK)

@@ -20,9 +20,22 @@ def holds_lists(column: pd.Series) -> bool:
     return isinstance(_first(column), LISTS)
 
 
+def is_record(value: Any) -> bool:
+    """A row whose cells have names: a dict, a named tuple, or a series."""
+    return (
+        isinstance(value, dict)
+        or hasattr(value, "_asdict")
+        or (isinstance(value, pd.Series) and value.index.dtype.kind == "O")
+    )
+
+
+def _fields(record: Any) -> dict[Any, Any]:
+    return dict(record._asdict() if hasattr(record, "_asdict") else record) if is_record(record) else {}
+
+
 def of_records(records: Iterable[Any]) -> pd.DataFrame:
     """Of Python's own objects, since pandas would make floats of long whole numbers beside a missing one."""
-    return pd.DataFrame([record if isinstance(record, dict) else {} for record in records], dtype=object)
+    return pd.DataFrame([_fields(record) for record in records], dtype=object)
 
 
 def _picture_cell(cell: Any) -> tuple[bytes | None, str | None]:
@@ -45,7 +58,7 @@ def _columns(name: str, column: pd.Series) -> Columns:
     if column.dtype == object and pd.api.types.infer_dtype(column) in ("floating", "mixed-integer-float"):
         column = column.where(column.notna(), np.nan).astype(float)
     if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+        return [(name, (np.ascontiguousarray(column.dt.total_seconds().to_numpy(float, na_value=np.nan)),))]
     if column.dtype.kind in "iu" and not column.hasnans and (column.empty or column.max() < 2**63):
         return [(name, np.ascontiguousarray(column, np.int64))]
     if column.dtype.kind == "f":

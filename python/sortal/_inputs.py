@@ -57,7 +57,7 @@ def needs_range(picture: Any) -> bool:
 
 def _list(items: list[Any], takes_pictures: bool) -> Source:
     first = next((item for item in items if item is not None), "")
-    if isinstance(first, dict):
+    if _frames.is_record(first):
         return _frame(_frames.of_records(items))
     if isinstance(first, os.PathLike) and not os.fspath(first).lower().endswith(_PICTURE_ENDINGS):
         return Source("paths", items)
@@ -152,7 +152,7 @@ def _named_column(frame: pd.DataFrame, name: Any) -> Any:
 def source(data: Data, labels: Any, options: dict[str, Any], takes_pictures: bool = False) -> Source:
     """The rows with what is known of them. Weights, groups and times that are not names of columns leave `options`."""
     target = options.get("target")
-    if isinstance(data, list | tuple) and data and isinstance(data[0], dict):
+    if isinstance(data, list | tuple) and data and _frames.is_record(data[0]):
         data = _frames.of_records(data)
     column = _named_column(data, target) if isinstance(data, pd.DataFrame) and target is not None else None
     if column is not None and data[column].ndim == 1 and _frames.holds_lists(data[column]):

@@ -67,6 +67,7 @@ class Training(TypedDict, total=False):
     pca: int
     whiten: bool
     lda: int
+    effort: Literal["quick", "normal", "best"]
     time_limit: float
     augment: Names
     epochs: int

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_NULLABLE = {"boolean": "boolean", "integer": "Int64"}
+from ._cells import text
+from ._frames import holds_lists
 
 
 def type_of(labels: Any) -> str | None:
@@ -30,18 +31,23 @@ def plain(labels: Any) -> list[Any]:
     return list(labels)
 
 
-def values(names: Sequence[str], kind: str) -> list[Any]:
+def restored(names: Sequence[str], kind: str, given: Any = None) -> pd.Index:
+    """The classes of these names. Types that no model file knows, such as dates, are found among the `given` labels."""
     if kind == "boolean":
-        return [name.lower() in ("true", "1") for name in names]
-    return list(map({"text": str, "integer": int}.get(kind, float), names))
+        return pd.Index([name.lower() in ("true", "1") for name in names])
+    if kind != "text":
+        return pd.Index(list(map(int, names))) if kind == "integer" else pd.Index(list(map(float, names)), kind)
+    has_values = isinstance(given, pd.Series | np.ndarray) and given.ndim == 1 and not holds_lists(pd.Series(given))
+    distinct = pd.Series(given).dropna().drop_duplicates() if has_values else []
+    known = {text(label): label for label in distinct if not isinstance(label, str)}
+    return pd.Index([known[name] for name in names] if known.keys() >= set(names) else names)
 
 
-def column(names: Sequence[str | None], classes: Sequence[str], kind: str) -> Any:
+def column(labels: Sequence[str | None], names: Sequence[str], classes: pd.Index) -> Any:
     """A row that could not be read has no label, which takes pandas' own integers or booleans."""
-    if kind == "text":
-        return names
-    codes = pd.Index(classes).get_indexer(names)
-    typed = np.array(values(classes, kind), kind if kind.startswith("float") else None)
-    return (
-        typed[codes] if (codes >= 0).all() else pd.array(typed, _NULLABLE.get(kind, kind)).take(codes, allow_fill=True)
-    )
+    if classes.inferred_type == "string":
+        return labels
+    codes = pd.Index(names).get_indexer(labels)
+    if (codes >= 0).all():
+        return classes.take(codes).array
+    return pd.array(classes.to_numpy() if classes.dtype.kind in "iub" else classes).take(codes, allow_fill=True)

@@ -19,19 +19,21 @@ from ._results import Audit, Evaluation, Explanations, Shift, Stress, facts_html
 class Model:
     """A trained model, from `train` or `load`. It never changes, and can be pickled."""
 
-    def __init__(self, native: _native.Model, outcome: _native.Outcome | None = None) -> None:
+    def __init__(
+        self, native: _native.Model, outcome: _native.Outcome | None = None, classes: pd.Index | None = None
+    ) -> None:
         self._native, outcome = native, outcome or native.stored_outcome()
-        self._label_type = native.label_type()
+        self._classes = _labels.restored(native.classes(), native.label_type()) if classes is None else classes
         self._doubted_index: pd.Index | None = None
-        self.classes = _labels.values(native.classes(), self._label_type)
+        self.classes = self._classes.to_list()
         """The labels, in the order of the probabilities."""
-        self.evaluation = Evaluation(outcome, self._label_type) if outcome else None
+        self.evaluation = Evaluation(outcome, self._classes) if outcome else None
         """Its figures on rows that it never saw; None once its decision rules have been changed."""
         self.policy_change: dict[str, Any] | None = None
         """For a model from `with_policy`, the effect on held-out rows: `before` and `after`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._native,), {"_doubted_index": self._doubted_index}
+        return Model, (self._native, None, self._classes), {"_doubted_index": self._doubted_index}
 
     def _know_rows(self, data: Data) -> None:
         """Keeps the index of the doubtful rows of the data that it was checked on, which no model file holds."""
@@ -50,7 +52,7 @@ class Model:
             self.inspect(details=False)["suspects"], columns=["place", "label", "suggested", "probability"]
         )
         for name in ("label", "suggested"):
-            rows[name] = _labels.column(rows[name].to_list(), self._native.classes(), self._label_type)
+            rows[name] = _labels.column(rows[name].to_list(), self._native.classes(), self._classes)
         rows = rows.set_index("place")
         return rows if self._doubted_index is None else rows.set_axis(self._doubted_index)
 
@@ -76,6 +78,8 @@ class Model:
 
     def _by_position(self, data: Data) -> Data:
         """pandas numbers nameless columns from 0, and Sortal from 1."""
+        if isinstance(data, np.ndarray) and data.ndim == 2 and "0" in self._native.columns():
+            return pd.DataFrame(data)
         is_nameless = isinstance(data, pd.DataFrame) and data.columns.equals(pd.RangeIndex(data.shape[1]))
         return data.to_numpy() if is_nameless and self._native.is_headerless() else data
 
@@ -96,7 +100,7 @@ class Model:
         inputs = rows(self._by_position(data), self._native.takes_pictures())
         columns, notices = self._native.predict(inputs, encoded(checked(options, takes.Predicting)))
         warn(notices)
-        frame = prediction_frame(columns, self._native.classes(), self._label_type)
+        frame = prediction_frame(columns, self._native.classes(), self._classes)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame | pd.Series) else frame
 
     def evaluate(self, data: Data, labels: Any = None, **options: Unpack[takes.Scoring]) -> Evaluation:
@@ -104,7 +108,7 @@ class Model:
         given = checked(options, takes.Scoring)
         outcome = self._native.evaluate(self._source(data, labels, given), encoded(given))
         warn(outcome.notices())
-        return Evaluation(outcome, self._label_type)
+        return Evaluation(outcome, self._classes)
 
     def shift(self, data: Data, labels: Any = None, **options: Unpack[takes.Labelled]) -> Shift:
         """Says whether and how new data has moved from the training data. Labels are optional."""
@@ -144,7 +148,7 @@ class Model:
             encoded(checked(options, takes.Policy), self._native.classes())
         )
         warn(notices)
-        model = Model(native)
+        model = Model(native, None, self._classes)
         model.policy_change, model._doubted_index = json.loads(change), self._doubted_index
         return model
 
@@ -192,7 +196,9 @@ def train(
     ]
     native, outcome = _native.train((training, *others), encoded(given))
     warn(outcome.notices())
-    model, checked_on = Model(native, outcome), others[0] or training
+    is_named = labels is None and isinstance(data, pd.DataFrame) and isinstance(given.get("target"), str)
+    classes = _labels.restored(native.classes(), native.label_type(), data.get(given["target"]) if is_named else labels)
+    model, checked_on = Model(native, outcome, classes), others[0] or training
     if checked_on.kind != "paths":
         model._know_rows(data if validation is None else validation)
     return model

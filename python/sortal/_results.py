@@ -46,12 +46,12 @@ def facts_html(facts: Iterable[tuple[str, str]]) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
 
 
-def prediction_frame(columns: dict[str, Any], classes: Sequence[str], label_type: str) -> pd.DataFrame:
+def prediction_frame(columns: dict[str, Any], classes: Sequence[str], typed: pd.Index) -> pd.DataFrame:
     warn(columns.pop("notices"))
     if problems := columns.pop("problems"):
         more = f" ({len(problems) - 5} more)" if len(problems) > 5 else ""
         warn([("unreadable", f"Some inputs could not be read: {'. '.join(problems[:5])}{more}.")])
-    columns["label"] = _labels.column(columns["label"], classes, label_type)
+    columns["label"] = _labels.column(columns["label"], classes, typed)
     probabilities, sets = columns.pop("probabilities"), columns.pop("set", None)
     frame = pd.DataFrame(columns | {f"p_{name}": values for name, values in zip(classes, probabilities.T, strict=True)})
     return frame if sets is None else frame.assign(set=sets)
@@ -109,11 +109,12 @@ class _Document(Mapping[str, Any]):
 class Evaluation(_Document):
     """How good a model is. Each metric is an attribute, as in `evaluation.accuracy.value`."""
 
-    def __init__(self, outcome: _native.Outcome, label_type: str) -> None:
-        self._label_type = label_type
+    def __init__(self, outcome: _native.Outcome, classes: pd.Index | str) -> None:
+        """`classes` are in their own type, or name that type."""
         shown = json.loads(outcome.to_json())
         self._outcome: _native.Outcome | None = outcome
         self._document, self._sentences = shown["document"], shown["sentences"]
+        self._classes = _labels.restored(self["classes"], classes) if isinstance(classes, str) else classes
         names = {"value": "Model", "range": "Likely range", "baseline": "Guessing"}
         self._figures = (
             pd.DataFrame(shown["figures"]).set_index("name")[list(names)].rename(columns=names).rename_axis(None)
@@ -147,12 +148,12 @@ class Evaluation(_Document):
             label: {name: figure if name == "support" else _estimate(figure).value for name, figure in figures.items()}
             for label, figures in self["per_class"].items()
         }
-        return pd.DataFrame.from_dict(values, "index").set_axis(_labels.values(list(values), self._label_type))
+        return pd.DataFrame.from_dict(values, "index").rename(dict(zip(self["classes"], self._classes, strict=True)))
 
     @property
     def confusion(self) -> pd.DataFrame:
         """Rows by true class and decision; with several labels, the four counts of each."""
-        counts, classes = self["confusion"], _labels.values(self["classes"], self._label_type)
+        counts, classes = self["confusion"], self._classes
         if isinstance(counts[0][0], list):
             return pd.DataFrame([no + yes for no, yes in counts], classes, ["tn", "fp", "fn", "tp"])
         return pd.DataFrame(counts, pd.Index(classes, name="truth"), pd.Index(classes, name="decision"))
@@ -179,7 +180,7 @@ class Audit(Evaluation):
 
     def __init__(self, outcome: _native.Outcome, label_type: str) -> None:
         super().__init__(outcome, label_type)
-        self.predictions = prediction_frame(outcome.predictions(), self["classes"], label_type)
+        self.predictions = prediction_frame(outcome.predictions(), self["classes"], self._classes)
         """Each labelled row's recalibrated prediction."""
 
     @property

@@ -353,3 +353,82 @@ def test_mlp_takes_the_same_steps(classes, settings):
         theirs.partial_fit(X, y)
     np.testing.assert_allclose(ours.loss_curve_, theirs.loss_curve_, rtol=1e-3)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=2e-3)
+
+
+def words(rows, seed=0):
+    """Sparse rows of few distinct values, some below zero, whose label follows from the first columns."""
+    random = np.random.default_rng(seed)
+    X = random.integers(-2, 4, (rows, 300)) * (random.random((rows, 300)) < 1 / np.arange(2, 302))
+    return X.astype(float), np.digitize(X[:, :12] @ np.linspace(2, -2, 12) + random.normal(size=rows), [-1, 1])
+
+
+@pytest.mark.parametrize("settings", [{}, {"criterion": "entropy", "min_samples_leaf": 3}, {"max_leaf_nodes": 20}])
+def test_a_tree_on_sparse_rows_is_the_tree_on_dense_ones(settings):
+    X, y = words(1500)
+    weights = np.arange(1500) % 3
+    dense, sparse = (
+        sortal.DecisionTreeClassifier(**settings).fit(it, y, weights).tree_ for it in [X, scipy.sparse.csr_array(X)]
+    )
+    for attribute in ["feature", "threshold", "n_node_samples", "value"]:
+        np.testing.assert_allclose(getattr(sparse, attribute), getattr(dense, attribute), err_msg=attribute)
+
+
+def test_a_forest_on_sparse_rows_is_as_good_as_scikit_learns():
+    (X, y), (fresh, truth) = words(2000), words(3000, 1)
+    ours, theirs = (
+        kind(60, random_state=0).fit(scipy.sparse.csr_array(X), y).score(fresh, truth)
+        for kind in [sortal.RandomForestClassifier, PEERS["RandomForestClassifier"]]
+    )
+    assert ours > theirs - 0.02
+
+
+@pytest.mark.parametrize("leaves", [4, 31, 64, 200])
+def test_boosting_scores_a_batch_as_it_scores_each_row(leaves):
+    """Batches go through bit masks, and single rows walk the trees."""
+    random = np.random.default_rng(leaves)
+    X = pd.DataFrame(random.normal(size=(3000, 4)).round(1)).add_prefix("x").mask(random.random((3000, 4)) < 0.1)
+    X["kind"] = pd.Categorical(random.integers(40, size=3000))
+    y = np.digitize(X.x0.fillna(2) * X.x1.fillna(0) + X.kind.astype(int) % 3 + random.normal(size=3000), [0, 2])
+    model = sortal.HistGradientBoostingClassifier(max_iter=15, max_leaf_nodes=leaves, min_samples_leaf=3).fit(X, y)
+    alone = np.vstack([model.predict_proba(X[row : row + 1]) for row in range(150)])
+    np.testing.assert_allclose(model.predict_proba(X)[:150], alone, atol=1e-12)
+
+
+def test_boosting_on_many_rows_fits_as_scikit_learns_does():
+    """Past 40,000 rows, threads share the work of a node."""
+    X, y = datasets.make_classification(90_000, 6, n_informative=4, random_state=0)
+    X = X.round(1)
+    ours, theirs = (
+        kind(max_iter=10, early_stopping=False).fit(X, y).predict_proba(X)
+        for kind in [sortal.HistGradientBoostingClassifier, PEERS["HistGradientBoostingClassifier"]]
+    )
+    assert np.abs(ours - theirs).mean() < 1e-3
+
+
+def test_many_classes_are_tallied_in_blocks():
+    X, y = datasets.make_blobs(900, 5, centers=90, random_state=0)
+    ours, theirs = (kind(tol=1e-6).fit(X, y) for kind in [sortal.SVC, PEERS["SVC"]])
+    assert (ours.predict(X) == theirs.predict(X)).mean() > 0.99
+    assert np.median(np.abs(ours.decision_function(X) - theirs.decision_function(X))) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "RandomForestClassifier"])
+def test_trees_are_walked_as_scikit_learn_walks_them(name):
+    X, y = rows(3, 3000)
+    model = made(name).fit(X[:1000], y[:1000])
+    gaps = np.where(X > 2, np.nan, X)
+    for new in [X, X[:1], np.asfortranarray(X), X.astype("f4"), X.round().astype(int), gaps]:
+        np.testing.assert_allclose(model.predict_proba(new), PEERS[name].predict_proba(model, new), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LinearSVC", "GaussianNB", "RandomForestClassifier"])
+def test_plain_arrays_are_still_checked(name):
+    X, y = rows(2, 100)
+    X[:, 0] = 0
+    model = made(name).fit(X, y)
+    X[7, 0] = np.inf
+    for attempt in [lambda: model.predict(X), lambda: made(name).fit(X, y)]:
+        with pytest.raises(ValueError, match="infinity"):
+            attempt()
+    with pytest.raises(ValueError, match="features"):
+        model.predict(X[:, 1:])

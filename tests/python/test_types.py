@@ -159,6 +159,8 @@ def test_a_metric_is_its_value():
 def test_one_row_is_a_series_or_a_dict():
     model = package.train(TABLE, target="y", **QUICK)
     pd.testing.assert_frame_equal(model.predict(TABLE.loc["row 7"]), model.predict(TABLE[7:8]))
+    for rows in ([TABLE.iloc[0], TABLE.iloc[1]], list(TABLE[:2].itertuples())):
+        np.testing.assert_array_equal(probabilities(model.predict(rows)), probabilities(model.predict(TABLE[:2])))
     assert model.explain(TABLE.iloc[7])[0]["label"] == model.predict(TABLE.iloc[7].to_dict()).label.item()
     notes = pd.DataFrame({"note": [f"it was {'bad' if one else 'good'} on day {at}" for at, one in enumerate(IS_ONE)]})
     model = package.train(notes.assign(y=IS_ONE.to_numpy()), target="y", **QUICK)
@@ -232,3 +234,9 @@ def test_an_array_too_large_for_memory_is_an_error(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", textwrap.dedent(code)], capture_output=True, text=True, cwd=tmp_path)
     assert "16.0 GiB more memory" in done.stdout
+
+
+@pytest.mark.parametrize("labels", [pd.cut(FRAME.x0, 2), pd.Timestamp("2024-01-01") + pd.to_timedelta(IS_ONE * 1, "D")])
+def test_labels_of_other_types_come_back_from_the_model_in_memory(labels):
+    model = package.train(FRAME.assign(y=labels), target="y", **QUICK)
+    assert np.mean(model.predict(FRAME).label.to_numpy() == labels.to_numpy()) > 0.9

@@ -66,6 +66,7 @@ flags! {
     MIN_PRECISION "min-precision",
     MIN_RECALL "min-recall",
     MODEL "model",
+    EFFORT "effort",
     MULTICLASS "multiclass",
     NO_EXAMPLES "no-examples",
     NO_HEADER "no-header",

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{
-    ArrayRef, DictionaryArray, Float64Array, Int64Array, LargeBinaryArray, LargeStringArray, RecordBatch,
-    RecordBatchReader, StructArray,
+    ArrayRef, DictionaryArray, DurationMicrosecondArray, Float64Array, Int64Array, LargeBinaryArray, LargeStringArray,
+    RecordBatch, RecordBatchReader, StructArray,
 };
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::buffer::PyBuffer;
@@ -47,6 +47,8 @@ pub struct Source<'py> {
 enum Column<'py> {
     Floats(PyReadonlyArray1<'py, f64>),
     Integers(PyReadonlyArray1<'py, i64>),
+    /// In seconds.
+    Durations((PyReadonlyArray1<'py, f64>,)),
     /// Each row's place among the names, or -1.
     Categories(PyReadonlyArray1<'py, i64>, Vec<PyBackedStr>),
     Texts(Vec<PyBackedStr>),
@@ -101,6 +103,10 @@ fn columns(contents: &Bound<PyAny>) -> PyResult<RecordBatch> {
                     let keys =
                         Int64Array::from_iter(codes.to_vec()?.into_iter().map(|code| (code >= 0).then_some(code)));
                     Arc::new(DictionaryArray::try_new(keys, strings(&names)).map_err(failed)?)
+                }
+                Column::Durations((seconds,)) => {
+                    let micros = |seconds: f64| (!seconds.is_nan()).then(|| (seconds * 1e6).round() as i64);
+                    Arc::new(DurationMicrosecondArray::from_iter(seconds.to_vec()?.into_iter().map(micros)))
                 }
                 Column::Texts(texts) => strings(&texts),
                 Column::Pictures(files) => {

@@ -28,8 +28,8 @@ mod _native {
     use super::cluster::{Worker, answer, merge, train_on};
     #[pymodule_export]
     use super::estimators::{
-        Backpropagation, Counts, Decider, Fitted, Grower, boost, class_moments, discriminants, fit, logistic,
-        perceptron, principal_components, quadratic,
+        Backpropagation, Counts, Decider, Fitted, Grower, boost, class_moments, discriminants, fit, leaf_sums,
+        logistic, perceptron, principal_components, quadratic,
     };
     #[pymodule_export]
     use super::model::{Model, audit, embed, train};

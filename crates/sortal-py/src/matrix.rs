@@ -69,6 +69,9 @@ impl Features<'_> {
                 return Err(PyValueError::new_err(format!("X has {} features, and the model {cols}", x.cols())));
             }
             Job::default().run(py, |context| {
+                if x.rows() <= BLOCK_ROWS {
+                    return Ok(score(x));
+                }
                 let block = |first: usize| score(&x.select(&Vec::from_iter(first..x.rows().min(first + BLOCK_ROWS))));
                 let mut scores = block(0);
                 for first in (BLOCK_ROWS..x.rows()).step_by(BLOCK_ROWS) {

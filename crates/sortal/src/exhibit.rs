@@ -56,8 +56,9 @@ impl<'a> Showcase<'a> {
 
     pub fn exhibit(&self, position: usize, side: usize) -> Exhibit {
         let (data, row) = self.origin.row(position);
-        let small =
-            |pictures: &dyn PictureSource| thumbnail(&pictures.load_scaled(row, None, pictures.white()).ok()?, side);
+        let small = |pictures: &dyn PictureSource| {
+            thumbnail(&pictures.load_scaled(row, None, pictures.white(), side).ok()?, side)
+        };
         let (cells, thumbnail) = match &data.inputs {
             Inputs::Pictures(pictures) => (Vec::new(), small(&**pictures)),
             Inputs::Table(table) => {

@@ -21,6 +21,7 @@ use crate::features::{FeatureChoice, Reduce, usual_cache};
 use crate::models::Multiclass;
 use crate::models::learner::Params;
 use crate::parsers::{self, Offering, from_one, one_of};
+pub use crate::select::Effort;
 
 /// Those of every job.
 #[derive(Clone, Debug, Default, Args, Serialize, Deserialize)]
@@ -140,6 +141,9 @@ pub struct Training {
     /// Reduce the features to this many discriminant directions first
     #[arg(long, value_name = "N", value_parser = from_one)]
     pub lda: Option<usize>,
+    /// How much auto may spend on choosing the model
+    #[arg(long, value_name = "HOW", default_value = "normal", value_parser = one_of::<Effort>())]
+    pub effort: Effort,
     /// The time for choosing and fitting the model
     #[arg(long, value_name = "SECONDS", value_parser = parsers::seconds)]
     pub time_limit: Option<f64>,

@@ -23,6 +23,8 @@ Matrix: TypeAlias = Any
 """Anything that scikit-learn takes as `X`."""
 
 FLOATS = [np.float64, np.float32]
+# The checks that a plain, finite array of several rows meets.
+_MET = {"ensure_all_finite", "ensure_min_samples"}
 
 
 def native(X: Matrix) -> Any:
@@ -45,11 +47,49 @@ class Examples:
         )
 
 
+def is_plain(X: Matrix) -> bool:
+    """Whether it is an array that scikit-learn's checks, which take longer than small work, would leave as it is."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size > 0
+
+
+def is_finite(values: Array) -> bool:
+    """Huge values may also fail it, which only sends them to scikit-learn's checks."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(values.sum()))
+
+
+def is_as_fitted(estimator: Any, X: Matrix) -> bool:
+    """Whether it is a plain array of the width that the estimator was fitted on, also without names."""
+    known = estimator.__dict__
+    return is_plain(X) and X.shape[1] == known.get("n_features_in_") and "feature_names_in_" not in known
+
+
+class LinearScores:
+    """A value that is not finite spoils its row's scores, so those are checked, and the rows are read only once."""
+
+    def decision_function(self: Any, X: Matrix) -> Array:
+        """Each row's score of each class; of two classes, the second's."""
+        if is_as_fitted(self, X) and type(self.__dict__.get("coef_")) is np.ndarray:
+            with np.errstate(all="ignore"):
+                scores: Array = X @ self.coef_.T + self.intercept_
+            if is_finite(scores):
+                return scores.ravel() if scores.shape[1] == 1 else scores
+        return np.asarray(super().decision_function(X))  # type: ignore[misc]
+
+
 def fit_input(
     estimator: Any, X: Matrix, y: Any, sample_weight: Any = None, sparse: bool = True, **checks: Any
 ) -> tuple[Matrix, Array, Array]:
     """Checks the parameters and the data and sets `classes_`. Returns X, each row's class number, and its weight."""
     parameters.check(estimator)
+    has_plain_labels = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub"
+    if is_plain(X) and has_plain_labels and len(X) == len(y) > 1 and not checks.keys() - _MET and is_finite(X):
+        estimator.n_features_in_ = X.shape[1]
+        estimator.__dict__.pop("feature_names_in_", None)
+        estimator.classes_, labels = np.unique(y, return_inverse=True)
+        # scikit-learn warns of labels that are mostly different.
+        if 2 * len(estimator.classes_) <= len(y):
+            return X, labels, row_weights(sample_weight, X)
     X, y = validate_data(estimator, X, y, accept_sparse=sparse and "csr", dtype=FLOATS, **checks)
     check_classification_targets(y)
     estimator.classes_, labels = np.unique(y, return_inverse=True)
@@ -73,9 +113,13 @@ def row_weights(sample_weight: Any, X: Matrix) -> Array:
     return weights
 
 
-def new_input(estimator: Any, X: Matrix, sparse: bool = True, **checks: Any) -> Matrix:
+def new_input(estimator: Any, X: Matrix, sparse: bool = True, finite: bool = True) -> Matrix:
+    if is_as_fitted(estimator, X) and "classes_" in estimator.__dict__ and (not finite or is_finite(X)):
+        return X
     check_is_fitted(estimator)
-    return validate_data(estimator, X, reset=False, accept_sparse=sparse and "csr", dtype=FLOATS, **checks)
+    return validate_data(
+        estimator, X, reset=False, accept_sparse=sparse and "csr", dtype=FLOATS, ensure_all_finite=finite
+    )
 
 
 def batch_input(

@@ -101,7 +101,7 @@ class HistGradientBoostingClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self._categories:
             validate_data(self, X, reset=False, skip_check_array=True)
-        return base.new_input(self, self._numbered(X), sparse=False, ensure_all_finite=False)
+        return base.new_input(self, self._numbered(X), sparse=False, finite=False)
 
     def fit(
         self,

@@ -157,7 +157,9 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def decisions(self, X: Matrix) -> pd.DataFrame:
         """The decisions with their confidence, their status (`ok` or `unsure`), the probabilities and any sets."""
-        frame = prediction_frame(self._predict(X), _names(self.classes_), "text").drop(columns=["id", "novelty"])
+        frame = prediction_frame(self._predict(X), _names(self.classes_), pd.Index([""])).drop(
+            columns=["id", "novelty"]
+        )
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else frame
 
     def __sklearn_tags__(self) -> Any:

@@ -57,13 +57,18 @@ def _moments(estimator: Any, X: Matrix, labels: Array, is_pooled: bool) -> _Mome
     return _Moments(estimator.priors_, estimator.means_, covariances, rounding)
 
 
-class LinearDiscriminantAnalysis(discriminant_analysis.LinearDiscriminantAnalysis):
+class LinearDiscriminantAnalysis(base.LinearScores, discriminant_analysis.LinearDiscriminantAnalysis):
     """scikit-learn's linear discriminant analysis. A direction of `transform` may have the other sign."""
 
     def fit(self, X: Matrix, y: Any) -> Self:
         """Finds the class means and the covariance that they share."""
+        given = X
         X, labels, weights = base.fit_input(self, X, y, sparse=False, ensure_min_samples=2)
         base.require_two_classes(labels, weights)
+        if self.solver == "svd" and X.shape[1] > max(X.shape[0], 300):
+            # A thin SVD of the rows costs far less than their covariance would.
+            super().fit(given, y)
+            return self
         most = min(len(self.classes_) - 1, X.shape[1])
         if (self.n_components or 0) > most:
             raise ValueError("n_components cannot be larger than min(n_features, n_classes - 1).")

@@ -1,4 +1,4 @@
-"""Linear classifiers. Once they have `coef_` and `intercept_`, scikit-learn's own methods predict."""
+"""Linear classifiers. They predict from `coef_` and `intercept_`, as scikit-learn's do."""
 
 import warnings
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def _problems(x: Any, labels: Array, weights: Array, by_class: Array) -> Iterato
             yield Examples(x, labels == label, weights * np.where(labels == label, factor, 1), 2)
 
 
-class LogisticRegression(linear_model.LogisticRegression):
+class LogisticRegression(base.LinearScores, linear_model.LogisticRegression):
     """scikit-learn's logistic and softmax regression. Every `solver` is the same preconditioned L-BFGS."""
 
     def _penalty(self) -> tuple[float, float]:
@@ -128,7 +128,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         return tags
 
 
-class LinearSVC(svm.LinearSVC):
+class LinearSVC(base.LinearScores, svm.LinearSVC):
     """scikit-learn's linear support vector machine, each class against the rest."""
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
@@ -158,7 +158,7 @@ class LinearSVC(svm.LinearSVC):
         return self
 
 
-class Perceptron(linear_model.Perceptron):
+class Perceptron(base.LinearScores, linear_model.Perceptron):
     """scikit-learn's perceptron. Its rows are shuffled in another order."""
 
     def _run(self, X: Matrix, labels: Array, weights: Array, start: Array | None, passes: int) -> None:

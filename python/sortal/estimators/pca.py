@@ -45,6 +45,16 @@ class PCA(decomposition.PCA):
         )
         return self
 
+    def transform(self, X: Matrix) -> Matrix:
+        """The rows along the components. A value that is not finite shows in them, so the rows are read only once."""
+        if base.is_as_fitted(self, X) and hasattr(self, "components_") and not self.whiten:
+            with np.errstate(all="ignore"):
+                projected = X @ self.components_.T
+                projected -= self.mean_ @ self.components_.T
+            if base.is_finite(projected):
+                return projected
+        return super().transform(X)
+
     def fit_transform(self, X: Matrix, y: Any = None) -> Matrix:
         """Fits, and gives the rows along the components."""
         return self.fit(X).transform(X)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
 from .. import _native
@@ -14,6 +15,9 @@ from .._options import to_json
 from . import base, parameters
 from .base import Array, Examples, Matrix
 from .decision import fit_decider
+
+# Many classes make very many pairs, so rows are scored in blocks.
+_MOST_MARGINS = 2**21
 
 
 def _gives_probabilities(estimator: "SVC") -> bool:
@@ -84,12 +88,20 @@ class SVC(svm.SVC):
     def _scores(self, X: Matrix) -> Array:
         return self._model.scores(self._rows(X))
 
-    def _tally(self, X: Matrix) -> tuple[Array, Array]:
-        """Each class's votes, and the sum of its margins."""
-        rows = self._rows(X)
-        margins, pairs = self._model.margins(rows), np.array(list(combinations(range(len(self.classes_)), 2)))
-        first, second = (np.eye(len(self.classes_))[side] for side in pairs.T)
-        return (margins > 0) @ (first - second) + second.sum(axis=0), margins @ (first - second)
+    def _tally(self, X: Matrix, breaks_ties: bool) -> Array:
+        """Each class's votes. The sum of its margins, squashed to less than a third of a vote, breaks ties."""
+        X, pairs = base.new_input(self, X), np.array(list(combinations(range(len(self.classes_)), 2)))
+        ones = np.ones(len(pairs))
+        first, second = (
+            scipy.sparse.csr_array((ones, (np.arange(len(pairs)), side)), (len(pairs), len(self.classes_)))
+            for side in pairs.T
+        )
+        signs, tallies = first - second, []
+        for block in gen_batches(X.shape[0], max(256, _MOST_MARGINS // len(pairs))):
+            margins = self._model.margins(base.from_origin(X[block], self._origin))
+            sums = margins @ signs if breaks_ties else 0
+            tallies.append((margins > 0) @ signs + second.sum(axis=0) + sums / (3 * (np.abs(sums) + 1)))
+        return np.concatenate(tallies)
 
     def decision_function(self, X: Matrix) -> Array:
         """The margins, in scikit-learn's `decision_function_shape`."""
@@ -98,15 +110,14 @@ class SVC(svm.SVC):
             return -self._model.margins(rows)[:, 0]
         if self.decision_function_shape == "ovo":
             return self._model.margins(rows)
-        votes, sums = self._tally(X)
-        return np.asarray(votes + sums / (3 * (np.abs(sums) + 1)))
+        return self._tally(X, True)
 
     def predict(self, X: Matrix) -> Array:
         """The class that wins most duels."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        votes, sums = self._tally(X)
-        return np.asarray(self.classes_[(votes + self.break_ties * sums / (3 * (np.abs(sums) + 1))).argmax(axis=1)])
+        winners = self._tally(X, self.break_ties).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Matrix) -> Array:

@@ -15,12 +15,18 @@ from sklearn.utils.class_weight import compute_sample_weight
 from .. import _native
 from .._options import to_json
 from . import base, parameters
-from .base import Examples, Matrix
+from .base import Array, Examples, Matrix
 
 # Splits are exact up to this many different values in a column.
 _BINS = 65_535
 # From scikit-learn 1.10, its trees can split by categories.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
+
+# The words in a node, and the places of those that a walk reads.
+_LAYOUT = (
+    NODE_DTYPE.itemsize // 8,
+    [NODE_DTYPE.fields[name][1] // 8 for name in ["left_child", "right_child", "feature", "threshold"]],
+)
 
 
 class _Columns:
@@ -51,6 +57,21 @@ def _refuse_constraints_and_categories(estimator: Any) -> None:
     parameters.refuse_unless(estimator, monotonic_cst=[None])
     if _HAS_CATEGORIES:
         parameters.refuse_unless(estimator, categorical_features=[None])
+
+
+def _shares(estimator: Any, trees: list[Any], X: Matrix) -> Array | None:
+    """The mean of the trees' leaves. `None` leaves the rows to scikit-learn, as when they have gaps."""
+    if not trees or any(type(it) is not DecisionTreeClassifier for it in trees):
+        return None
+    if not base.is_as_fitted(estimator, X):
+        X = estimator._validate_X_predict(X)
+    with np.errstate(over="ignore"):
+        X = np.require(X, np.float32, ["C", "A"])
+    states, classes = [it.tree_.__getstate__() for it in trees], len(estimator.classes_)
+    if not base.is_finite(X) or any(state["values"].shape[1:] != (1, classes) for state in states):
+        return None
+    arrays = [(state["nodes"].view(np.int64), state["values"].ravel()) for state in states]
+    return _native.leaf_sums(X, arrays, _LAYOUT, classes).reshape(-1, classes) / len(trees)
 
 
 class DecisionTreeClassifier(tree.DecisionTreeClassifier):
@@ -124,6 +145,11 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         structure.__setstate__({"max_depth": depth, "node_count": len(sums), "nodes": nodes, "values": shares})
         return structure
 
+    def predict_proba(self, X: Matrix, check_input: bool = True) -> Array:
+        """The classes' shares in each row's leaf."""
+        shares = _shares(self, [self], X) if hasattr(self, "tree_") and base.is_as_fitted(self, X) else None
+        return super().predict_proba(X, check_input) if shares is None else shares
+
     def __sklearn_clone__(self) -> Any:
         twin = super().__sklearn_clone__()
         if hasattr(self, "_columns"):
@@ -157,6 +183,11 @@ class RandomForestClassifier(ensemble.RandomForestClassifier):
             self.estimator = original
             del template._columns
         return self
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """The mean of the trees' probabilities."""
+        shares = None if issparse(X) else _shares(self, getattr(self, "estimators_", []), X)
+        return super().predict_proba(X) if shares is None else shares
 
     def __sklearn_tags__(self) -> Any:
         return _one_output(super().__sklearn_tags__())

@@ -17,14 +17,6 @@ from .._options import encoded
 from .._results import prediction_frame
 from . import blocks
 
-_LABEL_TYPES = {
-    "text": pa.string(),
-    "boolean": pa.bool_(),
-    "integer": pa.int64(),
-    "float32": pa.float32(),
-    "float64": pa.float64(),
-}
-
 
 @lru_cache(maxsize=1)
 def _model(stored: Any) -> Model:
@@ -54,10 +46,10 @@ def predict(
         own = _model(stored)
         columns, _ = own._native.predict(blocks.inputs(block, pictures, ends), encoded({"quiet": True}))
         result = block.select(kept)
-        predictions = prediction_frame(columns, own._native.classes(), own._label_type)[: len(block)]
+        predictions = prediction_frame(columns, own._native.classes(), own._classes)[: len(block)]
         for name, column in predictions.drop(columns="id").items():
             kind = (
-                _LABEL_TYPES[own._label_type]
+                pa.array(own._classes.to_numpy()).type
                 if name == "label"
                 else pa.string()
                 if name in ("status", "set")

@@ -1,10 +1,12 @@
 use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
 
 use clap::Args;
 use serde_json::json;
 use sortal::options::{Format, Reading};
-use sortal::{Destination, Model, Reasons, Result};
+use sortal::{Context, Data, Destination, Model, Reasons, Result};
 
 use crate::arguments::RowOptions;
 use crate::rows::{Columns, CsvRows, JsonRows, Rows};
@@ -59,20 +61,39 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
 }
 
 /// Returns the number of rows, and of unreadable ones.
-fn predict(arguments: &Arguments, model: &Model, session: &Session, mut out: impl Rows) -> Result<(usize, usize)> {
+fn predict(arguments: &Arguments, model: &Model, session: &Session, out: impl Rows + Send) -> Result<(usize, usize)> {
     let reading =
         Reading { format: arguments.format.clone(), naming: arguments.rows.naming.clone(), ..Reading::default() };
     let reader = model.reader().options(reading)?;
+    let mut batches = reader.batches(&arguments.data)?;
+    let context = &session.context;
+    // Reading goes on while the batch before is answered.
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::scope(|scope| {
+        let answering = scope.spawn(move || answer(arguments, model, context, receiver, out));
+        batches.all(|data| data.is_ok() & sender.send(data).is_ok());
+        drop(sender);
+        answering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn answer(
+    arguments: &Arguments,
+    model: &Model,
+    context: &Context,
+    batches: impl IntoIterator<Item = Result<Data>>,
+    mut out: impl Rows,
+) -> Result<(usize, usize)> {
     let in_output = |cause: io::Error| {
         sortal::Error::io(arguments.output.as_deref().unwrap_or(Path::new("standard output")), cause)
     };
     let mut reasons = Reasons::default();
     let mut rows = 0;
     let mut unreadable = 0;
-    for data in reader.batches(&arguments.data)? {
+    for data in batches {
         let data = data?;
         screen::notices(data.notices());
-        for batch in model.predict_in_batches(&data, &session.context) {
+        for batch in model.predict_in_batches(&data, context) {
             let batch = batch?;
             for problem in batch.iter().filter_map(|prediction| prediction.problem.as_ref()) {
                 unreadable += 1;

@@ -22,6 +22,11 @@ pub struct Csr<T> {
 }
 
 impl<T: Real> Csr<T> {
+    /// The number of entries that it holds.
+    pub fn stored(&self) -> usize {
+        self.values.len()
+    }
+
     /// A matrix with no rows yet.
     pub fn new(cols: usize) -> Self {
         Self { cols, starts: vec![0], columns: Vec::new(), values: Vec::new(), transposed: OnceLock::new() }

@@ -12,7 +12,7 @@ pub use fitted::{Counts, Fitted, fit};
 pub use gaussian::{class_moments, discriminants, principal_components, quadratic};
 pub use linear::{logistic, perceptron};
 pub use mlp::Backpropagation;
-pub use trees::{Grower, boost};
+pub use trees::{Grower, boost, leaf_sums};
 
 use numpy::PyArray1;
 use pyo3::prelude::*;

@@ -1,5 +1,9 @@
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use std::hint::select_unpredictable;
+
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use rayon::prelude::*;
+use sortal::models::descent::{descend, walkers_per_block};
 use sortal::models::{self, Boosting, Growth, Nodes};
 
 use super::{Fitted, Flat};
@@ -52,4 +56,43 @@ pub fn boost(
         examples.run(py, seed, |problem, context| settings.fit_watching(problem, watched, patience, tol, context))
     })?;
     Ok((Fitted { model: model.into(), cols: examples.cols() }, losses))
+}
+
+/// Each row's sum, over scikit-learn's trees, of its leaf's values. A tree is its nodes and their values.
+/// `layout` has the words in a node, and the places of its children, its feature and its threshold.
+#[pyfunction]
+pub fn leaf_sums<'py>(
+    py: Python<'py>,
+    x: PyReadonlyArray2<f32>,
+    trees: Vec<(PyReadonlyArray1<i64>, PyReadonlyArray1<f64>)>,
+    layout: (usize, [usize; 4]),
+    classes: usize,
+) -> PyResult<Flat<'py>> {
+    let (width, [left, right, feature, threshold]) = layout;
+    let (rows, cols, x) = (x.shape()[0], x.shape()[1], x.as_slice()?);
+    let trees = trees.iter().map(|(nodes, values)| Ok((nodes.as_slice()?, values.as_slice()?)));
+    let trees = trees.collect::<PyResult<Vec<_>>>()?;
+    let block = walkers_per_block(rows, cols);
+    let sums = Job::default().run(py, |context| {
+        let mut sums = vec![0.0; rows * classes];
+        sums.par_chunks_mut(block * classes).zip(x.par_chunks(block * cols)).try_for_each(|(sums, x)| {
+            let walkers = &mut Vec::new();
+            for (nodes, values) in &trees {
+                let step = |row: usize, node: usize| {
+                    let node = &nodes[node * width..][..width];
+                    let passes =
+                        f64::from(x[row * cols + node[feature] as usize]) <= f64::from_bits(node[threshold] as u64);
+                    select_unpredictable(passes, node[left], node[right]) as usize
+                };
+                descend(walkers, x.len() / cols, 0, |node| nodes[node * width + left] < 0, step);
+                for &[row, leaf] in &*walkers {
+                    let own = &values[leaf as usize * classes..][..classes];
+                    sums[row as usize * classes..].iter_mut().zip(own).for_each(|(sum, value)| *sum += value);
+                }
+            }
+            context.check()
+        })?;
+        Ok(sums)
+    })?;
+    Ok(sums.into_pyarray(py))
 }

@@ -9,9 +9,12 @@ pub struct Cells {
 }
 
 impl Cells {
+    #[inline]
     pub fn push(&mut self, cell: &str) {
         self.text.push_str(cell);
-        self.wraps.resize((self.text.len() as u64 >> 32) as usize, self.ends.len());
+        if self.text.len() > u32::MAX as usize {
+            self.wraps.resize((self.text.len() as u64 >> 32) as usize, self.ends.len());
+        }
         self.ends.push(self.text.len() as u32);
     }
 
@@ -19,11 +22,12 @@ impl Cells {
         ((self.wraps.partition_point(|&wrap| wrap <= row) as u64) << 32 | u64::from(self.ends[row])) as usize
     }
 
+    #[inline]
     pub fn get(&self, row: usize) -> &str {
         &self.text[row.checked_sub(1).map_or(0, |before| self.end(before))..self.end(row)]
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + DoubleEndedIterator + Clone {
         (0..self.ends.len()).map(|row| self.get(row))
     }
 }

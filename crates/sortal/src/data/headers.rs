@@ -78,6 +78,11 @@ pub fn is_time(name: &str) -> bool {
     matches!(&words[..], [word] if is_in(word, &[TIMES])) || words.iter().any(|word| is_in(word, &["timestamp unix"]))
 }
 
+/// Such as `date_of_sale` or `created`.
+pub fn has_time(name: &str) -> bool {
+    words(name).iter().any(|word| is_in(word, &[TIMES, "at on when moment created updated modified start end"]))
+}
+
 pub fn ends_in_time(name: &str) -> bool {
     is_time(name) || words(name).last().is_some_and(|word| is_in(word, &[TIMES, "at"]))
 }

@@ -6,11 +6,10 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, DecimalMark};
 use super::date::{self, DAY, DateOrder};
-use super::headers::{self, Naming};
 use super::meaning::{self, Notation};
-use super::quantity;
 use super::schema::Kind;
 use super::table::{Cells, Convention, RawColumn, Table, Use, Values};
+use super::{headers, quantity};
 
 /// The share of filled cells that must be numbers, or dates, for a column to hold those.
 const NUMERIC_SHARE: f64 = 0.9;
@@ -40,7 +39,9 @@ pub fn examine(table: &Table, column: &RawColumn) -> Result<Option<Verdict>> {
         (_, Use::AsText) => Ok(Some(Verdict::of(Kind::Text))),
         (_, Use::AsPictures) => Ok(Some(Verdict::of(Kind::Picture))),
         (_, usage) if usage == Use::AsCategory || column.is_categorical => Ok(examine_declared(table, column)),
-        (Values::Numbers(_), _) => examine_numbers(table, column, Notation::default()),
+        (Values::Numbers(_), _) => {
+            examine_numbers(table, column, Notation { is_duration: column.is_duration, ..Notation::default() })
+        }
         (Values::Text(cells, convention), _) => examine_cells(table, column, cells, *convention),
     }
 }
@@ -53,33 +54,32 @@ fn examine_cells(table: &Table, column: &RawColumn, cells: &Cells, convention: C
     let filled = || cells.iter().filter(|text| !cell::is_missing_among_numbers(text));
 
     if filled().next().is_some() && filled().all(|text| meaning::boolean(text).is_some()) {
-        return examine_numbers(table, column, Notation::of_booleans());
+        return examine_numbers(table, column, Notation::of_booleans(!filled().all(is_number)));
     }
-    if are_long_codes(cells) {
-        let words = examine_words(cells, false);
-        // Values that never repeat may be times or amounts, if the user keeps them.
-        if !words.as_ref().is_some_and(|words| words.is_identifier) {
-            return Ok(words);
-        }
-        let numbers = examine_numbers(table, column, Notation::default())?;
-        return Ok(numbers.map(|numbers| Verdict { is_identifier: true, ..numbers }));
+    if are_long_codes(&column.name, cells) {
+        return Ok(examine_words(cells, false));
     }
     // Clocks that stay within a day are times of day.
-    let are_durations = || {
-        quantity::are_durations(cells.iter())
-            && filled().any(|text| !is_date(text) && quantity::duration(text).is_some())
-    };
-    if mostly(cells, is_number) || are_durations() {
-        return examine_numbers(table, column, Notation::default());
+    let is_duration = |text: &str| quantity::duration(text).is_some();
+    let are_durations =
+        (column.is_duration || filled().take(20).any(is_duration) || filled().rev().take(20).any(is_duration))
+            && mostly(cells, |text| is_number(text) || is_duration(text))
+            && (column.is_duration || filled().any(|text| !is_date(text) && quantity::is_plainly_duration(text)));
+    if are_durations || mostly(cells, is_number) {
+        return examine_numbers(table, column, Notation { is_duration: are_durations, ..Notation::default() });
     }
     if mostly(cells, is_date) {
         return Ok(Some(Verdict { strays: table.dates(column)?.1, ..Verdict::of(Kind::Date) }));
     }
     let unit_of = |text| marks.iter().find_map(|&mark| Some(quantity::with_unit(text, mark)?.1));
     let units = commonest_units(filled().map(unit_of));
-    if let Some(&unit) = units.first() {
-        let is_amount = |text| unit_of(text).map_or_else(|| is_number(text), |own| own.eq_ignore_ascii_case(unit));
-        if mostly(cells, is_amount) {
+    if let [unit] = units[..] {
+        // A few codes such as 3G and 4G are no amounts.
+        let is_measured =
+            |text: &str| text.contains(['.', ',', '°']) || (text.contains(' ') && unit.starts_with(char::is_lowercase));
+        let has_other_unit = || filled().any(|text| unit_of(text).is_some_and(|own| own != unit));
+        let are_amounts = mostly(cells, |text| unit_of(text).is_some() || is_number(text));
+        if are_amounts && !has_other_unit() && (has_distinct(filled(), 12) || filled().any(is_measured)) {
             return examine_numbers(table, column, Notation { unit: Some(unit.into()), ..Notation::default() });
         }
     }
@@ -98,11 +98,18 @@ fn commonest_units<'a>(units: impl Iterator<Item = Option<&'a str>>) -> Vec<&'a 
     units
 }
 
-/// Whole numbers with more digits than a float holds.
-fn are_long_codes(cells: &Cells) -> bool {
+/// Whole numbers that a float cannot tell apart; or that are mostly that long, recur, and are no times.
+fn are_long_codes(name: &str, cells: &Cells) -> bool {
     let filled = || cells.iter().filter(|text| !cell::is_missing_among_numbers(text));
-    let is_long = |text: &str| text.len() >= 16 && meaning::whole_number(text).is_some_and(|whole| whole.len() >= 16);
-    filled().take(5).any(is_long) && 10 * filled().filter(|text| is_long(text)).count() >= 9 * filled().count()
+    let is_long = |text: &&str| text.len() >= 16;
+    if !filled().all(|text| meaning::whole_number(text).is_some()) || !filled().any(|text| is_long(&text)) {
+        return false;
+    }
+    let codes: HashSet<&str> = filled().filter_map(meaning::whole_number).filter(is_long).collect();
+    let floats: HashSet<u64> = codes.iter().filter_map(|code| Some(code.parse::<f64>().ok()?.to_bits())).collect();
+    let are_times = headers::ends_in_time(name) || codes.iter().all(|code| code.ends_with("000"));
+    let long = filled().filter(is_long).count();
+    !are_times && (floats.len() < codes.len() || (2 * long >= filled().count() && 2 * codes.len() <= long))
 }
 
 fn examine_numbers(table: &Table, column: &RawColumn, mut notation: Notation) -> Result<Option<Verdict>> {
@@ -115,9 +122,9 @@ fn examine_numbers(table: &Table, column: &RawColumn, mut notation: Notation) ->
         return Ok(Some(Verdict { strays: table.dates(column)?.1, ..Verdict::of(Kind::Date) }));
     }
     if notation.is_plain() && filled().all(|number| number == 0.0 || number == 1.0) {
-        notation = Notation::of_booleans();
+        notation = Notation::of_booleans(false);
     }
-    let is_identifier = notation.unit.is_none() && numbers_identify(&column.name, &numbers);
+    let is_identifier = notation.is_plain() && numbers_identify(&column.name, &numbers);
     Ok(Some(Verdict { is_identifier, strays, notation, ..Verdict::of(Kind::Number) }))
 }
 
@@ -168,9 +175,8 @@ fn are_dates_without_separators(name: &str, numbers: impl Iterator<Item = f64> +
     let are_round = all(&|number| number % 1e6 == 0.0);
     let are_seconds = all(&|number| number % 1000.0 == 0.0) && !are_round;
     // From 2000 to 2039.
-    let are_recent =
-        all(&|number| (9.4e11..2.2e12).contains(&number)) && !are_round && headers::naming(name) == Naming::Other;
-    are_days || are_recent || (are_far && (are_seconds || headers::ends_in_time(name)))
+    let are_recent = all(&|number| (9.4e11..2.2e12).contains(&number));
+    are_days || (are_far && are_seconds) || (are_recent && headers::has_time(name))
 }
 
 fn has_distinct<'a>(mut cells: impl Iterator<Item = &'a str>, at_least: usize) -> bool {

@@ -60,16 +60,21 @@ pub fn unified_labels(labels: &Categories) -> Categories {
         let widened = name.parse().ok().and_then(cell::spelled_as_single).filter(|_| name.len() > 16);
         widened.unwrap_or_else(|| cell::composed(name.trim()))
     });
-    let are_booleans = labels.names().all(|name| cell::is_missing(name) || boolean(name).is_some());
+    let are_flags = labels.names().all(|name| cell::is_missing(name) || flag(name).is_some())
+        && labels.names().any(|name| boolean(name).is_some());
     let meaning = |name: &'_ str| -> Option<String> {
-        match boolean(name) {
-            Some(truth) if are_booleans || among(name, &BOOLEANS[..1]).is_some() => Some(truth.to_string()),
-            _ => whole_number(name).map(String::from),
+        // As `numpy.savetxt` writes every number.
+        let from_exponent =
+            || name.parse().ok().filter(|_| name.contains("e+") || name.contains("e-")).map(cell::spelled);
+        let plain = from_exponent().unwrap_or_else(|| name.into());
+        match flag(&plain) {
+            Some(truth) if are_flags || among(name, &BOOLEANS[..1]).is_some() => Some(truth.to_string()),
+            _ => whole_number(&plain).map(String::from).or_else(|| plain.parse::<f64>().is_ok().then_some(plain)),
         }
     };
     let rank = |name: &str| {
         let is_title = name.starts_with(char::is_uppercase) && name.ends_with(char::is_lowercase);
-        (whole_number(name).is_some(), !is_title, name.len(), name.to_owned())
+        (name.parse::<f64>().is_ok(), boolean(name).is_none(), !is_title, name.len(), name.to_owned())
     };
     let mut chosen: HashMap<String, &str> = HashMap::default();
     for (name, meaning) in labels.names().filter_map(|name| Some((name, meaning(name)?))) {
@@ -87,9 +92,10 @@ pub fn without_missing_marks(labels: &Categories) -> Categories {
         let is_number = name.parse::<f64>().is_ok() && without_leading_zeros(name) == name;
         is_number || boolean(name).is_some()
     };
-    let others = || labels.names().filter(|name| !cell::is_missing(name));
+    let may_be_mark = |name: &str| cell::is_missing(name) || [".", "-"].contains(&name);
+    let others = || labels.names().filter(|name| !may_be_mark(name));
     let are_typed = others().nth(1).is_some() && others().all(is_typed);
-    let is_mark = |name: &str| ["\\N", "#N/A", "<NA>"].contains(&name) || (are_typed && cell::is_missing(name));
+    let is_mark = |name: &str| ["\\N", "#N/A", "<NA>"].contains(&name) || (are_typed && may_be_mark(name));
     labels.renamed(|name| if is_mark(name) { "" } else { name }.into())
 }
 
@@ -106,6 +112,9 @@ pub struct Notation {
     /// Whether it had codes of digits, of which no two differed only in leading zeros.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_zeros: bool,
+    /// Whether its numbers are the seconds of durations.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_duration: bool,
 }
 
 impl Notation {
@@ -113,8 +122,8 @@ impl Notation {
         *self == Self::default()
     }
 
-    pub fn of_booleans() -> Self {
-        Self { flag: Some(["0", "1"].map(String::from)), ..Self::default() }
+    pub fn of_booleans(are_words: bool) -> Self {
+        Self { flag: Some(if are_words { BOOLEANS[0] } else { ["0", "1"] }.map(String::from)), ..Self::default() }
     }
 
     /// From the distinct cells of a column of categories.
@@ -127,7 +136,7 @@ impl Notation {
         let flag = is_flag.then(|| Some([spelling(false)?, spelling(true)?])).flatten();
         let codes: HashSet<&str> = names.iter().filter_map(|name| whole_number(name)).collect();
         let stripped: HashSet<&str> = codes.iter().map(|code| without_leading_zeros(code)).collect();
-        Self { flag, unit: None, ignores_zeros: !codes.is_empty() && stripped.len() == codes.len() }
+        Self { flag, ignores_zeros: !codes.is_empty() && stripped.len() == codes.len(), ..Self::default() }
     }
 
     /// The name under which a model knows a category; empty for a missing value.
@@ -167,7 +176,9 @@ mod tests {
         assert_eq!(classes("1.0 0 1 0.00 +1 -0.0"), "1 0");
         assert_eq!(classes("TRUE false 1 True 0.0 False"), "True False");
         assert_eq!(classes("0.10000000149011612 0.1 2"), "0.1 2");
-        assert_eq!(classes("1 NA 2 \\N"), "1  2");
+        assert_eq!(classes("1 NA 2 . \\N"), "1  2");
+        assert_eq!(classes("2 2.000000000000000000e+00 5.000000000000000000e-01 0.5"), "2 0.5");
+        assert_eq!(classes("yes no True False"), "True False");
         for apart in ["1.0 2.0", "01 1 NA None", "a A", "1.1 1.10", "1 1.000", "1 true maybe"] {
             assert_eq!(classes(apart), apart);
         }

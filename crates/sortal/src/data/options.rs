@@ -48,7 +48,7 @@ pub struct Target {
 #[command(next_help_heading = "Reading")]
 pub struct Roles {
     /// Only these are classes; other folders and rows are left out
-    #[arg(long, value_name = "CLASS,...", value_delimiter = ',')]
+    #[arg(long, value_name = "CLASS,...", value_delimiter = ',', allow_hyphen_values = true)]
     pub classes: Vec<String>,
     /// A row may have several labels, with this between them; none says that it has one
     #[arg(long, value_name = "TEXT")]

@@ -33,15 +33,13 @@ fn is_telephone(text: &str) -> bool {
     (7..=20).contains(&digits)
         && text.chars().all(|sign| sign.is_ascii_digit() || "+-() ./x".contains(sign))
         && !text.starts_with("0.")
+        && text.matches('.').count() != 1
 }
 
 /// Written as no amount or date is.
 fn is_dialled(text: &str) -> bool {
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
-    digits >= 9
-        && (text.starts_with(['+', '0', '(']) || text.contains('-'))
-        && !text.starts_with('-')
-        && text.matches('.').count() != 1
+    digits >= 9 && (text.starts_with(['+', '0', '(']) || text.contains('-')) && !text.starts_with('-')
 }
 
 /// A longer one must be written with capitals, as a description is not.

@@ -13,11 +13,17 @@ pub type ValueRange = [f32; 2];
 pub trait PictureSource: Send + Sync {
     fn count(&self) -> usize;
 
-    /// Decodes one picture. Values that need a range are scaled by `range` if given, and otherwise by their file's.
+    /// Decodes one picture, a large one perhaps at a smaller size. Values that need a range are scaled by `range` if given, and otherwise by their file's.
     fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture>;
 
-    /// The same, and `white` becomes 1 in a file of sixteen bits.
-    fn load_scaled(&self, index: usize, range: Option<ValueRange>, _white: Option<f32>) -> Result<Picture> {
+    /// The same, and `white` becomes 1 in a file of sixteen bits. It stays fine enough for a square of this `side`.
+    fn load_scaled(
+        &self,
+        index: usize,
+        range: Option<ValueRange>,
+        _white: Option<f32>,
+        _side: usize,
+    ) -> Result<Picture> {
         self.load(index, range)
     }
 

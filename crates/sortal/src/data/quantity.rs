@@ -9,7 +9,10 @@ use super::date::DAY;
 pub fn with_unit(cell: &str, mark: DecimalMark) -> Option<(f64, &str)> {
     const MAX_UNIT_BYTES: usize = 12;
     let (number, unit) = cell.split_at(cell.find(|sign: char| sign.is_alphabetic() || "°‰\"/".contains(sign))?);
-    let is_unit = unit.len() <= MAX_UNIT_BYTES && unit.matches(' ').count() <= 1 && !unit.contains(',');
+    let is_unit = unit.len() <= MAX_UNIT_BYTES
+        && unit.matches(' ').count() <= 1
+        && !unit.contains(',')
+        && unit.contains(|sign: char| !sign.is_ascii_digit() && sign != '/');
     Some((cell::number(Some(number.trim_end()).filter(|_| is_unit)?, mark)?, unit))
 }
 
@@ -32,15 +35,24 @@ fn seconds(span: &str) -> Option<f64> {
     Some(span.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs_f64())
 }
 
-/// Whether a column's first cells are durations. One like `5 m` shows nothing, since it may be a length.
-pub fn are_durations<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    const SAMPLE: usize = 20;
-    let first: Vec<&str> = cells.filter(|cell| !cell::is_missing_among_numbers(cell)).take(SAMPLE).collect();
-    let durations: Vec<&str> = first.iter().copied().filter(|cell| duration(cell).is_some()).collect();
-    let has_one_unit = |cell: &&str| {
-        with_unit(cell, DecimalMark::Point).is_some_and(|(_, unit)| !unit.contains(|sign: char| sign.is_ascii_digit()))
-    };
-    5 * durations.len() >= 4 * first.len() && !durations.iter().all(has_one_unit)
+/// Whether a duration can be nothing else. `5m` may be a length, `30s` an age and `32D` a size.
+pub fn is_plainly_duration(cell: &str) -> bool {
+    let is_open = |(_, unit): (f64, &str)| unit.len() == 1 && !(cell.contains(' ') && "sh".contains(unit));
+    duration(cell).is_some() && !with_unit(cell, DecimalMark::Point).is_some_and(is_open)
+}
+
+/// Seconds as pandas writes them, which no reader can take for anything else.
+pub fn spelled_duration(seconds: f64) -> String {
+    let days = (seconds / DAY).floor();
+    format!("{days} days {}", clock(seconds - days * DAY))
+}
+
+/// Hours, minutes and seconds, to a thousandth.
+pub fn clock(seconds: f64) -> String {
+    let millis = (seconds.abs() * 1000.0).round() as u64;
+    let sign = if seconds < 0.0 { "-" } else { "" };
+    let clock = format!("{sign}{:02}:{:02}:{:02}", millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+    if millis.is_multiple_of(1000) { clock } else { format!("{clock}.{:03}", millis % 1000) }
 }
 
 #[cfg(test)]
@@ -57,6 +69,10 @@ mod tests {
             assert_eq!(duration(cell), Some(-3600.0), "{cell}");
         }
         assert_eq!([duration("3 months"), duration("12"), duration("2024-03-05 10:00:00")], [None; 3]);
-        assert!(are_durations(["45s", "1m 5s"].into_iter()) && !are_durations(["45 m", "3 m"].into_iter()));
+        assert_eq!(
+            ["1m 5s", "39 days", "5 s", "45 m", "30s"].map(is_plainly_duration),
+            [true, true, true, false, false]
+        );
+        assert_eq!(duration(&spelled_duration(-3600.5)), Some(-3600.5));
     }
 }

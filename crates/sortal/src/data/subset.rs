@@ -48,8 +48,8 @@ impl PictureSource for Subset {
         self.all.load(self.rows[index], range)
     }
 
-    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>) -> Result<Picture> {
-        self.all.load_scaled(self.rows[index], range, white)
+    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>, side: usize) -> Result<Picture> {
+        self.all.load_scaled(self.rows[index], range, white, side)
     }
 
     fn check_range(&self, trained: ValueRange) -> Result<()> {

@@ -52,20 +52,22 @@ pub struct RawColumn {
     pub usage: Use,
     /// Whether its type in a file or a frame says that it holds categories.
     pub is_categorical: bool,
+    /// Whether its type says that its numbers are the seconds of durations.
+    pub is_duration: bool,
     /// Where its pictures are, unless its cells are their paths from the table's folder.
     pub pictures: Option<PictureStore>,
 }
 
 pub enum PictureStore {
-    /// The cells are the names of files here, without one of these endings.
-    Folder(PathBuf, Vec<String>),
+    /// The cells are the names of files in these folders, each with the endings that they lack.
+    Folders(Vec<(PathBuf, Vec<String>)>),
     /// The bytes of a file for each row; none where the cell has a path instead.
     Embedded(Vec<Vec<u8>>),
 }
 
 impl RawColumn {
     pub fn new(name: impl Into<String>, values: Values, usage: Use) -> Self {
-        Self { name: name.into(), values, usage, is_categorical: false, pictures: None }
+        Self { name: name.into(), values, usage, is_categorical: false, is_duration: false, pictures: None }
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
@@ -77,7 +79,7 @@ impl RawColumn {
             Values::Sparse(matrix) => Values::Sparse(matrix.select(rows).into()),
         };
         let pictures = self.pictures.as_ref().map(|store| match store {
-            PictureStore::Folder(folder, endings) => PictureStore::Folder(folder.clone(), endings.clone()),
+            PictureStore::Folders(folders) => PictureStore::Folders(folders.clone()),
             PictureStore::Embedded(files) => PictureStore::Embedded(picked(files, rows)),
         });
         Self { name: self.name.clone(), values, pictures, ..*self }
@@ -131,6 +133,8 @@ pub struct Table {
     pub broken: Vec<(usize, Error)>,
     /// Whether a column of pictures holds them in base64, and not their paths.
     pub holds_pictures: bool,
+    /// Whether a column that no row fills is absent, as in JSON.
+    pub omits_empty_columns: bool,
 }
 
 impl Table {
@@ -147,6 +151,7 @@ impl Table {
             id_column: None,
             broken: Vec::new(),
             holds_pictures: false,
+            omits_empty_columns: false,
         }
     }
 

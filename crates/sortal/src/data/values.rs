@@ -54,13 +54,15 @@ impl Table {
         {
             return Ok((numbers.clone(), Vec::new()));
         }
-        let are_durations = matches!(&column.values, Values::Text(cells, _) if quantity::are_durations(cells.iter()));
         let in_notation = |text: &str, mark: DecimalMark| match notation {
-            Notation { flag: Some(_), .. } => meaning::flag(text).map(f64::from),
-            Notation { unit: Some(unit), .. } => quantity::with_unit(text, mark)
-                .filter(|(_, own)| own.eq_ignore_ascii_case(unit))
-                .map(|(number, _)| number),
-            _ if are_durations => quantity::duration(text),
+            Notation { flag: Some([no, _]), .. } if no == "0" => meaning::flag(text).map(f64::from),
+            Notation { flag: Some(_), .. } => meaning::flag_or_initial(text).map(f64::from),
+            Notation { unit: Some(unit), .. } => {
+                quantity::with_unit(text, mark).filter(|(_, own)| own == unit).map(|(number, _)| number)
+            }
+            Notation { is_duration: true, .. } => quantity::duration(text),
+            // As a sheet's durations arrive.
+            _ if text.contains(" days ") => quantity::duration(text),
             _ => None,
         };
         let number = |text: &str, mark: DecimalMark| cell::number(text, mark).or_else(|| in_notation(text, mark));

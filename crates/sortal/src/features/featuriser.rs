@@ -138,7 +138,16 @@ impl Featuriser {
                 };
                 frame.columns.push(Column::Sparse(matrix.clone()));
             }
-            Self::Categories => frame.columns.push(Column::Categories(categories(field, raw, table.rows()))),
+            Self::Categories => {
+                frame.columns.push(Column::Categories(categories(field, raw, table.rows())));
+                if let (Values::Numbers(numbers), false) = (&raw.values, cells.purpose == Purpose::Training) {
+                    let message =
+                        format!("the code in column {} is a float, which has lost its last digits", quoted(&raw.name));
+                    let rounded = (0..table.rows()).filter(|&row| numbers[row].abs() >= cell::LARGEST_EXACT);
+                    frame.unreadable =
+                        rounded.map(|row| (row, Error::input(&message).help("keep such codes as text"))).collect();
+                }
+            }
             Self::Terms(_) => {
                 let text = |row: usize| Some(raw.text(row)).filter(|text| !cell::is_missing(text)).unwrap_or_default();
                 frame.columns.extend(self.of_texts(table.rows(), text));
@@ -159,6 +168,7 @@ fn stray(field: &Field, raw: &RawColumn, row: usize) -> Option<Error> {
         _ if field.kind == Kind::Date => "write it like 2024-03-05".into(),
         Notation { flag: Some(_), .. } => "write true or false".into(),
         Notation { unit: Some(unit), .. } => format!("write a number in {}", quoted(unit)),
+        Notation { is_duration: true, .. } => "write it like 1:04:21, or in seconds".into(),
         _ => "write a number".into(),
     };
     let error =

@@ -7,6 +7,7 @@ use sortal_core::kernels::{manhattan, vectorized};
 use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Error, Result, Tensor};
 
+use super::kd_tree::KdTree;
 use super::learner::{
     Budget, Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_votes, require, score_blocks,
 };
@@ -55,7 +56,15 @@ pub struct KnnModel {
     labels: Tensor<u32>,
     weights: Tensor<f64>,
     #[serde(skip)]
-    sketches: OnceLock<Option<Sketches>>,
+    index: OnceLock<Index>,
+}
+
+/// What spares measuring the Euclidean distance to every row.
+#[derive(Clone)]
+enum Index {
+    None,
+    Tree(KdTree),
+    Sketches(Sketches),
 }
 
 impl Learner for Knn {
@@ -92,7 +101,7 @@ impl Learner for Knn {
             labels: rows.iter().map(|&row| problem.labels[row]).collect::<Vec<_>>().into(),
             weights: rows.iter().map(|&row| problem.weights[row]).collect::<Vec<_>>().into(),
             rows: StoredRows::new(problem.x.select(&rows)),
-            sketches: OnceLock::new(),
+            index: OnceLock::new(),
         })
     }
 }
@@ -156,6 +165,19 @@ impl KnnModel {
 }
 
 impl KnnModel {
+    fn index(&self) -> &Index {
+        // Making it shares out work, so no thread may be left waiting for it.
+        let made = self.index.get().is_none().then(|| match self.settings.metric {
+            Metric::Euclidean => {
+                let tree =
+                    self.rows.dense().and_then(|values| KdTree::new(values, values.len() / self.rows.rows().max(1)));
+                tree.map(Index::Tree).or_else(|| Sketches::new(&self.rows).map(Index::Sketches)).unwrap_or(Index::None)
+            }
+            _ => Index::None,
+        });
+        self.index.get_or_init(|| made.unwrap_or(Index::None))
+    }
+
     /// `convert` turns each row's number and its `wanted` nearest into `width` numbers.
     fn map_nearest(
         &self,
@@ -169,14 +191,7 @@ impl KnnModel {
         let len = self.rows.rows();
         let step = (MAX_DISTANCES / len).max(6);
         let wanted = wanted.clamp(1, len);
-        // Making the sketches shares out work, so no thread may be left waiting for them.
-        if self.sketches.get().is_none() {
-            drop(
-                self.sketches
-                    .set((self.settings.metric == Metric::Euclidean).then(|| Sketches::new(&self.rows)).flatten()),
-            );
-        }
-        let sketches = self.sketches.get().and_then(Option::as_ref);
+        let index = self.index();
         score_blocks(x, width, |rows, out| {
             let first = rows.start;
             let mut distances = Vec::new();
@@ -184,7 +199,13 @@ impl KnnModel {
             let mut finish = |row: usize, nearest: &[(f32, usize)]| {
                 convert(row, nearest, &mut out[(row - first) * width..][..width])
             };
-            if let Some(sketches) = sketches {
+            if let Index::Tree(tree) = index {
+                let mut nearest = Vec::new();
+                for (query, row) in x.dense_rows(rest.iter().copied()).iter_rows().zip(std::mem::take(&mut rest)) {
+                    tree.nearest(query, wanted, &mut nearest);
+                    finish(row, &nearest);
+                }
+            } else if let Index::Sketches(sketches) = index {
                 for rows in std::mem::take(&mut rest).chunks(step.min(24)) {
                     let found =
                         sketches.nearest(&self.rows, &x.dense_rows(rows.iter().copied()), wanted, &mut distances);
@@ -207,6 +228,12 @@ impl KnnModel {
     pub fn neighbours(&self, x: &Matrix, count: usize) -> Dense<f64> {
         /// Products round off short distances, so a few more rows than wanted are measured directly.
         const SPARE: usize = 4;
+        if let Index::Tree(_) = self.index() {
+            return self.map_nearest(x, count, 2 * count, |_, nearest, out| {
+                let pairs = nearest.iter().map(|&(square, row)| [f64::from(square).sqrt(), row as f64]);
+                out.as_chunks_mut().0.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair);
+            });
+        }
         self.map_nearest(x, count + SPARE, 2 * count, |row, nearest, out| {
             let query = self.rows.row(0).1.is_none().then(|| x.dense_rows(row..row + 1));
             let measure = |&(rough, other): &(f32, usize)| match (self.settings.metric, &query) {

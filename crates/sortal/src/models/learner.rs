@@ -48,10 +48,18 @@ pub(super) fn log_votes(votes: &mut [f64]) {
 
 /// Scores in parallel blocks of rows; `score` gets a block's rows and fills their scores.
 pub(super) fn score_blocks(x: &Matrix, classes: usize, score: impl Fn(Range<usize>, &mut [f64]) + Sync) -> Dense<f64> {
-    const BLOCK_ROWS: usize = 96;
+    score_in_blocks_of(96, x, classes, score)
+}
+
+pub(super) fn score_in_blocks_of(
+    rows: usize,
+    x: &Matrix,
+    classes: usize,
+    score: impl Fn(Range<usize>, &mut [f64]) + Sync,
+) -> Dense<f64> {
     let mut scores = Dense::zeros(x.rows(), classes);
-    let blocks = scores.values_mut().par_chunks_mut(BLOCK_ROWS * classes).enumerate();
-    blocks.for_each(|(block, scores)| score(block * BLOCK_ROWS..block * BLOCK_ROWS + scores.len() / classes, scores));
+    let blocks = scores.values_mut().par_chunks_mut(rows * classes).enumerate();
+    blocks.for_each(|(block, scores)| score(block * rows..block * rows + scores.len() / classes, scores));
     scores
 }
 

@@ -14,12 +14,13 @@
 
 mod bayes;
 pub(crate) mod classifier;
-mod columns;
+pub(crate) mod columns;
 #[cfg(test)]
 mod contract;
 pub(crate) mod family;
 mod gaussian;
 pub(crate) mod heads;
+mod kd_tree;
 mod knn;
 pub(crate) mod learner;
 mod linear;
@@ -50,4 +51,6 @@ pub(crate) use reference::StoredRows;
 pub use sortal_nn::Activation;
 pub use sortal_nn::training::Method as Optimizer;
 pub use svm::{Gamma, KernelKind, Svm, SvmModel};
-pub use trees::{Boosting, Forest, Grower, Growth, Impurity, Losses, MaxFeatures, Nodes, Splitter, Tree, TreeModel};
+pub use trees::{
+    Boosting, Forest, Grower, Growth, Impurity, Losses, MaxFeatures, Nodes, Splitter, Tree, TreeModel, descent,
+};

@@ -6,6 +6,10 @@ use sortal_core::{Context, Result};
 
 use super::lbfgs::{Lbfgs, Objective};
 
+fn is_flat<T: Real>(gradient: &[T]) -> bool {
+    gradient.iter().all(|slope| slope.wide().abs() < 1e-13)
+}
+
 struct Integrated<'a, T, O> {
     objective: &'a mut O,
     origin: Vec<T>,
@@ -15,6 +19,10 @@ struct Integrated<'a, T, O> {
 impl<T: Real, O: Objective<T>> Objective<T> for Integrated<'_, T, O> {
     fn evaluate(&mut self, point: &[T], gradient: &mut [T]) -> f64 {
         self.objective.evaluate(point, gradient);
+        // A line search would thrash among rounding errors.
+        if is_flat(gradient) {
+            gradient.fill(T::narrow(0.0));
+        }
         let part = |i: usize| (gradient[i] + self.gradient[i]).wide() * (point[i] - self.origin[i]).wide() / 2.0;
         (0..point.len()).map(part).sum()
     }
@@ -33,6 +41,9 @@ pub fn polish<T: Real>(objective: &mut impl Objective<T>, point: &mut Vec<T>, co
     for _ in 0..ROUNDS {
         let mut gradient = point.clone();
         objective.evaluate(point, &mut gradient);
+        if is_flat(&gradient) {
+            break;
+        }
         let mut integrated = Integrated { origin: point.clone(), gradient, objective };
         Lbfgs { tolerance: 1e-7, max_iterations: 30, l1: 0.0, penalised: 0 }.minimize(
             &mut integrated,

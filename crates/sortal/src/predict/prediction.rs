@@ -3,6 +3,7 @@ use sortal_core::Error;
 
 use super::Unknown;
 use crate::decide::{Policy, Ruling};
+use crate::notice::NoticeKind;
 
 /// Whether a prediction can be acted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -70,7 +71,7 @@ impl Prediction {
 
     /// The columns whose category training never had, each with that category. It counted as no evidence.
     pub fn unseen(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.unknowns.iter().filter_map(|unknown| Some((&*unknown.column, unknown.category.as_deref()?)))
+        self.unknowns.iter().filter(|it| it.kind == NoticeKind::UnseenCategories).map(|it| (&*it.column, &*it.cell))
     }
 
     /// As `predict --json` and the server give it.

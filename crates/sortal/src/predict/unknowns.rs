@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{Prediction, Predictor};
-use crate::data::Data;
 use crate::data::frame::{Column, Frame};
+use crate::data::{Data, quantity};
 use crate::features::Levels;
 use crate::notice::{Notice, NoticeKind};
 use crate::novelty::Limits;
@@ -15,12 +15,13 @@ use crate::words::{count, grouped, quoted};
 /// Fewer rows may all lack a value by chance.
 const MIN_ROWS: usize = 5;
 
-/// A cell that counted as no evidence.
+/// A cell that counted as no evidence, or whose unit had to be assumed.
 #[derive(Clone, Debug)]
 pub struct Unknown {
     pub column: Arc<str>,
-    /// As it was written; `None` for a missing value.
-    pub category: Option<String>,
+    pub kind: NoticeKind,
+    /// As it was written.
+    pub cell: String,
     /// Whether training had rare categories too, so that new ones are to be expected.
     is_expected: bool,
 }
@@ -40,7 +41,23 @@ impl Predictor {
                 && !limits.is_often_missing(index)
                 && (0..frame.rows).filter(|&row| !column.is_missing(row)).nth(frame.rows.div_ceil(2) - 1).is_none();
             for row in readable().filter(|&row| is_mostly_missing && column.is_missing(row)) {
-                unknowns[row].push(Unknown { column: name.clone(), category: None, is_expected: true });
+                unknowns[row].push(Unknown {
+                    column: name.clone(),
+                    kind: NoticeKind::MissingValues,
+                    cell: String::new(),
+                    is_expected: true,
+                });
+            }
+            let raw = &table.columns[place];
+            for row in readable().filter(|_| input.field.notation.is_duration && !raw.is_duration) {
+                if !column.is_missing(row) && quantity::duration(&raw.text(row)).is_none() {
+                    unknowns[row].push(Unknown {
+                        column: name.clone(),
+                        kind: NoticeKind::MixedUnits,
+                        cell: raw.text(row).into(),
+                        is_expected: false,
+                    });
+                }
             }
             let Column::Categories(categories) = column else { continue };
             let levels: Vec<&Levels> = self.ensemble.pipelines().filter_map(|it| it.encoder.levels_of(index)).collect();
@@ -54,8 +71,12 @@ impl Predictor {
             }
             let is_expected = levels.iter().any(|levels| levels.has_rare());
             for row in unseen {
-                let category = Some(table.columns[place].text(row).into());
-                unknowns[row].push(Unknown { column: name.clone(), category, is_expected });
+                unknowns[row].push(Unknown {
+                    column: name.clone(),
+                    kind: NoticeKind::UnseenCategories,
+                    cell: raw.text(row).into(),
+                    is_expected,
+                });
             }
         }
         unknowns
@@ -68,8 +89,8 @@ pub struct Reasons {
     rows: usize,
     /// How many inputs were unfamiliar for each reason, and the first of them.
     unfamiliar: IndexMap<String, (usize, String)>,
-    /// By column, and by whether the cells were missing; with the first.
-    unknown: IndexMap<(Arc<str>, bool), (usize, Unknown)>,
+    /// How many cells of each column and kind, and the first of them.
+    unknown: IndexMap<(Arc<str>, NoticeKind), (usize, Unknown)>,
 }
 
 impl Reasons {
@@ -80,7 +101,8 @@ impl Reasons {
             }
             // The reason has said it.
             let is_new = |unknown: &&Unknown| {
-                !reason.as_ref().is_some_and(|reason| reason.starts_with(&quoted(&unknown.column)))
+                unknown.kind == NoticeKind::MixedUnits
+                    || !reason.as_ref().is_some_and(|reason| reason.starts_with(&quoted(&unknown.column)))
             };
             self.add_row(unknowns.iter().filter(is_new));
         }
@@ -89,7 +111,7 @@ impl Reasons {
     pub(crate) fn add_row<'a>(&mut self, unknowns: impl IntoIterator<Item = &'a Unknown>) {
         self.rows += 1;
         for unknown in unknowns {
-            let key = (unknown.column.clone(), unknown.category.is_none());
+            let key = (unknown.column.clone(), unknown.kind);
             self.unknown.entry(key).or_insert_with(|| (0, unknown.clone())).0 += 1;
         }
     }
@@ -100,21 +122,20 @@ impl Reasons {
             let message = format!("Marked {} unfamiliar, first {}: {reason}.", count(*inputs, "input"), quoted(first));
             Notice::new(NoticeKind::Unfamiliar, message)
         };
-        let unknown = |(rows, Unknown { column, category, .. }): &(usize, Unknown)| {
+        let unknown = |(rows, Unknown { column, kind, cell, .. }): &(usize, Unknown)| {
             let share = format!("In {} of {}, column {}", grouped(*rows), count(self.rows, "row"), quoted(column));
-            match category {
-                Some(first) => Notice::new(
-                    NoticeKind::UnseenCategories,
-                    format!(
-                        "{share} has a category that training never had, such as {}. It counts as no evidence, so check its spelling.",
-                        quoted(first)
-                    ),
+            let finding = match kind {
+                NoticeKind::MissingValues => "is missing, so the answers rest on the other columns".into(),
+                NoticeKind::MixedUnits => format!(
+                    "has a bare number, such as {}, where training had durations. It counts as seconds",
+                    quoted(cell)
                 ),
-                None => Notice::new(
-                    NoticeKind::MissingValues,
-                    format!("{share} is missing, so the answers rest on the other columns."),
+                _ => format!(
+                    "has a category that training never had, such as {}. It counts as no evidence, so check its spelling",
+                    quoted(cell)
                 ),
-            }
+            };
+            Notice::new(*kind, format!("{share} {finding}."))
         };
         let stand_out = self.unknown.values().filter(|(rows, first)| !first.is_expected || 2 * rows > self.rows);
         self.unfamiliar.iter().map(unfamiliar).chain(stand_out.take(MAX_COLUMNS).map(unknown)).collect()

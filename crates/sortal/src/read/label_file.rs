@@ -22,7 +22,7 @@ const TARGETS: [&str; 5] = ["label", "labels", "class", "target", "category"];
 pub fn within(folder: &Path, part: Option<Part>) -> Vec<PathBuf> {
     let is_meant = |file: &PathBuf| {
         let stem = shown(file.file_stem().unwrap_or_default());
-        let has_word = words(&stem).iter().any(|word| is_in(word, &["metadata labels label annotations"]));
+        let has_word = words(&stem).iter().any(|word| is_in(word, &["metadata labels label annotations classes"]));
         let is_table = ["csv", "tsv", "jsonl", "parquet", "xlsx"].contains(&&*image::extension(file));
         is_table && Part::named(&stem).map_or(has_word, |own| own == part.unwrap_or(Part::Training))
     };

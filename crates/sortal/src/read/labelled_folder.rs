@@ -12,6 +12,7 @@ use super::table::Expected;
 use super::walk::{name_of, subfolders};
 use super::{Reader, class_folders, image};
 use crate::data::Data;
+use crate::data::headers::{is_in, words};
 use crate::data::table::picked;
 use crate::notice::{Notice, NoticeKind};
 use crate::words::{names, shown};
@@ -54,7 +55,10 @@ impl Reader {
         if let Some(path) = &self.labels {
             return self.label_file(path).map(Some);
         }
-        let has_class_folders = subfolders(folder)?.len() > 1 && self.options.target.target.is_none();
+        let is_class =
+            |inner: &&PathBuf| !words(&name_of(inner)).iter().any(|word| is_in(word, &["images part batch shard"]));
+        let has_class_folders =
+            subfolders(folder)?.iter().filter(is_class).count() > 1 && self.options.target.target.is_none();
         let files = Some(label_file::within(folder, part))
             .filter(|files| !files.is_empty())
             .unwrap_or_else(|| label_file::within(root, part));

@@ -91,9 +91,15 @@ impl Reader {
         all.sort();
         all.dedup();
         let mut chosen = Vec::new();
-        for class in &self.options.roles.classes {
-            match find_class(&all, class.trim()) {
-                Some(place) => chosen.push(all[place].as_str()),
+        let mut rest = &self.options.roles.classes[..];
+        while let [class, ..] = rest {
+            // The command cuts a class that has a comma into pieces.
+            let found = (1..=rest.len().min(4))
+                .rev()
+                .find_map(|len| Some((len, find_class(&all, rest[..len].join(",").trim())?)));
+            rest = &rest[found.map_or(1, |(len, _)| len)..];
+            match found {
+                Some((_, place)) => chosen.push(all[place].as_str()),
                 // Later rows need not have every class.
                 None if !self.classes.is_empty() => {}
                 None => {

@@ -12,7 +12,7 @@ use super::pictures::{Files, PictureFile};
 use super::{Reader, image, walk};
 use crate::data::headers::{self, Naming};
 use crate::data::table::{PictureStore, RawColumn, Table, Use, Values};
-use crate::data::{Data, Inputs, schema};
+use crate::data::{Data, Inputs, meaning, schema};
 use crate::notice::{Notice, NoticeKind};
 use crate::words::{names, quoted, shown};
 
@@ -29,10 +29,15 @@ fn path_from(folder: &Path, cell: &str) -> PathBuf {
     }
 }
 
-/// The file that a cell names with one of the endings, or else what it would be called with the first.
-fn path_in(folder: &Path, endings: &[String], cell: &str) -> PathBuf {
-    let mut paths =
-        endings.iter().filter(|_| !cell.is_empty()).map(|ending| path_from(folder, &format!("{cell}{ending}")));
+/// A folder, and the endings that the names of its files may lack.
+type Folder = (PathBuf, Vec<String>);
+
+/// The file that a cell names, or else what it would be called in the first folder.
+fn path_in(folders: &[Folder], cell: &str) -> PathBuf {
+    let in_folder = |(folder, endings): &Folder| {
+        Vec::from_iter(endings.iter().map(|ending| path_from(folder, &format!("{cell}{ending}"))))
+    };
+    let mut paths = folders.iter().filter(|_| !cell.is_empty()).flat_map(in_folder);
     paths.clone().find(|path| path.is_file()).or_else(|| paths.next()).unwrap_or_default()
 }
 
@@ -48,7 +53,7 @@ impl Files {
                 let text = cell.rsplit(',').next().unwrap_or_default().replace(['\r', '\n'], "");
                 PictureFile::Bytes(BASE64_STANDARD.decode(text).unwrap_or_default())
             }
-            (Some(PictureStore::Folder(folder, endings)), cell) => PictureFile::Path(path_in(folder, endings, &cell)),
+            (Some(PictureStore::Folders(folders)), cell) => PictureFile::Path(path_in(folders, &cell)),
             (_, cell) => PictureFile::Path(path_from(folder_of(table.file(row)), &cell)),
         };
         let ids = (0..table.rows()).map(|row| table.id(row)).collect();
@@ -66,7 +71,7 @@ impl Reader {
         for column in needed.into_iter().chain(remembered) {
             table.columns[column].usage = Use::AsPictures;
             if !table.holds_pictures && table.columns[column].pictures.is_none() && !are_paths(table, column) {
-                data.notices.extend(nearby.search(table, column)?.filter(|_| table.rows_before == 0));
+                data.notices.extend(nearby.search(table, column, true)?.filter(|_| table.rows_before == 0));
             }
         }
         if self.reads_columns || data.layout.has_documents {
@@ -112,7 +117,8 @@ fn find_columns(table: &mut Table, nearby: &Nearby) -> Result<Vec<Notice>> {
     for place in 0..table.columns.len() {
         let column = &table.columns[place];
         let is_text = matches!(column.values, Values::Text(..));
-        let may_be_ids = Path::new(&table.path).exists() && (place == 0 || is_called_id(&column.name));
+        let may_be_ids = Path::new(&table.path).exists()
+            && (place == 0 || headers::naming(&column.name) == Naming::Id || has_picture_word(&column.name));
         if column.usage != Use::IfInformative || !(is_text || may_be_ids) {
             continue;
         }
@@ -124,7 +130,10 @@ fn find_columns(table: &mut Table, nearby: &Nearby) -> Result<Vec<Notice>> {
             continue;
         }
         let are_there = are_files && are_paths(table, place);
-        let found = if are_there { None } else { nearby.search(table, place)? };
+        // Any table's row numbers may be the names of some pictures.
+        let are_numbers = rows.iter().all(|&row| meaning::is_digits(&column.text(row)));
+        let is_sure = !are_numbers || has_picture_word(&column.name) || table.columns.len() <= 2;
+        let found = if are_there { None } else { nearby.search(table, place, is_sure)? };
         if are_there || found.is_some() {
             table.columns[place].usage = Use::AsPictures;
             notices.extend(found);
@@ -136,9 +145,9 @@ fn find_columns(table: &mut Table, nearby: &Nearby) -> Result<Vec<Notice>> {
     Ok(notices)
 }
 
-fn is_called_id(name: &str) -> bool {
-    let is_file = |word: &String| headers::is_in(word, &["image img picture photo file filename name stem imageid"]);
-    headers::naming(name) == Naming::Id || headers::words(name).iter().any(is_file)
+fn has_picture_word(name: &str) -> bool {
+    const WORDS: &str = "image images imageid img imgs picture pictures photo photos file filename";
+    headers::words(name).iter().any(|word| headers::is_in(word, &[WORDS]))
 }
 
 fn missing(table: &Table, column: usize, row: usize) -> Result<Notice> {
@@ -163,17 +172,20 @@ struct Nearby {
     table: PathBuf,
     /// The part that the table is for, if that is known.
     part: Option<Part>,
-    folders: std::cell::OnceCell<Vec<(PathBuf, Vec<String>)>>,
+    folders: std::cell::OnceCell<Vec<Folder>>,
 }
 
 impl Nearby {
     fn new(table: &Table, is_for_training: bool) -> Self {
         let path = PathBuf::from(&table.path);
-        let part = Part::named(&walk::name_of(&path)).or(is_for_training.then_some(Part::Training));
+        let name = walk::name_of(&path);
+        let part = Part::named(&name)
+            .or(name.to_lowercase().contains("submission").then_some(Part::Test))
+            .or(is_for_training.then_some(Part::Training));
         Self { table: path, part, folders: Default::default() }
     }
 
-    fn list(&self) -> Vec<(PathBuf, Vec<String>)> {
+    fn list(&self) -> Vec<Folder> {
         const MAX_FOLDERS: usize = 300;
         let base = self.table.parent().unwrap_or(Path::new(""));
 
@@ -203,40 +215,56 @@ impl Nearby {
         found
     }
 
-    /// Notes in the column the one folder that has most of its pictures.
-    fn search(&self, table: &mut Table, column: usize) -> Result<Option<Notice>> {
+    /// Notes in the column the folders that have most of its pictures between them. Unless it `is_sure` to name
+    /// pictures, only folders whose names suggest so count.
+    fn search(&self, table: &mut Table, column: usize, is_sure: bool) -> Result<Option<Notice>> {
         let rows = sample(table, &table.columns[column]);
-        let cells: Vec<String> = rows.iter().map(|&row| table.columns[column].text(row).into()).collect();
-        let with_endings = |(folder, seen): &(PathBuf, Vec<String>)| {
-            let has_ending = cells.iter().any(|cell| image::has_picture_extension(Path::new(cell)));
+        let cells: BTreeSet<String> = rows.iter().map(|&row| table.columns[column].text(row).into()).collect();
+        let inside = |folder: &Path| walk::within(self.table.parent().unwrap_or(Path::new("")), folder);
+        let has_ending = cells.iter().any(|cell| image::has_picture_extension(Path::new(cell)));
+        let with_cells = |(folder, seen): &Folder| {
             let usual = [".jpg", ".jpeg", ".png"].map(String::from).into_iter().filter(|ending| !seen.contains(ending));
-            let endings = if has_ending { vec![String::new()] } else { seen.iter().cloned().chain(usual).collect() };
-            let absent = cells.iter().filter(|cell| !path_in(folder, &endings, cell).is_file()).nth(cells.len() / 5);
-            (absent.is_none() && !cells.is_empty()).then(|| (folder.clone(), endings))
+            let own = [(
+                folder.clone(),
+                if has_ending { vec![String::new()] } else { seen.iter().cloned().chain(usual).collect() },
+            )];
+            let held = Vec::from_iter(cells.iter().filter(|cell| path_in(&own, cell).is_file()));
+            let [own] = own;
+            (!held.is_empty()).then_some((own, held))
         };
-        let mut found: Vec<_> = self.folders.get_or_init(|| self.list()).iter().filter_map(with_endings).collect();
-        let is_own_part =
-            |(folder, _): &(PathBuf, Vec<String>)| self.part.is_some() && self.part_of(folder) == self.part;
+        let is_suggested =
+            |(folder, _): &&Folder| is_sure || self.part_of(folder).is_some() || has_picture_word(&inside(folder));
+        let mut found: Vec<_> =
+            self.folders.get_or_init(|| self.list()).iter().filter(is_suggested).filter_map(with_cells).collect();
+        let is_own_part = |((folder, _), _): &(Folder, _)| self.part.is_some() && self.part_of(folder) == self.part;
         if found.iter().any(is_own_part) {
             found.retain(is_own_part);
         }
+        let is_most = |count: usize| count > 0 && 5 * count >= 4 * cells.len();
+        if found.iter().any(|(_, held)| is_most(held.len())) {
+            found.retain(|(_, held)| is_most(held.len()));
+        }
+        let covered = BTreeSet::from_iter(found.iter().flat_map(|(_, held)| held)).len();
+        if !is_most(covered) {
+            return Ok(None);
+        }
         let name = quoted(&table.columns[column].name);
-        if found.len() > 1 {
-            let message = format!(
-                "the pictures that column {name} names could be in {}",
-                names(found.iter().map(|(folder, _)| shown(folder)))
-            );
+        let places = names(
+            found.iter().map(|((folder, _), _)| Some(inside(folder)).filter(|it| !it.is_empty()).unwrap_or(".".into())),
+        );
+        if found.iter().map(|(_, held)| held.len()).sum::<usize>() > covered {
             let remedy =
                 format!("name one folder in place of the table, with {LABELS} for any labels; or {IGNORE} the column");
-            return Err(Error::input(message).at(&table.path).help(remedy));
+            return Err(Error::input(format!("the pictures that column {name} names could be in {places}"))
+                .at(&table.path)
+                .help(remedy));
         }
-        Ok(found.pop().map(|(folder, endings)| {
-            let inside = walk::within(folder_of(&table.path), &folder);
-            let place = if inside.is_empty() { "beside the table".into() } else { format!("in {}", quoted(inside)) };
-            let message = format!("Column {name} names pictures {place}, which were used.");
-            table.columns[column].pictures = Some(PictureStore::Folder(folder, endings));
-            Notice::new(NoticeKind::FoundPictures, message)
-        }))
+        table.columns[column].pictures =
+            Some(PictureStore::Folders(found.into_iter().map(|(folder, _)| folder).collect()));
+        Ok(Some(Notice::new(
+            NoticeKind::FoundPictures,
+            format!("Column {name} names pictures in {places}, which were used."),
+        )))
     }
 
     fn part_of(&self, folder: &Path) -> Option<Part> {

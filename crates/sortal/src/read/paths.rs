@@ -36,8 +36,9 @@ impl Reader {
             });
         }
         let Some(shards) = Shards::find(path)? else { return self.read_folder(path) };
-        let parts = if self.labels.is_some() { vec![shards] } else { shards.into_parts() };
+        let (parts, notice) = if self.labels.is_some() { (vec![shards], None) } else { shards.into_parts() };
         let mut data = self.with_labels(parts[0].read(&self.expected())?)?;
+        data.notices.extend(notice);
         // A model's own reader knows more of the table than its training part shows.
         let later = if self.classes.is_empty() { &self.for_test_of(&data) } else { self };
         let mut held_out = Vec::new();

@@ -30,14 +30,14 @@ pub enum PictureFile {
 }
 
 impl PictureFile {
-    fn decode(&self) -> Result<Decoded> {
+    fn decode(&self, side: usize) -> Result<Decoded> {
         match self {
             Self::Path(path) if path.as_os_str().is_empty() => Err(Error::input("the cell names no picture")),
-            Self::Path(path) => image::decode(path),
+            Self::Path(path) => image::decode(path, side),
             Self::Bytes(bytes) if bytes.is_empty() => {
                 Err(Error::input("there is no picture here").help("give the picture itself; in a cell, as base64"))
             }
-            Self::Bytes(bytes) => image::decode_bytes(bytes, Path::new("")),
+            Self::Bytes(bytes) => image::decode_bytes(bytes, Path::new(""), side),
         }
     }
 
@@ -52,7 +52,7 @@ impl PictureFile {
 
     /// Its brightest value, if it has sixteen bits.
     fn brightest(&self) -> Option<f32> {
-        match self.open().is_some_and(image::has_sixteen_bits).then(|| self.decode())? {
+        match self.open().is_some_and(image::has_sixteen_bits).then(|| self.decode(usize::MAX))? {
             Ok(Decoded::Picture(picture)) => Some(picture.brightest()),
             _ => None,
         }
@@ -63,7 +63,7 @@ impl PictureFile {
     }
 
     fn extent(&self) -> Option<Extent> {
-        match self.is_unscaled().then(|| self.decode())? {
+        match self.is_unscaled().then(|| self.decode(usize::MAX))? {
             Ok(Decoded::Unscaled(picture)) => Some(picture.extent()),
             _ => None,
         }
@@ -144,11 +144,11 @@ impl PictureSource for Files {
     }
 
     fn load(&self, index: usize, range: Option<ValueRange>) -> Result<Picture> {
-        self.load_scaled(index, range, None)
+        self.load_scaled(index, range, None, 0)
     }
 
-    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>) -> Result<Picture> {
-        match self.files[index].decode()? {
+    fn load_scaled(&self, index: usize, range: Option<ValueRange>, white: Option<f32>, side: usize) -> Result<Picture> {
+        match self.files[index].decode(side)? {
             Decoded::Picture(picture) => picture.with_white(white),
             Decoded::Unscaled(picture) => picture.scaled(range),
         }

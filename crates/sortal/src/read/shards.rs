@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 use sortal_core::{Error, Result};
 use walkdir::WalkDir;
 
+use super::folder::passed_over;
 use super::parts::Part;
 use super::source::Source;
 use super::table::{Expected, TableFile, joined};
@@ -15,6 +16,7 @@ use super::walk::{self, name_of};
 use super::{Batches, documents, image};
 use crate::data::table::{Convention, RawColumn, Use, Values};
 use crate::data::{Data, Inputs};
+use crate::notice::Notice;
 use crate::words::shown;
 
 pub struct Shards {
@@ -40,9 +42,13 @@ impl Shards {
         };
         let first: Vec<PathBuf> =
             WalkDir::new(root).follow_links(true).into_iter().flatten().take(GLANCE).map(|it| it.into_path()).collect();
+        // A data set's page may have a banner and a licence.
         let are_examples = |files: &[PathBuf]| {
-            files.iter().any(|file| image::has_picture_extension(file))
-                || files.iter().filter(|file| documents::is_document(file)).count() > 1
+            files
+                .iter()
+                .filter(|file| image::has_picture_extension(file) || documents::is_document(file))
+                .nth(3)
+                .is_some()
         };
         if are_examples(&first) {
             return Ok(None);
@@ -63,12 +69,13 @@ impl Shards {
                 .flatten()
                 .any(|name| shown(name).starts_with('_') && !shown(name).contains('='))
         };
-        files.retain(|file| is_shard(file) && !is_own(file));
+        files.retain(|file| is_shard(file) && !is_own(file) && file.metadata().is_ok_and(|it| it.len() > 0));
         Ok((!files.is_empty()).then(|| Self { root: root.into(), files }))
     }
 
-    /// Apart, if their names say that some are to train on and all others are held out. The training part is the first.
-    pub fn into_parts(self) -> Vec<Self> {
+    /// Apart, if their names say that some are to train on and others are held out. The training part is the first.
+    /// Files of no part are then named in a notice.
+    pub fn into_parts(self) -> (Vec<Self>, Option<Notice>) {
         let mut parts: BTreeMap<Option<Part>, Vec<PathBuf>> = BTreeMap::new();
         for file in &self.files {
             let inside = file.strip_prefix(&self.root).unwrap_or(file);
@@ -76,10 +83,12 @@ impl Shards {
             let named: PathBuf = inside.iter().filter(|name| !shown(name).contains('=')).collect();
             parts.entry(Part::of(&named)).or_default().push(file.clone());
         }
-        if parts.keys().next() != Some(&Some(Part::Training)) {
-            return vec![self];
+        let others = parts.remove(&None).unwrap_or_default();
+        if parts.len() < 2 || !parts.contains_key(&Some(Part::Training)) {
+            return (vec![self], None);
         }
-        parts.into_values().map(|files| Self { root: self.root.clone(), files }).collect()
+        let notice = passed_over(&self.root, others.iter(), "whose names say neither train, val nor test");
+        (parts.into_values().map(|files| Self { root: self.root.clone(), files }).collect(), notice)
     }
 
     pub fn read(&self, expected: &Expected) -> Result<Data> {

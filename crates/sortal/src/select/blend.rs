@@ -1,11 +1,13 @@
 //! Decides between one model and a blend, from their scores of the same held-out rows.
 
+use sortal_core::kernels::add_scaled;
 use sortal_core::matrix::Dense;
 
 use super::search::rescaled;
 use crate::calibrate::pooling::{Biases, Pooling, spread};
-use crate::metrics::{lead, summed_losses};
+use crate::metrics::{lead, row_losses, summed_losses, weighted_mean};
 use crate::split::HeldOut;
+use crate::stats::argmax;
 
 /// A member with a smaller share of a blend is not worth its cost.
 const LEAST_SHARE: f64 = 0.06;
@@ -26,10 +28,38 @@ fn of_head<'a>(entrants: &Entrants<'a>, head: usize) -> Vec<&'a HeldOut> {
     entrants.iter().map(|heads| &heads[head]).collect()
 }
 
+/// The pool that fits these rows best, drawn towards an even mean of the members that are about as good as the
+/// best. The fewer the rows, the less their own choice of weights is worth.
+fn shrunk_pool(members: &[&HeldOut]) -> Pooling {
+    /// On so many rows, the fitted weights and the even ones count the same.
+    const PRIOR_ROWS: f64 = 1000.0;
+    /// A member that trails the best by so many has 1/e of its even weight.
+    const STANDARD_ERRORS: f64 = 2.0;
+    let mut pool = Pooling::fit(members, Biases::Shrunk);
+    if members.len() == 1 {
+        return pool;
+    }
+    let targets = &members[0].targets;
+    let alone = Vec::from_iter(members.iter().map(|member| Pooling::fit(&[member], Biases::Shrunk)));
+    let losses = Vec::from_iter(
+        members.iter().zip(&alone).map(|(member, own)| row_losses(&member.with_values(own.apply(&[&member.values])))),
+    );
+    let best = argmax(&Vec::from_iter(losses.iter().map(|losses| -weighted_mean(losses, &targets.weights))));
+    let weights =
+        Vec::from_iter(losses.iter().map(|own| (-lead(&losses[best], own, targets).max(0.0) / STANDARD_ERRORS).exp()));
+    let pull = PRIOR_ROWS / (PRIOR_ROWS + members[0].rows() as f64);
+    pool.factors.iter_mut().chain(&mut pool.biases).for_each(|value| *value *= 1.0 - pull);
+    for ((factor, own), weight) in pool.factors.iter_mut().zip(&alone).zip(&weights) {
+        let share = pull * weight / weights.iter().sum::<f64>();
+        *factor += share * own.factors[0];
+        add_scaled(&mut pool.biases, share, &own.biases);
+    }
+    pool
+}
+
 /// The pool for each head, and each entrant's share in them.
-fn pool(entrants: &Entrants) -> (Vec<Pooling>, Vec<f64>) {
-    let pools: Vec<Pooling> =
-        (0..entrants[0].len()).map(|head| Pooling::fit(&of_head(entrants, head), Biases::Shrunk)).collect();
+fn pool(entrants: &Entrants, fit: fn(&[&HeldOut]) -> Pooling) -> (Vec<Pooling>, Vec<f64>) {
+    let pools: Vec<Pooling> = (0..entrants[0].len()).map(|head| fit(&of_head(entrants, head))).collect();
     let pull = |(entrant, heads): (usize, &&[HeldOut])| {
         // Only the close calls decide the loss, so a score's pull is measured after its own scaling.
         let relative = |(pool, head): (&Pooling, &HeldOut)| {
@@ -47,8 +77,10 @@ pub fn contributors(entrants: &Entrants) -> Vec<usize> {
     if entrants.len() == 1 {
         return vec![0];
     }
-    let (_, shares) = pool(entrants);
-    (0..entrants.len()).filter(|&entrant| shares[entrant] >= LEAST_SHARE).collect()
+    // Shrinking favours those that are good alone, and would drop a weak one that knows something else.
+    let (_, shrunk) = pool(entrants, shrunk_pool);
+    let (_, plain) = pool(entrants, |members| Pooling::fit(members, Biases::Shrunk));
+    (0..entrants.len()).filter(|&entrant| shrunk[entrant].max(plain[entrant]) >= LEAST_SHARE).collect()
 }
 
 fn cross_fitted(entrants: &Entrants) -> Vec<HeldOut> {
@@ -57,16 +89,16 @@ fn cross_fitted(entrants: &Entrants) -> Vec<HeldOut> {
         members[0].cross_fit(|kept, held| {
             let fitted_on: Vec<HeldOut> = members.iter().map(|member| member.select(kept)).collect();
             let applied_to: Vec<Dense<f64>> = members.iter().map(|member| member.values.select(held)).collect();
-            Pooling::fit(&fitted_on.iter().collect::<Vec<_>>(), Biases::Shrunk)
-                .apply(&applied_to.iter().collect::<Vec<_>>())
+            shrunk_pool(&fitted_on.iter().collect::<Vec<_>>()).apply(&applied_to.iter().collect::<Vec<_>>())
         })
     };
     (0..entrants[0].len()).map(blend_head).collect()
 }
 
 /// The first entrant that is as good as the best within noise, unless a blend clearly beats it.
-/// So the simplest should come first.
-pub fn choose(entrants: &Entrants) -> Choice {
+/// So the simplest should come first. If it `leans_to_blend`, only the first stands alone, and only if it
+/// is the best: a winner among unlike models on noisy folds does worse on new rows than their blend.
+pub fn choose(entrants: &Entrants, leans_to_blend: bool) -> Choice {
     let alone = |entrant: usize| Choice {
         members: vec![(entrant, 1.0)],
         pools: Vec::new(),
@@ -91,9 +123,15 @@ pub fn choose(entrants: &Entrants) -> Choice {
         return alone(simple);
     }
     let held_out = cross_fitted(&members);
-    if lead(&summed_losses(&held_out), &singles[simple], targets) < 1.5 {
+    let mean = |entrant: usize| weighted_mean(&plain[entrant], &targets.weights);
+    let least_lead = match leans_to_blend {
+        false => 1.5,
+        true if simple == 0 && (1..entrants.len()).all(|other| mean(0) <= mean(other)) => 1.0,
+        true => -1.5,
+    };
+    if lead(&summed_losses(&held_out), &singles[simple], targets) < least_lead {
         return alone(simple);
     }
-    let (pools, shares) = pool(&members);
+    let (pools, shares) = pool(&members, shrunk_pool);
     Choice { members: chosen.into_iter().zip(shares).collect(), pools, held_out }
 }

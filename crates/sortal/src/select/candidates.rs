@@ -1,10 +1,11 @@
 //! Which models are worth trying on data of a given shape.
 
+use serde_json::json;
 use sortal_core::Result;
-use sortal_core::flags::MODEL;
+use sortal_core::flags::{EFFORT, MODEL};
 use sortal_core::matrix::Design;
 
-use super::Request;
+use super::{Effort, Request};
 use crate::data::frame::Column;
 use crate::data::view::ColumnView;
 use crate::features::{Plan, Reduce, Style};
@@ -70,6 +71,21 @@ impl Candidate {
     }
 }
 
+/// The family and fixed settings of a candidate that `auto` tries.
+fn preset(id: &'static str) -> Result<(&'static Family, Params)> {
+    let (family, fixed) = match id {
+        "encoded-logistic" => ("logistic", json!({})),
+        "random-boosting" => ("boosting", json!({"max_features": 0.5, "splitter": "random"})),
+        _ => (id, json!({})),
+    };
+    Ok((Family::named(family)?, fixed.as_object().cloned().unwrap_or_default()))
+}
+
+/// The candidates that are not named after their family. Their categories are target-encoded.
+const ENCODED: [&str; 2] = ["encoded-logistic", "random-boosting"];
+/// With more outputs, target encoding makes too many features of a column.
+const MAX_ENCODED_OUTPUTS: f64 = 12.0;
+
 /// The size of a problem, in floats so that products of sizes cannot overflow.
 #[derive(Default)]
 struct Shape {
@@ -79,6 +95,8 @@ struct Shape {
     numbers: f64,
     categories: f64,
     levels: f64,
+    /// The levels of the category that has the most.
+    most_levels: f64,
     has_text: bool,
     /// The number of features that describe a picture.
     vectors: f64,
@@ -100,8 +118,10 @@ impl Shape {
                 Column::Numbers(_) => shape.numbers += 1.0,
                 Column::Categories(categories) => {
                     shape.categories += 1.0;
-                    shape.levels +=
+                    let levels =
                         categories.counts(rows.iter().copied()).iter().filter(|&&rows| rows > 0).count() as f64;
+                    shape.levels += levels;
+                    shape.most_levels = shape.most_levels.max(levels);
                 }
                 Column::Dates(_) => shape.numbers += 4.0,
                 Column::Terms(_) | Column::Sparse(_) => shape.has_text = true,
@@ -112,57 +132,82 @@ impl Shape {
         shape
     }
 
-    /// The families that suit it, simplest first, each with whether it is affordable. The bounds
-    /// keep one fit to about a minute on two cores, and within a gigabyte.
-    fn families(&self) -> Vec<(&'static str, bool)> {
-        let Self { rows, classes, heads, numbers, categories, levels, has_text, vectors } = *self;
+    fn encodes_targets(&self) -> bool {
+        self.categories > 0.0 && self.heads * self.classes <= MAX_ENCODED_OUTPUTS
+    }
+
+    /// The candidates that suit it, simplest first, each with whether it is possible: the bounds keep one fit
+    /// within a gigabyte.
+    fn candidates(&self, effort: Effort) -> Vec<(&'static str, bool)> {
+        let Self { rows, classes, heads, numbers, categories, levels, most_levels, has_text, vectors } = *self;
+        let is_thorough = effort != Effort::Quick;
         let columns = numbers + categories;
         let width = numbers + levels + vectors;
         let tree_columns = columns + vectors + if has_text { 600.0 } else { 0.0 };
         let trees_per_round = heads * if classes > 2.0 { classes } else { 1.0 };
+        let can_boost = (rows + 2000.0) * tree_columns * trees_per_round <= 1e9;
         let suits = [
             ("logistic", true, true),
             ("linear-svm", has_text, true),
-            ("boosting", columns > 0.0, (rows + 2000.0) * tree_columns * trees_per_round <= 3e8),
+            ("encoded-logistic", self.encodes_targets() && most_levels > 20.0, true),
+            ("boosting", columns > 0.0, can_boost),
+            ("random-boosting", columns > 0.0 && is_thorough, can_boost),
             (
                 "svm",
                 !has_text,
                 rows <= 100_000.0 && classes <= 100.0 && heads * rows * rows * (width + 100.0) / classes.sqrt() <= 3e12,
             ),
-            ("forest", columns > 0.0, heads * rows * tree_columns.sqrt() * (1.0 + classes / 30.0) <= 1e6),
+            (
+                "forest",
+                columns > 0.0 && is_thorough,
+                heads * rows * tree_columns.sqrt() * (1.0 + classes / 30.0) <= 1e6,
+            ),
             (
                 "knn",
                 !has_text && categories + vectors == 0.0 && (1.0..=100.0).contains(&numbers),
                 rows * heads <= 200_000.0,
             ),
         ];
-        suits.into_iter().filter(|&(_, suits, _)| suits).map(|(name, _, is_affordable)| (name, is_affordable)).collect()
+        suits.into_iter().filter(|&(_, suits, _)| suits).map(|(id, _, is_possible)| (id, is_possible)).collect()
     }
 }
 
-/// The simplest comes first.
-pub fn choose(training: &Rows<Training>, request: &Request, notices: &mut Vec<Notice>) -> Result<Vec<Candidate>> {
-    let candidate =
-        |family: &'static Family| Candidate::new(family.name, family, request.fixed.clone(), training, request);
-    if !request.recipe.is_empty() {
-        let pinned = request
-            .recipe
-            .iter()
-            .map(|(family, fixed)| Candidate::new(family.name, family, fixed.clone(), training, request));
-        return pinned.collect();
-    }
+/// Whether any of the columns is of numbers, dates or categories.
+pub fn is_table(training: &Rows<Training>) -> bool {
+    training
+        .view()
+        .columns()
+        .any(|it| matches!(it.column, Column::Numbers(_) | Column::Categories(_) | Column::Dates(_)))
+}
+
+pub fn skipped_notice(skipped: &[&str]) -> Option<Notice> {
+    let names = list(skipped.iter().map(|id| id.to_string()), 9);
+    let message = format!(
+        "Did not try {names}, which would take too much time or memory on data of this size. To try more, raise {EFFORT}, or name a model with {MODEL}."
+    );
+    (!skipped.is_empty()).then(|| Notice::new(NoticeKind::SkippedModels, message))
+}
+
+/// Those to try, simplest first, and the ids of those that are too large to try.
+pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candidate>, Vec<&'static str>)> {
     if let Some(family) = request.family {
-        return Ok(vec![candidate(family)?]);
+        let fixed = request.recipe.first().map_or(&request.fixed, |(_, _, fixed)| fixed);
+        return Ok((vec![Candidate::new(family.name, family, fixed.clone(), training, request)?], Vec::new()));
     }
-    let mut families = Shape::of(training, request.reduce).families();
-    families.retain(|(name, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(name)));
-    let (tried, skipped): (Vec<_>, Vec<_>) = families.into_iter().partition(|&(_, is_affordable)| is_affordable);
-    if !skipped.is_empty() {
-        let names = list(skipped.iter().map(|(name, _)| name.to_string()), 9);
-        let message = format!(
-            "Did not try {names}, which would take too much time or memory on data of this size. To try one anyway, name it with {MODEL}."
-        );
-        notices.push(Notice::new(NoticeKind::SkippedModels, message));
+    let shape = Shape::of(training, request.reduce);
+    let candidate = |id: &'static str, (family, fixed): (&'static Family, Params)| {
+        let mut candidate = Candidate::new(id, family, fixed, training, request)?;
+        candidate.encoding.plan.encodes_targets |= ENCODED.contains(&id) && shape.encodes_targets();
+        Ok(candidate)
+    };
+    if !request.recipe.is_empty() {
+        let pinned = request.recipe.iter().map(|(id, family, fixed)| {
+            candidate(ENCODED.into_iter().find(|known| known == id).unwrap_or(family.name), (family, fixed.clone()))
+        });
+        return Ok((pinned.collect::<Result<_>>()?, Vec::new()));
     }
-    tried.iter().map(|(name, _)| candidate(Family::named(name)?)).collect()
+    let mut suited = shape.candidates(request.effort);
+    suited.retain(|(id, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(id)));
+    let ids = |wanted: bool| suited.iter().filter(move |&&(_, is_possible)| is_possible == wanted).map(|&(id, _)| id);
+    Ok((ids(true).map(|id| candidate(id, preset(id)?)).collect::<Result<_>>()?, ids(false).collect()))
 }

@@ -6,6 +6,7 @@ use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Result};
 use sortal_nn::Bounds;
 
+use super::budget::Size;
 use super::candidates::{Candidate, Encoding, Perturbed};
 use super::ensemble::Pipeline;
 use crate::features::{Encoder, FeatureKind};
@@ -102,6 +103,10 @@ impl Fitting {
     /// The first head's, from which grids are scaled.
     pub fn problem(&self) -> Problem<'_> {
         self.problems(&self.training)[0]
+    }
+
+    pub fn size(&self) -> Size {
+        Size::of(&self.problem(), self.training.heads.len())
     }
 
     pub fn cold_starts(&self) -> Vec<WarmStart> {

@@ -4,6 +4,7 @@
 //! the folds; the best, or a blend, is fitted again on all rows, or keeps the models of its folds.
 
 mod blend;
+mod budget;
 mod candidates;
 mod curves;
 mod ensemble;
@@ -26,6 +27,7 @@ use crate::models::family::Family;
 use crate::models::learner::Params;
 use crate::notice::Notice;
 use crate::split::{Fold, HeldOut, Rows, Training, too_few_rows};
+pub use budget::{Effort, NESTED_ROWS};
 use candidates::Candidate;
 pub use candidates::Perturbed;
 pub use curves::{Leader, Learning, LossCurves, Losses, Regularisation};
@@ -46,10 +48,11 @@ pub struct Request {
     /// `None` lets the data choose.
     pub family: Option<&'static Family>,
     pub fixed: Params,
-    /// If not empty: the only families to fit, each with its settings.
-    pub recipe: Vec<(&'static Family, Params)>,
+    /// If not empty: the only families to fit, each with its candidate's id and its settings.
+    pub recipe: Vec<(String, &'static Family, Params)>,
     /// Whether to pass over the families that keep training rows.
     pub holds_no_rows: bool,
+    pub effort: Effort,
     pub multiclass: Multiclass,
     pub reduce: Option<Reduce>,
     pub encodes_targets: bool,
@@ -88,12 +91,12 @@ pub fn select<'a>(
     context: &Context,
     notices: &mut Vec<Notice>,
 ) -> Result<Selection<'a>> {
-    let candidates = candidates::choose(training, request, notices)?;
+    let (candidates, skipped) = candidates::choose(training, request)?;
     let folds = match given {
         Some(fold) => vec![fold],
         None => folds(training, &candidates, request, context)?,
     };
-    Selector::new(training, &folds, request, context).run(candidates, folds, notices)
+    Selector::new(training, &folds, request, context).run(candidates, skipped, folds, notices)
 }
 
 /// How many rows like these tell as much as `balanced` rows of equally common classes.

@@ -9,10 +9,12 @@ use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit, parallel};
 
 use super::Request;
+use super::budget::Size;
 use super::candidates::{Candidate, Encoding};
 use super::ensemble::Pipeline;
 use super::fitting::{Fitting, Weighting};
 use crate::calibrate::pooling::{Biases, Pooling};
+use crate::features::Style;
 use crate::split::HeldOut;
 use crate::split::{Fold, Rows, Validation};
 
@@ -56,6 +58,8 @@ pub struct Trial {
     pub models: Vec<Pipeline>,
     /// About what fitting on all rows will take.
     pub refit_time: Duration,
+    /// The same by the cost model.
+    pub refit_cost: f64,
 }
 
 pub struct Outcome {
@@ -63,7 +67,10 @@ pub struct Outcome {
     pub tried: Vec<Tried>,
     /// The tuned settings that do not lie along a path.
     pub settled: Params,
+    /// Whether the time limit ended it.
     pub was_cut_short: bool,
+    /// By the cost model.
+    pub spent: f64,
     /// The rows that the first fold fitted on, and those that it stopped on.
     pub fold_rows: [usize; 2],
 }
@@ -76,6 +83,12 @@ pub struct Search<'a> {
     pub request: &'a Request,
     /// Whether to finish one trial even after the deadline, as there is nothing else to show.
     pub insists: bool,
+    /// What it may spend, by the cost model.
+    pub allowance: f64,
+    /// Whether that must also pay for fitting its best settings on all rows.
+    pub pays_refit: bool,
+    /// The lowest loss of the candidates before it.
+    pub rival: f64,
     pub context: &'a Context,
 }
 
@@ -85,10 +98,13 @@ struct Findings {
     tried: Vec<Tried>,
     task: Task,
     expected: u64,
+    size: Size,
+    spent: f64,
+    ran_out: bool,
 }
 
 impl Search<'_> {
-    /// `None` if time ran out before any result.
+    /// `None` if time or its allowance ran out before any result.
     pub fn run(&self, stage: &str) -> Result<Option<Outcome>> {
         let (mut paths, grids): (Vec<Grid>, Vec<Grid>) =
             self.folds[0].grids(self.candidate)?.into_iter().partition(|grid| matches!(grid.walk, Walk::Path { .. }));
@@ -96,14 +112,17 @@ impl Search<'_> {
         let expected = (1 + 3 * grids.iter().filter(|grid| grid.values.len() > 1).count() as u64)
             * if path.is_some() { 8 } else { 1 };
         let task = self.context.task(&format!("{stage} {}", self.candidate.id), expected, Unit::Items);
-        let mut findings = Findings { best: None, tried: Vec::new(), task, expected };
+        let size = self.folds[0].fitting.size();
+        let mut findings = Findings { best: None, tried: Vec::new(), task, expected, size, spent: 0.0, ran_out: false };
         let was_cut_short = match self.climb(&grids, path.as_ref(), &mut findings) {
             Err(error) if error.kind() == ErrorKind::OutOfTime => true,
             other => other.map(|()| false)?,
         };
-        Ok(findings.best.map(|best| {
+        let Findings { best, tried, spent, .. } = findings;
+        Ok(best.map(|best| {
             let settled = grids.iter().map(|grid| (grid.key.into(), best.params[grid.key].clone())).collect();
-            Outcome { best, tried: findings.tried, settled, was_cut_short, fold_rows: self.folds[0].fitting.rows }
+
+            Outcome { best, tried, settled, was_cut_short, spent, fold_rows: self.folds[0].fitting.rows }
         }))
     }
 
@@ -123,6 +142,10 @@ impl Search<'_> {
             self.walk(params, path, findings)
         };
         let mut loss = loss_at(&places)?;
+        // The first settings of trees are near their best, so a wide gap will not be closed.
+        if self.candidate.family.style == Style::Typed && loss > 1.12 * self.rival {
+            return Ok(());
+        }
         for (index, grid) in [grids, grids].iter().flat_map(|grids| grids.iter().enumerate()) {
             for step in [1, -1] {
                 while let Some(place) =
@@ -150,16 +173,17 @@ impl Search<'_> {
         let mut warm_starts: Vec<Vec<WarmStart>> = self.folds.iter().map(|fold| fold.fitting.cold_starts()).collect();
         let started = Instant::now();
         let Some(Grid { key, values, walk: Walk::Path { min_steps } }) = path else {
-            return self.try_settings(&params, &mut warm_starts, started, findings);
+            return self.try_settings(&params, None, &mut warm_starts, started, findings);
         };
         let mut lowest = f64::INFINITY;
         let mut idle_steps = 0;
         for (step, value) in values.iter().enumerate() {
+            let before = (step > 0).then(|| params.clone());
             params.insert(key.to_string(), value.clone());
-            let loss = self.try_settings(&params, &mut warm_starts, started, findings)?;
+            let loss = self.try_settings(&params, before.as_ref(), &mut warm_starts, started, findings)?;
             idle_steps = if loss < lowest * (1.0 - self.least_gain() / 2.0) { 0 } else { idle_steps + 1 };
             lowest = lowest.min(loss);
-            if step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02) {
+            if findings.ran_out || (step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02)) {
                 break;
             }
         }
@@ -195,17 +219,28 @@ impl Search<'_> {
         Ok(fits)
     }
 
+    /// The loss, which is infinite if the allowance does not reach. `before` is the last step on the same path.
     fn try_settings(
         &self,
         params: &Params,
+        before: Option<&Params>,
         warm_starts: &mut [Vec<WarmStart>],
         started: Instant,
         findings: &mut Findings,
     ) -> Result<f64> {
-        let context =
-            if self.insists && findings.best.is_none() { self.context.until(None) } else { self.context.clone() };
+        let insists = self.insists && findings.best.is_none();
+        let context = if insists { self.context.until(None) } else { self.context.clone() };
         context.check()?;
-        let fits = self.fit_folds(&for_folds(self.candidate, params, self.share), warm_starts, &context)?;
+        let of_folds = for_folds(self.candidate, params, self.share);
+        let family = self.candidate.family.name;
+        let cost = self.folds.len() as f64 * findings.size.cost(family, &of_folds, before);
+        let refit_cost = if self.pays_refit { findings.size.cost(family, params, None) / self.share } else { 0.0 };
+        findings.ran_out |= !insists && findings.spent + cost + refit_cost > self.allowance;
+        if findings.ran_out {
+            return Ok(f64::INFINITY);
+        }
+        findings.spent += cost;
+        let fits = self.fit_folds(&of_folds, warm_starts, &context)?;
         let (by_fold, mut models): (Vec<_>, Vec<_>) = fits.into_iter().unzip();
         let held_out = HeldOut::joined(by_fold);
         if self.candidate.fold_models.is_none() {
@@ -222,7 +257,7 @@ impl Search<'_> {
         // Later settings tend to cost more, so they must gain a little to replace earlier ones.
         if findings.best.as_ref().is_none_or(|best| loss < best.loss * (1.0 - self.least_gain() / 10.0)) {
             let refit_time = started.elapsed().mul_f64(1.2 / (self.share.powi(2) * self.folds.len() as f64));
-            findings.best = Some(Trial { params: params.clone(), loss, held_out, models, refit_time });
+            findings.best = Some(Trial { params: params.clone(), loss, held_out, models, refit_time, refit_cost });
         }
         Ok(loss)
     }

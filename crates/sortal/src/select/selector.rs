@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use sortal_core::{Context, ErrorKind, Result, Unit, parallel};
 
-use super::candidates::{Candidate, Encoding};
+use super::candidates::{Candidate, Encoding, is_table, skipped_notice};
 use super::fitting::{Fitting, Weighting};
 use super::search::{EncodedFold, Outcome, Search};
 use super::{Ensemble, Leader, Member, Pipeline, Request, Selection, Standing, blend};
@@ -21,11 +21,11 @@ const TUNING_ROWS: usize = 6000;
 const TUNING_HELD_OUT: usize = 1500;
 const TUNING_BALANCED: f64 = 100.0;
 
-/// What a round of the competition is called, and how it spends a time limit.
+/// What a round of the competition is called, and how it spends the allowance and a time limit.
 #[derive(Clone, Copy)]
 struct Round {
     name: &'static str,
-    /// Its share of the time that is left.
+    /// Its share of what is left.
     portion: f64,
     /// Whether it must leave time to fit its winners again on all rows.
     precedes_refit: bool,
@@ -75,6 +75,9 @@ pub struct Selector<'s, 'a> {
     context: &'s Context,
     /// Candidates that the time limit cut short.
     hurried: Vec<&'static str>,
+    /// What is left to spend by the cost model, and the candidates that it did not reach to try.
+    allowance: f64,
+    skipped: Vec<&'static str>,
 }
 
 /// A round's results, and the folds that they were earned on.
@@ -89,23 +92,31 @@ impl<'s, 'a> Selector<'s, 'a> {
             Weighting::new(training.targets().weights.iter().sum::<f64>() / training.count() as f64, request);
         let in_folds: usize = folds.iter().map(|fold| fold.training.count()).sum();
         let share = in_folds as f64 / (folds.len() * training.count()) as f64;
-        Self { training, request, weighting, share, context, hurried: Vec::new() }
+        let is_auto = request.family.is_none() && request.recipe.is_empty();
+        let allowance =
+            if is_auto { request.effort.allowance(training.count(), is_table(training)) } else { f64::INFINITY };
+        Self { training, request, weighting, share, context, hurried: Vec::new(), allowance, skipped: Vec::new() }
     }
 
     pub fn run(
         mut self,
         candidates: Vec<Candidate>,
+        skipped: Vec<&'static str>,
         folds: Vec<Fold<'a>>,
         notices: &mut Vec<Notice>,
     ) -> Result<Selection<'a>> {
+        self.skipped = skipped;
         let tuned = self.tune(&candidates, &folds)?;
         let finalists = tuned.as_ref().map_or(candidates, |tuned| finalists(&tuned.entrants));
-        let scored = self.compete(&finalists, Stage::new(SCORING, folds), tuned.is_none())?;
+        let insists = tuned.is_none() || self.request.deadline.is_none();
+        let scored = self.compete(&finalists, Stage::new(SCORING, folds), insists)?;
         let selection = match tuned {
-            Some(tuned) if is_better(&tuned.entrants, &scored.entrants) => self.finish(tuned, &[])?,
+            Some(tuned) if !insists && is_better(&tuned.entrants, &scored.entrants) => self.finish(tuned, &[])?,
             Some(tuned) => self.finish(scored, &tuned.entrants)?,
             None => self.finish(scored, &[])?,
         };
+        self.skipped.retain(|&id| selection.leaderboard.iter().all(|standing| standing.model != id));
+        notices.extend(skipped_notice(&self.skipped));
         self.hurried.sort();
         self.hurried.dedup();
         if !self.hurried.is_empty() {
@@ -150,27 +161,43 @@ impl<'s, 'a> Selector<'s, 'a> {
         let folds = stage.folds.len() as f64;
         let mut entrants = Vec::new();
         let mut reserved = Duration::ZERO;
+        let kept = self.allowance * (1.0 - portion);
         for (index, candidate) in candidates.iter().enumerate() {
             let needs_refit = precedes_refit && candidate.fold_models.is_none();
             // Each may take twice its even part of what is left, less what fitting it again will need.
-            let part =
-                2.0 / (candidates.len() - index + 1) as f64 * if needs_refit { folds / (folds + 1.5) } else { 1.0 };
+            let even_part = 2.0 / (candidates.len() - index + 1) as f64;
+            let part = even_part * if needs_refit { folds / (folds + 1.5) } else { 1.0 };
+            let allowance = if kept.is_finite() { (self.allowance - kept) * even_part.max(0.6) } else { kept };
             let deadline = end.map(|end| Instant::now() + left(end).saturating_sub(reserved).mul_f64(part));
             let context = &self.context.until(deadline);
             let insists = insists && entrants.is_empty();
             let outcome =
                 match stage.encoded(candidate.encoding, self.weighting, if insists { self.context } else { context }) {
                     Ok(folds) => {
-                        Search { candidate, folds, share: self.share, request: self.request, insists, context }
-                            .run(name)?
+                        let (share, request) = (self.share, self.request);
+                        Search {
+                            candidate,
+                            folds,
+                            share,
+                            request,
+                            insists,
+                            allowance,
+                            pays_refit: needs_refit,
+                            rival: lowest_loss(&entrants),
+                            context,
+                        }
+                        .run(name)?
                     }
                     Err(error) if error.kind() == ErrorKind::OutOfTime => None,
                     Err(error) => return Err(error),
                 };
-            if outcome.as_ref().is_none_or(|outcome| outcome.was_cut_short) {
-                self.hurried.push(candidate.id);
+            match &outcome {
+                None if context.check().is_ok() => self.skipped.push(candidate.id),
+                Some(outcome) if !outcome.was_cut_short => {}
+                _ => self.hurried.push(candidate.id),
             }
             if let Some(outcome) = outcome {
+                self.allowance -= outcome.spent + outcome.best.refit_cost;
                 if needs_refit {
                     reserved += outcome.best.refit_time;
                 }
@@ -182,7 +209,7 @@ impl<'s, 'a> Selector<'s, 'a> {
 
     /// `earlier` are the entrants of the round before.
     fn finish(&mut self, Results { entrants, folds }: Results<'a>, earlier: &[Entrant]) -> Result<Selection<'a>> {
-        let choice = blend::choose(&held_out_scores(&entrants));
+        let choice = blend::choose(&held_out_scores(&entrants), is_table(self.training));
         let mut leaderboard: Vec<Standing> =
             entrants.iter().map(|(candidate, outcome)| Standing::new(candidate.id, outcome, false)).collect();
         let mut members = Vec::new();

@@ -84,8 +84,9 @@ fn two_presets_of_one_family_compete_under_their_own_ids() {
     };
     let candidates = vec![preset("stump", 1), preset("deep", 12)];
     let folds = folds(&training, &candidates, &request, &context).unwrap();
-    let selection =
-        Selector::new(&training, &folds, &request, &context).run(candidates, folds, &mut Vec::new()).unwrap();
+    let selection = Selector::new(&training, &folds, &request, &context)
+        .run(candidates, Vec::new(), folds, &mut Vec::new())
+        .unwrap();
     let standings = selection.leaderboard.iter().map(|standing| (standing.model.as_str(), standing.share));
     assert_eq!(Vec::from_iter(standings), [("deep", 1.0), ("stump", 0.0)]);
     let member = &selection.ensemble.members[0];

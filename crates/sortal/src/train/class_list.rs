@@ -75,10 +75,15 @@ fn separator<'a>(classes: &[&'a str]) -> Option<(char, &'a str)> {
     let alone: HashSet<&str> = classes.iter().copied().collect();
     ['|', ';', ',', '+', ' '].into_iter().find_map(|sign| {
         let parts = |class: &'a str| class.split(sign).map(str::trim).filter(|part| !part.is_empty());
-        // 1,5 is a number.
-        let is_number = |class: &str| cell::number(class, cell::DecimalMark::Comma).is_some() && class.len() > 3;
+        // 1,5 is a number, and "north east" lies between two classes.
+        const SCALES: &str = "north south east west low medium mid high lower middle upper light dark";
+        let is_one = |class: &'a str| {
+            cell::number(class, cell::DecimalMark::Comma)
+                .is_some_and(|number| (4.0 * number).fract() == 0.0 || class.len() > 3)
+                || (sign == ' ' && parts(class).all(|part| is_in(&part.to_lowercase(), &[SCALES])))
+        };
         let joined: Vec<&str> =
-            classes.iter().copied().filter(|class| parts(class).nth(1).is_some() && !is_number(class)).collect();
+            classes.iter().copied().filter(|class| parts(class).nth(1).is_some() && !is_one(class)).collect();
         let of_known_parts = joined.iter().filter(|class| parts(class).all(|part| alone.contains(part))).count();
         let least = if "|;,".contains(sign) { 1 } else { 2 };
         let vocabulary: HashSet<&str> = classes.iter().flat_map(|class| parts(class)).collect();

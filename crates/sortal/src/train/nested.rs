@@ -5,9 +5,6 @@ use crate::calibrate::Calibrator;
 use crate::select;
 use crate::split::{Fold, HeldOut, Rows, Training};
 
-/// Beyond this many rows, choosing among a few settings flatters the figures by less than their noise.
-const MAX_ROWS: usize = 1500;
-
 pub struct Nested<'a> {
     pub folds: Vec<Fold<'a>>,
     /// For each head, of the folds' validation rows end to end.
@@ -15,7 +12,7 @@ pub struct Nested<'a> {
 }
 
 pub fn cross_validate<'a>(run: &Run, training: &Rows<'a, Training>) -> Option<Nested<'a>> {
-    if training.count() > MAX_ROWS || run.request.deadline.is_some() {
+    if training.count() > select::NESTED_ROWS || run.request.deadline.is_some() {
         return None;
     }
     let score = |Fold { training, validation }: &Fold| {

@@ -28,8 +28,9 @@ pub fn with_latest_rows(
         featurised.extractor = untrained;
     } else if tested.summary().network.is_none() {
         let members = tested.predictor.ensemble.members.iter();
-        run.request.recipe =
-            members.map(|it| Ok((Family::named(&it.family)?, it.settings.clone()))).collect::<Result<_>>()?;
+        run.request.recipe = members
+            .map(|it| Ok((it.id.clone(), Family::named(&it.family)?, it.settings.clone())))
+            .collect::<Result<_>>()?;
     }
     let plan = SplitPlan::without_test(&featurised.parts);
     let mut model = super::build(run, featurised, &plan)?.model;

@@ -58,6 +58,7 @@ impl<'a> Run<'a> {
             balances_classes: options.class_weight.is_some(),
             checkpoints: checkpoints.clone(),
             holds_no_rows: options.no_examples,
+            effort: options.effort,
             ..Request::default()
         };
         let picture_network = recipe.clone().filter(|recipe| recipe.kind != NetworkKind::Mlp);

@@ -96,6 +96,12 @@ impl Trainer {
         self
     }
 
+    /// How much `auto` may spend. A time limit caps any effort.
+    pub fn effort(mut self, effort: crate::options::Effort) -> Self {
+        self.options.effort = effort;
+        self
+    }
+
     /// Adds a kind of random change to the training pictures. It must never change a label.
     pub fn augment(mut self, change: Augmentation) -> Self {
         self.options.augment.push(change);

@@ -132,7 +132,8 @@ impl PictureMaps {
 
     /// One picture, scaled as the training pictures were.
     pub fn load(&self, source: &dyn PictureSource, index: usize) -> Result<Picture> {
-        source.load_scaled(index, self.range, self.white)
+        let view = self.largest_view();
+        source.load_scaled(index, self.range, self.white, view.width.max(view.height))
     }
 
     /// One vector for each map.

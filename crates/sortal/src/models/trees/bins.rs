@@ -2,15 +2,18 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use sortal_core::Result;
+use sortal_core::matrix::Matrix;
 
+use super::sparse::{Entry, SparseCodes};
 use crate::features::FeatureKind;
-use crate::models::columns::{bin_of, bin_ranges, map_columns};
+use crate::models::columns::{Entries, bin_of, bin_ranges, map_columns};
 use crate::models::learner::{Problem, require};
 
 /// A column with each value replaced by the number of its bin.
 pub struct BinnedColumn {
-    /// A missing value has the number after the last bin.
+    /// A missing value has the number after the last bin. Empty where the codes are kept sparse.
     pub codes: Vec<u16>,
+    pub zero_code: usize,
     /// The lowest and highest value of each bin.
     pub ranges: Vec<[f32; 2]>,
     pub is_category: bool,
@@ -44,30 +47,57 @@ pub fn check_bins(max_bins: usize) -> Result<()> {
     require((2..=65_535).contains(&max_bins), "max_bins must lie between 2 and 65535")
 }
 
-pub fn bin(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
-    let total = problem.weights.iter().sum();
-    map_columns(problem.x, |col, entries| {
-        let (ranges, is_category) = match problem.kind(col) {
-            FeatureKind::Category { levels, .. } => ((0..levels).map(|level| [level as f32; 2]).collect(), true),
-            // A word is mostly there or not, and a vocabulary has very many columns to scan.
-            FeatureKind::Count => (bin_ranges(entries, problem.weights, total, max_bins.min(8)), false),
-            FeatureKind::Number => (bin_ranges(entries, problem.weights, total, max_bins), false),
-        };
-        let mut codes = vec![bin_of(&ranges, 0.0) as u16; problem.x.rows()];
-        entries.iter().for_each(|&(row, value)| {
-            codes[row] = if value.is_nan() { ranges.len() } else { bin_of(&ranges, value) } as u16
-        });
-        BinnedColumn { codes, ranges, is_category, by_row: None }
-    })
+/// The lowest and highest value of each of a column's bins. `total` is the weight of all rows.
+pub fn ranges_of(kind: FeatureKind, entries: &Entries, weights: &[f64], total: f64, max_bins: usize) -> Vec<[f32; 2]> {
+    match kind {
+        FeatureKind::Category { levels, .. } => (0..levels).map(|level| [level as f32; 2]).collect(),
+        // A word is mostly there or not, and a vocabulary has very many columns to scan.
+        FeatureKind::Count => bin_ranges(entries, weights, total, max_bins.min(8)),
+        FeatureKind::Number => bin_ranges(entries, weights, total, max_bins),
+    }
 }
 
-/// The same for deep trees. The rows of a small node lie far apart in a column, so wide data is also
-/// kept row by row, where all nodes below it find their rows in cache.
-pub fn bin_for_depth(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
+/// The binned columns of a problem.
+pub struct Bins {
+    pub columns: Vec<BinnedColumn>,
+    pub sparse: Option<SparseCodes>,
+    pub rows: usize,
+}
+
+impl Bins {
+    pub fn new(problem: &Problem, max_bins: usize) -> Self {
+        let (rows, cols) = (problem.x.rows(), problem.x.cols());
+        let is_sparse =
+            matches!(problem.x, Matrix::Sparse(x) if x.stored() < (rows * cols / 16).min(u32::MAX as usize));
+        let total = problem.weights.iter().sum();
+        let bin = |col: usize, entries: &Entries| {
+            let ranges = ranges_of(problem.kind(col), entries, problem.weights, total, max_bins);
+            let is_category = matches!(problem.kind(col), FeatureKind::Category { .. });
+            let zero_code = bin_of(&ranges, 0.0);
+            let code_of = |value: f32| if value.is_nan() { ranges.len() } else { bin_of(&ranges, value) } as u16;
+            let coded = entries.iter().map(|&(row, value)| (row as u32, code_of(value)));
+            let (mut codes, mut listed) = (Vec::new(), Vec::<Entry>::new());
+            if is_sparse {
+                listed.extend(coded.filter(|&(_, code)| usize::from(code) != zero_code));
+            } else {
+                codes.resize(rows, zero_code as u16);
+                coded.for_each(|(row, code)| codes[row as usize] = code);
+            }
+            (BinnedColumn { codes, zero_code, ranges, is_category, by_row: None }, listed)
+        };
+        let (mut columns, listed): (Vec<_>, Vec<_>) = map_columns(problem.x, bin).into_iter().unzip();
+        if !is_sparse {
+            keep_by_row(&mut columns, rows);
+        }
+        Self { columns, sparse: is_sparse.then(|| SparseCodes::new(listed, rows)), rows }
+    }
+}
+
+/// The rows of a small node lie far apart in a column, so wide data is also kept row by row, where all nodes
+/// below it find their rows in cache.
+fn keep_by_row(columns: &mut [BinnedColumn], rows: usize) {
     const BLOCK_ROWS: usize = 64;
-    let mut columns = bin(problem, max_bins);
-    let rows = problem.x.rows();
-    let cols = problem.x.cols();
+    let cols = columns.len();
     if cols >= 32 && (2 * CACHED_CODES..=256 * CACHED_CODES).contains(&(rows * cols)) {
         let mut all = vec![0; rows * cols];
         all.par_chunks_mut(BLOCK_ROWS * cols).enumerate().for_each(|(block, out)| {
@@ -80,5 +110,4 @@ pub fn bin_for_depth(problem: &Problem, max_bins: usize) -> Vec<BinnedColumn> {
         let all = Arc::new(all);
         columns.iter_mut().zip(0..).for_each(|(column, col)| column.by_row = Some((all.clone(), cols, col)));
     }
-    columns
 }

@@ -1,26 +1,24 @@
 //! Grows one tree greedily from histograms of binned columns.
 //!
-//! With a limit on leaves the best split is taken first, and a node keeps its histograms so that
-//! the larger child's are a subtraction (Ke et al., 2017, "LightGBM"). Otherwise each column's
-//! histogram is made and cleared in turn, touching only the bins that have rows.
+//! With a limit on leaves the best split is taken first. Each column's histogram is made and cleared in turn,
+//! touching only the bins that have rows.
 
 use std::ops::Range;
 
 use rand::RngExt;
 use rayon::prelude::*;
-use sortal_core::kernels::{add_scaled, vectorized};
 use sortal_core::{Context, Result, Rng};
 
-use super::bins::BinnedColumn;
+use super::bins::Bins;
 use super::criterion::Criterion;
-use super::split::{Histogram, NodeScan, Rule, Split};
+use super::scanner::Scanner;
+use super::sparse::NodeEntries;
+use super::split::{NodeScan, Rule, Split};
 
 /// Rows × columns of a node from which its columns are shared among threads.
 const PARALLEL_WORK: usize = 150_000;
-/// Columns whose histograms are filled together.
-const GROUP: usize = 3;
-/// The most values in all histograms that are kept.
-const MAX_KEPT_VALUES: usize = 1 << 25;
+/// The side of a row that a sparse column does not list.
+const UNLISTED: u8 = u8::MAX;
 
 /// Sizes are in weight, so that a weight of 2 is the same as two rows.
 #[derive(Clone, Copy, Default)]
@@ -53,66 +51,54 @@ struct Open {
     node: usize,
     depth: usize,
     split: Split,
-    histograms: Option<Vec<f64>>,
-}
-
-#[derive(Default)]
-struct Scratch {
-    /// All zeros between uses.
-    sums: Vec<f64>,
-    marks: Vec<u64>,
-    filled: Vec<usize>,
-    buffer: Vec<f64>,
-    codes: Vec<u16>,
 }
 
 struct Builder<'a, C: Criterion> {
-    columns: &'a [BinnedColumn],
+    bins: &'a Bins,
     criterion: &'a C,
     limits: Limits,
     rng: Rng,
     tree: Grown,
     /// Beside each of the tree's rows, so that a node reads them in order.
     samples: Vec<C::Sample>,
-    /// Where each column's histogram begins, and where the last ends.
-    offsets: Vec<usize>,
     features: Vec<usize>,
-    scratch: Scratch,
+    /// For sparse codes: the features that a node has entries of.
+    present: Vec<usize>,
+    scanner: Scanner,
+    /// For sparse codes: the node that each row was last marked with, and a node's entries.
+    marks: Vec<u32>,
+    entries: NodeEntries,
+    /// For sparse codes: whether each row goes left, and [`UNLISTED`] between uses.
+    sides: Vec<u8>,
     moved: Vec<(u32, C::Sample)>,
 }
 
 pub fn grow<C: Criterion>(
-    columns: &[BinnedColumn],
+    bins: &Bins,
     criterion: &C,
     rows: Vec<u32>,
     limits: Limits,
     rng: Rng,
     context: &Context,
 ) -> Result<Grown> {
-    let mut offsets = vec![0];
-    columns
-        .iter()
-        .for_each(|column| offsets.push(offsets[offsets.len() - 1] + (column.missing_code() + 1) * criterion.width()));
-    let is_exhaustive = limits.features_per_split.is_none() && !limits.cuts_at_random;
-    // Few rows fill few bins, and then clearing whole histograms costs more than it saves.
-    let subtracts = is_exhaustive
-        && limits.max_leaves.is_some_and(|leaves| leaves.saturating_mul(offsets[columns.len()]) <= MAX_KEPT_VALUES)
-        && rows.len() * columns.len() * criterion.width() > 4 * offsets[columns.len()];
+    let sparse_rows = if bins.sparse.is_some() { bins.rows } else { 0 };
     let mut builder = Builder {
-        columns,
+        bins,
         criterion,
         limits: Limits { min_leaf: limits.min_leaf.max(1e-9) * (1.0 - 1e-6), ..limits },
         rng,
         samples: rows.iter().map(|&row| criterion.sample(row as usize)).collect(),
         tree: Grown { nodes: Vec::new(), rows },
-        offsets,
-        features: (0..columns.len()).collect(),
-        scratch: Scratch::default(),
+        features: (0..bins.columns.len()).collect(),
+        present: Vec::new(),
+        scanner: Scanner::default(),
+        marks: vec![0; sparse_rows],
+        entries: NodeEntries::default(),
+        sides: vec![UNLISTED; sparse_rows],
         moved: Vec::new(),
     };
     builder.add_node(0..builder.samples.len());
-    let histograms = subtracts.then(|| builder.histograms(0));
-    let mut open: Vec<Open> = builder.consider(0, 0, histograms).into_iter().collect();
+    let mut open: Vec<Open> = builder.consider(0, 0).into_iter().collect();
     let mut leaves_left = limits.max_leaves.unwrap_or(usize::MAX) - 1;
     while !open.is_empty() && leaves_left > 0 {
         let best = (0..open.len()).rev().take(if limits.max_leaves.is_some() { open.len() } else { 1 });
@@ -123,7 +109,7 @@ pub fn grow<C: Criterion>(
         leaves_left -= 1;
         let children = builder.divide(&next);
         if leaves_left > 0 {
-            open.extend(builder.consider_children(children, next).into_iter().flatten());
+            open.extend(children.into_iter().filter_map(|child| builder.consider(child, next.depth + 1)));
         }
     }
     Ok(builder.tree)
@@ -136,94 +122,42 @@ impl<C: Criterion> Builder<'_, C> {
         self.tree.nodes.len() - 1
     }
 
-    /// Sorts a leaf's rows to two children, keeping their order. Returns the children, smaller first.
+    /// Sorts a leaf's rows to two children, keeping their order. Returns the children.
     fn divide(&mut self, Open { node, split, .. }: &Open) -> [usize; 2] {
         let span = self.tree.nodes[*node].rows.clone();
-        let column = &self.columns[split.feature];
+        let column = &self.bins.columns[split.feature];
         let rows = &mut self.tree.rows[span.clone()];
         let samples = &mut self.samples[span.clone()];
         self.moved.resize(self.moved.len().max(rows.len()), (0, samples[0]));
         let missing_code = column.missing_code();
         let moved = &mut self.moved[..rows.len()];
-        let left = match split.rule {
-            Rule::AtMost { bin, .. } => {
-                let also_left = if split.missing_go_left { missing_code } else { bin };
-                partition(rows, samples, moved, |row| {
-                    (usize::from(column.codes[row]) <= bin) | (usize::from(column.codes[row]) == also_left)
-                })
-            }
-            Rule::Among(set) => partition(rows, samples, moved, |row| match usize::from(column.codes[row]) {
-                code if code == missing_code => split.missing_go_left,
-                code => set[code / 64 % 4] >> (code % 64) & 1 == 1,
-            }),
+        let also_left = if split.missing_go_left { missing_code } else { 0 };
+        let goes_left = |code: usize| match split.rule {
+            Rule::AtMost { bin, .. } => (code <= bin) | (code == also_left),
+            Rule::Among(_) if code == missing_code => split.missing_go_left,
+            Rule::Among(set) => set[code / 64 % 4] >> (code % 64) & 1 == 1,
+        };
+        let left = if let Some(sparse) = &self.bins.sparse {
+            let entries = sparse.column(split.feature);
+            entries.iter().for_each(|&(row, code)| self.sides[row as usize] = goes_left(code.into()).into());
+            let zero_goes_left = goes_left(column.zero_code);
+            let left = partition(rows, samples, moved, |row| {
+                (self.sides[row] == 1) | (zero_goes_left & (self.sides[row] == UNLISTED))
+            });
+            entries.iter().for_each(|&(row, _)| self.sides[row as usize] = UNLISTED);
+            left
+        } else {
+            partition(rows, samples, moved, |row| goes_left(column.codes[row].into()))
         };
         let children = [self.add_node(span.start..span.start + left), self.add_node(span.start + left..span.end)];
         self.tree.nodes[*node].split = Some((*split, children[0]));
-        if 2 * left <= span.len() { children } else { [children[1], children[0]] }
-    }
-
-    fn consider_children(&mut self, [smaller, larger]: [usize; 2], parent: Open) -> [Option<Open>; 2] {
-        let histograms = parent.histograms.map(|mut of_larger| {
-            let of_smaller = self.histograms(smaller);
-            add_scaled(&mut of_larger, -1.0, &of_smaller);
-            (of_smaller, of_larger)
-        });
-        let (of_smaller, of_larger) = histograms.unzip();
-        let mut children = [(smaller, of_smaller), (larger, of_larger)];
-        children.sort_by_key(|&(node, _)| node);
-        children.map(|(node, histograms)| self.consider(node, parent.depth + 1, histograms))
-    }
-
-    /// The histograms of all columns, end to end.
-    fn histograms(&self, node: usize) -> Vec<f64> {
-        let span = self.tree.nodes[node].rows.clone();
-        let rows = &self.tree.rows[span.clone()];
-        let samples = &self.samples[span];
-        let mut all = vec![0.0; self.offsets[self.columns.len()]];
-        let mut rest = &mut all[..];
-        let spans = self.offsets.windows(2).filter_map(|span| rest.split_off_mut(..span[1] - span[0]));
-        let mut parts: Vec<(&mut [f64], &[u16])> =
-            spans.zip(self.columns.iter().map(|column| &column.codes[..])).collect();
-        // Several columns in one pass read each row once, and their sums do not wait for each other.
-        let fill = |group: &mut [(&mut [f64], &[u16])]| {
-            vectorized(
-                #[inline(always)]
-                || match <&mut [_; GROUP]>::try_from(&mut *group) {
-                    Ok(group) => self.fill(group.each_mut().map(|(sums, codes)| (&mut **sums, *codes)), rows, samples),
-                    Err(_) => {
-                        for (sums, codes) in group {
-                            self.fill([(sums, codes)], rows, samples);
-                        }
-                    }
-                },
-            )
-        };
-        if rows.len() * self.columns.len() < PARALLEL_WORK {
-            parts.chunks_mut(GROUP).for_each(fill)
-        } else {
-            parts.par_chunks_mut(GROUP).for_each(fill)
-        }
-        all
-    }
-
-    #[inline(always)]
-    fn fill<const N: usize>(&self, mut columns: [(&mut [f64], &[u16]); N], rows: &[u32], samples: &[C::Sample]) {
-        let width = self.criterion.width();
-        for (&row, &sample) in rows.iter().zip(samples) {
-            for (sums, codes) in &mut columns {
-                let start = usize::from(codes[row as usize]) * width;
-                C::add(sample, &mut sums[start..start + width]);
-            }
-        }
+        children
     }
 
     /// The leaf with its best split, if it may be split.
-    fn consider(&mut self, node: usize, depth: usize, histograms: Option<Vec<f64>>) -> Option<Open> {
-        let Self { columns, criterion, limits, .. } = &*self;
+    fn consider(&mut self, node: usize, depth: usize) -> Option<Open> {
+        let &mut Self { bins, criterion, limits, .. } = self;
         let Node { sums: total, rows: span, .. } = &self.tree.nodes[node];
-        let columns = *columns;
-        let criterion = *criterion;
-        let limits = *limits;
         let scan = NodeScan {
             criterion,
             total,
@@ -239,40 +173,53 @@ impl<C: Criterion> Builder<'_, C> {
         }
         let rows = &self.tree.rows[span.clone()];
         let samples = &self.samples[span.clone()];
-        let examine = |scratch: &mut Scratch, feature: usize, cut: Option<f32>| match &histograms {
-            Some(all) => scratch.scan_kept(
-                &scan,
-                feature,
-                &columns[feature],
-                &all[self.offsets[feature]..self.offsets[feature + 1]],
-            ),
-            None => scratch.scan_rows(&scan, feature, &columns[feature], rows, samples, cut),
-        };
-        let mut best = None;
-        if limits.features_per_split.is_none()
-            && !limits.cuts_at_random
-            && rows.len() * columns.len() >= PARALLEL_WORK
-            && histograms.is_none()
-        {
-            let splits = (0..columns.len())
-                .into_par_iter()
-                .map_init(Scratch::default, |scratch, feature| examine(scratch, feature, None).1);
-            best = splits.collect::<Vec<_>>().into_iter().fold(None, Split::better);
-        } else {
-            // A column that is constant here does not count as one of the choices.
-            let mut choices = limits.features_per_split.unwrap_or(usize::MAX);
-            for place in 0..columns.len() {
-                if choices == 0 && best.is_some() {
-                    break;
-                } else if limits.features_per_split.is_some() {
-                    self.features.swap(place, self.rng.random_range(place..columns.len()));
-                }
-                let (varies, split) =
-                    examine(&mut self.scratch, self.features[place], limits.cuts_at_random.then(|| self.rng.random()));
-                (choices, best) = (choices.saturating_sub(varies.into()), Split::better(best, split));
-            }
+        let choices = limits.features_per_split.unwrap_or(bins.columns.len());
+        let is_gathered = bins.sparse.as_ref().is_some_and(|sparse| sparse.is_cheaper_by_row(rows.len(), choices));
+        match &bins.sparse {
+            Some(sparse) if is_gathered => self.entries.gather(sparse, rows),
+            Some(_) => rows.iter().for_each(|&row| self.marks[row as usize] = node as u32 + 1),
+            None => {}
         }
-        Some(Open { node, depth, split: best?, histograms })
+        if is_gathered {
+            self.present.clone_from(&self.entries.columns);
+        }
+        let features = if is_gathered { &mut self.present } else { &mut self.features };
+        let examine = |scanner: &mut Scanner, feature: usize, cut: Option<f32>| {
+            let column = (feature, &bins.columns[feature]);
+            match &bins.sparse {
+                Some(_) if is_gathered => {
+                    scanner.sparse(&scan, column, self.entries.column(feature).iter(), rows.len(), cut)
+                }
+                Some(sparse) => {
+                    let own = sparse.column(feature).iter().filter(|it| self.marks[it.0 as usize] == node as u32 + 1);
+                    scanner.sparse(&scan, column, own, rows.len(), cut)
+                }
+                None => scanner.dense(&scan, column, rows, samples, cut),
+            }
+        };
+        let work = features.len() * if bins.sparse.is_some() { 50 } else { rows.len() };
+        if limits.features_per_split.is_none() && !limits.cuts_at_random && work >= PARALLEL_WORK {
+            let best_of = |features: &[usize]| {
+                let scanner = &mut Scanner::default();
+                features.iter().map(|&feature| examine(scanner, feature, None).1).fold(None, Split::better)
+            };
+            let splits: Vec<_> = features.par_chunks(features.len().div_ceil(32)).map(best_of).collect();
+            return Some(Open { node, depth, split: splits.into_iter().fold(None, Split::better)? });
+        }
+        // A column that is constant here does not count as one of the choices.
+        let (mut choices, mut best) = (choices, None);
+        for place in 0..features.len() {
+            if choices == 0 && best.is_some() {
+                break;
+            } else if limits.features_per_split.is_some() {
+                let drawn = self.rng.random_range(place..features.len());
+                features.swap(place, drawn);
+            }
+            let cut = limits.cuts_at_random.then(|| self.rng.random());
+            let (varies, split) = examine(&mut self.scanner, features[place], cut);
+            (choices, best) = (choices.saturating_sub(varies.into()), Split::better(best, split));
+        }
+        Some(Open { node, depth, split: best? })
     }
 }
 
@@ -283,7 +230,7 @@ fn partition<S: Copy>(
     moved: &mut [(u32, S)],
     goes_left: impl Fn(usize) -> bool,
 ) -> usize {
-    // Both sides are written and one is kept, as a branch here could not be predicted.
+    // Both sides are sides and one is kept, as a branch here could not be predicted.
     let mut left = 0;
     for place in 0..rows.len() {
         let row = rows[place];
@@ -297,87 +244,4 @@ fn partition<S: Copy>(
         .zip(moved)
         .for_each(|((row, sample), moved)| (*row, *sample) = *moved);
     left
-}
-
-impl Scratch {
-    /// Whether the column varies in the node, and its best split.
-    fn scan_kept<C: Criterion>(
-        &mut self,
-        scan: &NodeScan<C>,
-        feature: usize,
-        column: &BinnedColumn,
-        sums: &[f64],
-    ) -> (bool, Option<Split>) {
-        vectorized(
-            #[inline(always)]
-            || {
-                list_filled(&mut self.filled, sums, scan.criterion.width(), 1e-9 * scan.total[0]);
-                (
-                    self.filled.len() > 1,
-                    scan.best(Histogram { feature, column, sums, filled: &mut self.filled }, None, &mut self.buffer),
-                )
-            },
-        )
-    }
-
-    fn scan_rows<C: Criterion>(
-        &mut self,
-        scan: &NodeScan<C>,
-        feature: usize,
-        column: &BinnedColumn,
-        rows: &[u32],
-        samples: &[C::Sample],
-        cut: Option<f32>,
-    ) -> (bool, Option<Split>) {
-        vectorized(
-            #[inline(always)]
-            || {
-                let width = scan.criterion.width();
-                let words = column.missing_code() / 64 + 1;
-                self.sums.resize(self.sums.len().max((column.missing_code() + 1) * width), 0.0);
-                self.marks.resize(self.marks.len().max(words), 0);
-                let marks_rows = rows.len() < column.missing_code();
-                column.gather(rows, &mut self.codes);
-                let sums = &mut self.sums[..];
-                let marks = &mut self.marks[..];
-                for (&code, &sample) in self.codes.iter().zip(samples) {
-                    let bin = usize::from(code);
-                    C::add(sample, &mut sums[bin * width..][..width]);
-                    if marks_rows {
-                        marks[bin / 64] |= 1 << (bin % 64);
-                    }
-                }
-                self.filled.clear();
-                if marks_rows {
-                    for (word, marks) in self.marks[..words].iter_mut().enumerate() {
-                        while *marks != 0 {
-                            self.filled.push(word * 64 + marks.trailing_zeros() as usize);
-                            *marks &= *marks - 1;
-                        }
-                    }
-                } else {
-                    list_filled(&mut self.filled, &self.sums[..(column.missing_code() + 1) * width], width, 0.0);
-                }
-                let split = scan.best(
-                    Histogram { feature, column, sums: &self.sums, filled: &mut self.filled },
-                    cut,
-                    &mut self.buffer,
-                );
-                self.filled.iter().for_each(|bin| self.sums[bin * width..][..width].fill(0.0));
-                (self.filled.len() > 1, split)
-            },
-        )
-    }
-}
-
-/// Sets `filled` to the bins that weigh more than `least`, without a branch to mispredict.
-#[inline(always)]
-fn list_filled(filled: &mut Vec<usize>, sums: &[f64], width: usize, least: f64) {
-    filled.resize(sums.len() / width, 0);
-    let mut count = 0;
-    for (bin, sums) in sums.chunks_exact(width).enumerate() {
-        filled[count] = bin;
-        count += usize::from(sums[0] > least);
-    }
-    filled.truncate(count);
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sortal_core::{Result, parallel};
 
-use super::bins::bin_for_depth;
+use super::bins::Bins;
 use super::builder::{Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
@@ -130,7 +130,7 @@ impl Learner for Forest {
     ) -> Result<TreeModel> {
         /// Trees grown before they are packed, which takes far less memory.
         const BATCH: usize = 32;
-        let columns = bin_for_depth(problem, self.max_bins);
+        let columns = Bins::new(problem, self.max_bins);
         let limits = self.limits(problem.x.cols());
         let usable = rows_with_weight(problem.weights);
         let grow_tree = |index: usize| {

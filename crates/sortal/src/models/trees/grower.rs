@@ -5,7 +5,7 @@ use serde::Deserialize;
 use sortal_core::{Context, Result};
 
 use super::Splitter;
-use super::bins::{BinnedColumn, bin_for_depth, check_bins};
+use super::bins::{Bins, check_bins};
 use super::builder::{Limits, grow};
 use super::criterion::{Classes, Criterion, Impurity};
 use super::split::Rule;
@@ -41,7 +41,7 @@ pub struct Nodes {
 }
 
 /// Columns of numbers that are binned once for many trees.
-pub struct Grower(Vec<BinnedColumn>);
+pub struct Grower(Bins);
 
 /// Sums are the number of rows, and then those of [`Classes`].
 struct Counted<'a> {
@@ -84,7 +84,7 @@ impl Criterion for Counted<'_> {
 
 impl Grower {
     pub fn new(problem: &Problem, max_bins: usize) -> Result<Self> {
-        check_bins(max_bins).map(|()| Self(bin_for_depth(&Problem { kinds: &[], ..*problem }, max_bins)))
+        check_bins(max_bins).map(|()| Self(Bins::new(&Problem { kinds: &[], ..*problem }, max_bins)))
     }
 
     /// Grows a tree on the problem's rows, with these `labels` and `weights`.
@@ -98,7 +98,7 @@ impl Grower {
     ) -> Result<Nodes> {
         let rows = rows_with_weight(weights);
         let total = weights.iter().sum::<f64>();
-        let fits = self.0.iter().all(|column| [labels.len(), weights.len()] == [column.codes.len(); 2]);
+        let fits = [labels.len(), weights.len()] == [self.0.rows; 2];
         require(
             fits && labels.iter().all(|&label| (label as usize) < classes),
             "there must be one class and one weight per row",

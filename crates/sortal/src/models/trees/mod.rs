@@ -1,14 +1,18 @@
-//! Decision trees, random forests and gradient boosting, on one histogram builder. Missing values and
+//! Decision trees, random forests and gradient boosting, from histograms of binned columns. Missing values and
 //! categories need no encoding.
 
 mod bins;
+mod bitmasks;
 mod boosting;
 mod builder;
 mod criterion;
+pub mod descent;
 mod forest;
 mod grower;
 mod model;
 mod rules;
+mod scanner;
+mod sparse;
 mod split;
 mod tree;
 

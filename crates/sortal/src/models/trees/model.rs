@@ -1,13 +1,17 @@
 //! Fitted trees, laid out flat.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sortal_core::matrix::{Dense, Matrix};
+use sortal_core::matrix::{Dense, Design, Matrix};
 use sortal_core::{Error, Result, Tensor};
 
+use super::bitmasks::{self, Bitmasks};
 use super::builder::Grown;
+use super::descent::{Walkers, descend, walkers_per_block};
 use super::split::Rule;
-use crate::models::learner::{Names, Scorer, log_votes, score_blocks};
+use crate::models::learner::{Names, Scorer, log_votes, score_in_blocks_of};
 use crate::words::count;
 
 const LEAF: u32 = u32::MAX;
@@ -105,6 +109,7 @@ impl Grove {
             sets: self.sets.into(),
             leaf_classes: self.classes.into(),
             leaf_values: self.values.into(),
+            bitmasks: OnceLock::new(),
         }
     }
 }
@@ -119,6 +124,8 @@ pub struct TreeModel {
     sets: Tensor<u64>,
     leaf_classes: Tensor<u32>,
     leaf_values: Tensor<f32>,
+    #[serde(skip)]
+    bitmasks: OnceLock<Option<Bitmasks>>,
 }
 
 impl TreeModel {
@@ -150,27 +157,36 @@ impl TreeModel {
     /// Of boosted trees, the model of some alone, without the scores that come before any tree.
     pub fn part(&self, trees: std::ops::Range<usize>) -> Self {
         let roots: Vec<u32> = self.roots.iter().copied().take(trees.end).skip(trees.start).collect();
-        Self { roots: roots.into(), start: Some(vec![0.0; self.classes]), ..self.clone() }
+        Self { roots: roots.into(), start: Some(vec![0.0; self.classes]), bitmasks: OnceLock::new(), ..self.clone() }
+    }
+
+    pub(super) fn roots(&self) -> impl Iterator<Item = usize> {
+        self.roots.iter().map(|&root| root as usize)
     }
 
     pub fn leaves(&self) -> usize {
         self.packed().iter().filter(|node| node[0] == LEAF).count()
     }
 
-    #[inline(always)]
-    fn add_leaf(&self, mut node: usize, row: &[f32], scores: &mut [f64]) {
-        loop {
-            match self.view(node) {
-                View::Leaf { classes, values } => {
-                    return classes
-                        .iter()
-                        .zip(values)
-                        .for_each(|(&class, &value)| scores[class as usize] += f64::from(value));
-                }
-                View::Split { feature, test, missing_go_left, left, .. } => {
-                    node = left
-                        + usize::from(!if row[feature].is_nan() { missing_go_left } else { test.passes(row[feature]) });
-                }
+    /// Adds one tree's leaves to the rows' scores.
+    fn add_leaves(&self, root: usize, rows: &Dense<f32>, scores: &mut [f64], walkers: &mut Walkers) {
+        let nodes = self.packed();
+        let step = |row: usize, node: usize| {
+            let [head, test, left] = nodes[node];
+            let value = rows.values()[row * rows.cols() + (head & FEATURE) as usize];
+            let passes = if head & BY_CATEGORY == 0 {
+                value <= f32::from_bits(test)
+            } else {
+                Test::Among(&self.sets[4 * test as usize..][..4]).passes(value)
+            };
+            left as usize + usize::from(!if value.is_nan() { head & MISSING_GO_LEFT != 0 } else { passes })
+        };
+        descend(walkers, rows.rows(), root, |node| nodes[node][0] == LEAF, step);
+        for &[row, leaf] in &*walkers {
+            let [_, start, end] = nodes[leaf as usize];
+            let scores = &mut scores[row as usize * self.classes..];
+            for entry in start as usize..end as usize {
+                scores[self.leaf_classes[entry] as usize] += f64::from(self.leaf_values[entry]);
             }
         }
     }
@@ -178,12 +194,18 @@ impl TreeModel {
 
 impl Scorer for TreeModel {
     fn scores(&self, x: &Matrix) -> Dense<f64> {
-        score_blocks(x, self.classes, |rows, scores| {
-            let rows = x.dense_rows(rows);
-            for &root in self.roots.iter() {
-                rows.iter_rows()
-                    .zip(scores.chunks_exact_mut(self.classes))
-                    .for_each(|(row, scores)| self.add_leaf(root as usize, row, scores));
+        /// For fewer rows, walking each tree is quicker.
+        const MIN_ROWS: usize = 12;
+        let bitmasks =
+            (x.rows() >= MIN_ROWS).then(|| self.bitmasks.get_or_init(|| Bitmasks::new(self)).as_ref()).flatten();
+        let block_rows = if bitmasks.is_some() { bitmasks::BLOCK_ROWS } else { walkers_per_block(x.rows(), x.cols()) };
+        score_in_blocks_of(block_rows, x, self.classes, |rows, scores| {
+            if let Some(bitmasks) = bitmasks {
+                bitmasks.add_scores(x, rows, scores);
+            } else {
+                let rows = x.dense_rows(rows);
+                let walkers = &mut Vec::new();
+                self.roots().for_each(|root| self.add_leaves(root, &rows, scores, walkers));
             }
             scores.chunks_exact_mut(self.classes).for_each(|scores| match &self.start {
                 Some(start) => sortal_core::kernels::add_scaled(scores, 1.0, start),

@@ -16,6 +16,16 @@ pub enum Rule {
     Among([u64; 4]),
 }
 
+impl Rule {
+    /// The categories up to the place `last` in this order go left, and any that are not in it go with the missing values.
+    pub fn among(order: impl Iterator<Item = usize>, last: usize, missing_go_left: bool) -> Self {
+        let mut set = [if missing_go_left { u64::MAX } else { 0 }; 4];
+        let listed = order.enumerate().filter(|&(place, _)| (place <= last) != missing_go_left);
+        listed.for_each(|(_, bin)| set[bin / 64] ^= 1 << (bin % 64));
+        Self::Among(set)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Split {
     pub feature: usize,
@@ -103,30 +113,11 @@ impl<C: Criterion> NodeScan<'_, C> {
             let mut top = f64::NEG_INFINITY;
             let first_place = only_place.unwrap_or(0);
             let cuts = bins[..cuts].iter().zip(&mut *qualities).enumerate();
-            if let (Ok(mut left), Ok(total)) =
-                (<[f64; 4]>::try_from(&*left), <[f64; 4]>::try_from(&self.total[..width]))
-            {
-                // As arrays, the sums of boosting stay in registers.
-                let slots = sums.as_chunks::<4>().0;
-                for (place, (&bin, quality)) in cuts {
-                    let own = slots[bin];
-                    let [a, b, c, d] = left;
-                    left = [a + own[0], b + own[1], c + own[2], d + own[3]];
-                    let right = [total[0] - left[0], total[1] - left[1], total[2] - left[2], total[3] - left[3]];
-                    *quality = self.cut_quality(&left, &right, place >= first_place);
-                    top = select_unpredictable(*quality > top, *quality, top);
-                }
-            } else {
-                for (place, (&bin, quality)) in cuts {
-                    add_scaled(left, 1.0, slot(bin));
-                    right
-                        .iter_mut()
-                        .zip(self.total)
-                        .zip(&*left)
-                        .for_each(|((right, total), left)| *right = total - left);
-                    *quality = self.cut_quality(left, right, place >= first_place);
-                    top = select_unpredictable(*quality > top, *quality, top);
-                }
+            for (place, (&bin, quality)) in cuts {
+                add_scaled(left, 1.0, slot(bin));
+                right.iter_mut().zip(self.total).zip(&*left).for_each(|((right, total), left)| *right = total - left);
+                *quality = self.cut_quality(left, right, place >= first_place);
+                top = select_unpredictable(*quality > top, *quality, top);
             }
             if beats(top - self.quality, best_gain) {
                 let place = qualities
@@ -143,10 +134,7 @@ impl<C: Criterion> NodeScan<'_, C> {
             2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= self.total[0]
         };
         let rule = if column.is_category {
-            let (mut set, listed) =
-                if missing_go_left { ([u64::MAX; 4], &bins[place + 1..]) } else { ([0; 4], &bins[..=place]) };
-            listed.iter().for_each(|&bin| set[bin / 64] ^= 1 << (bin % 64));
-            Rule::Among(set)
+            Rule::among(bins.iter().copied(), place, missing_go_left)
         } else {
             let value = bins
                 .get(place + 1)

@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use sortal_core::Result;
 
-use super::bins::{bin_for_depth, check_bins};
+use super::bins::{Bins, check_bins};
 use super::builder::{Grown, Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
@@ -122,7 +122,7 @@ impl Learner for Tree {
             classes: problem.classes,
         };
         let mut tree = grow(
-            &bin_for_depth(problem, self.max_bins),
+            &Bins::new(problem, self.max_bins),
             &criterion,
             rows_with_weight(problem.weights),
             self.limits(),

@@ -1,6 +1,7 @@
 //! The one picture decoder.
 
 mod heic;
+mod jpeg;
 pub mod numbers;
 mod tiff;
 
@@ -101,8 +102,9 @@ pub fn check_size(width: usize, height: usize) -> Result<()> {
 }
 
 /// Decodes a picture by its content, turns it upright, and puts it on white where it is transparent.
-pub fn decode(path: &Path) -> Result<Decoded> {
-    decode_bytes(&read(path)?, path)
+/// No more of it will be seen than a square of this `side`.
+pub fn decode(path: &Path, side: usize) -> Result<Decoded> {
+    decode_bytes(&read(path)?, path, side)
 }
 
 /// The bytes of a file that begins as a picture does.
@@ -119,11 +121,11 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn decode_bytes(bytes: &[u8], path: &Path) -> Result<Decoded> {
+pub fn decode_bytes(bytes: &[u8], path: &Path, side: usize) -> Result<Decoded> {
     decoding(|| match format(bytes, path)? {
         Format::Heic => heic::decode(bytes).map(Decoded::Picture),
         Format::Tiff => tiff::decode(bytes),
-        Format::Other(format) => Ok(Decoded::Picture(opaque(upright(format, bytes)?, false))),
+        Format::Other(format) => Ok(Decoded::Picture(opaque(upright(format, bytes, side)?, false))),
     })
 }
 
@@ -150,8 +152,8 @@ fn damaged(cause: impl Display) -> Error {
         .help("copy it again, or save it as JPEG or PNG")
 }
 
-fn upright(format: ImageFormat, bytes: &[u8]) -> Result<DynamicImage> {
-    if format == ImageFormat::Jpeg && jpeg_is_cut_short(bytes) {
+fn upright(format: ImageFormat, bytes: &[u8], side: usize) -> Result<DynamicImage> {
+    if format == ImageFormat::Jpeg && jpeg::is_cut_short(bytes) {
         return Err(damaged("it is cut short"));
     }
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -166,7 +168,9 @@ fn upright(format: ImageFormat, bytes: &[u8]) -> Result<DynamicImage> {
         ImageFormat::WebP => decoder.exif_metadata().ok().flatten().as_deref().and_then(exif_orientation),
         _ => decoder.orientation().ok(),
     };
-    let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+    let reduced =
+        (format == ImageFormat::Jpeg).then(|| jpeg::reduced(bytes, width.min(height) as usize, side)).flatten();
+    let mut image = reduced.map_or_else(|| DynamicImage::from_decoder(decoder), Ok).map_err(damaged)?;
     image.apply_orientation(orientation.unwrap_or(Orientation::NoTransforms));
     Ok(image)
 }
@@ -222,20 +226,4 @@ fn on_white(image: DynamicImage, is_premultiplied: bool) -> Samples {
             Samples::Fine(image.into_rgba32f().as_chunks().0.iter().flat_map(opaque).collect())
         }
     }
-}
-
-/// The JPEG decoder fills what is missing with grey and reports nothing, so look for the end
-/// marker. The segments before the scan are skipped, since a thumbnail there has its own.
-fn jpeg_is_cut_short(bytes: &[u8]) -> bool {
-    const START_OF_SCAN: u8 = 0xda;
-    let mut rest = &bytes[2..];
-    while let &[0xff, marker, high, low, ..] = rest {
-        let skip = match marker {
-            START_OF_SCAN => break,
-            0xff => 1,
-            _ => 2 + usize::from(u16::from_be_bytes([high, low])),
-        };
-        rest = rest.get(skip..).unwrap_or_default();
-    }
-    !rest.windows(2).rev().any(|pair| pair == [0xff, 0xd9])
 }

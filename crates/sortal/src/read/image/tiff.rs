@@ -48,7 +48,7 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded> {
     } else if channels == 2 {
         Decoded::Picture(grey_with_alpha(&mut tiff, is_premultiplied)?)
     } else {
-        Decoded::Picture(opaque(upright(ImageFormat::Tiff, bytes)?, is_premultiplied))
+        Decoded::Picture(opaque(upright(ImageFormat::Tiff, bytes, usize::MAX)?, is_premultiplied))
     })
 }
 

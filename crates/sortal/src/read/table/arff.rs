@@ -5,14 +5,16 @@ use sortal_core::{Error, Result};
 use super::grid::{Grid, Record};
 use super::header::Header;
 use super::{Amount, Expected, Rows};
-use crate::data::table::Table;
+use crate::data::date::DateOrder::{self, DayFirst, MonthFirst};
+use crate::data::table::{Table, Values};
 use crate::data::{Data, Inputs, cell};
 use crate::read::limits::{self, Allowance, CELL_BYTES};
 use crate::read::source::{Source, not_utf8};
 
 pub struct ArffRows {
     grid: Grid,
-    are_nominal: Vec<bool>,
+    /// For each attribute: whether it is nominal, and the order of its dates.
+    declared: Vec<(bool, Option<DateOrder>)>,
 }
 
 pub fn recognises(head: &[u8]) -> bool {
@@ -85,7 +87,7 @@ pub fn open(text: Source, expected: &Expected) -> Result<ArffRows> {
     let at = move |line: u64, error: Error| error.at(format!("{name}, line {line}"));
     let mut lines =
         limits::lines(text.into_reader()).filter(|line| !line.as_ref().is_ok_and(|(_, line)| line.starts_with(b"%")));
-    let (mut names, mut defaults, mut are_nominal) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut names, mut defaults, mut declared) = (Vec::new(), Vec::new(), Vec::new());
     let first_line = loop {
         let (number, line) =
             lines.next().ok_or_else(|| Error::input("there is no @data line").help("copy the file again"))??;
@@ -104,7 +106,13 @@ pub fn open(text: Source, expected: &Expected) -> Result<ArffRows> {
                     _ => None,
                 };
                 names.push(name.clone());
-                are_nominal.push(first_category.is_some());
+                let order = match kind {
+                    [_, Token::Word(format)] => {
+                        [('d', DayFirst), ('M', MonthFirst)].into_iter().find(|&(sign, _)| format.starts_with(sign))
+                    }
+                    _ => None,
+                };
+                declared.push((first_category.is_some(), order.map(|(_, order)| order)));
                 defaults.push(first_category.unwrap_or_else(|| "0".into()));
             }
             _ => {}
@@ -122,18 +130,19 @@ pub fn open(text: Source, expected: &Expected) -> Result<ArffRows> {
         size += record.cells.len() as u64 * CELL_BYTES;
         Allowance::for_bytes(bytes).check(size).map(|()| record)
     });
-    Ok(ArffRows { grid: Grid::new(records, header, Some(b','), expected)?, are_nominal })
+    Ok(ArffRows { grid: Grid::new(records, header, Some(b','), expected)?, declared })
 }
 
 impl Rows for ArffRows {
     fn fill(&mut self, table: Table, amount: Amount) -> Result<Data> {
         let mut data = self.grid.fill(table, amount)?;
         if let Inputs::Table(table) = &mut data.inputs {
-            table
-                .columns
-                .iter_mut()
-                .zip(&self.are_nominal)
-                .for_each(|(column, &is_nominal)| column.is_categorical = is_nominal);
+            for (column, &(is_nominal, order)) in table.columns.iter_mut().zip(&self.declared) {
+                column.is_categorical = is_nominal;
+                if let Values::Text(_, convention) = &mut column.values {
+                    convention.order = order;
+                }
+            }
             data.layout
                 .targets
                 .extend(cell::find_name(table.names(), "class").map(|place| table.columns[place].name.clone()));

@@ -184,7 +184,7 @@ impl Conventions {
 
             let was_year_first =
                 earlier(dates).is_some_and(|column_format| column_format.convention.order == Some(YearFirst));
-            let given_order = match (self.given.order, year_first_days(cells, dates)) {
+            let given_order = match (self.given.order.or(convention.order), year_first_days(cells, dates)) {
                 (None, Some(_)) if was_year_first => Some(YearFirst),
                 (None, Some([years, days]))
                     if days > 2 * years + 5 && (self.needed.is_empty() || self.needed.contains(&name)) =>

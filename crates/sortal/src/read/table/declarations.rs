@@ -37,10 +37,15 @@ pub fn apply(schema: &Schema, expected: &Expected, data: &mut Data) {
         let names = [&feature["names"], &feature["feature"]["names"], &feature[0]["names"]];
         let names: Option<Vec<String>> = names.into_iter().find_map(|names| serde_json::from_value(names.clone()).ok());
         column.is_categorical = is_categorical(field) || names.is_some();
+        column.is_duration = matches!(field.data_type(), DataType::Duration(_));
         if pandas["index_columns"].as_array().is_some_and(|index| index.iter().any(|name| name == field.name())) {
             column.usage = Use::Never;
         }
-        if expected.is_target(&column.name) {
+        // Hugging Face's own labels are the target, unless another is named.
+        let is_usual =
+            names.is_some() && expected.targets.is_empty() && ["label", "labels"].contains(&column.name.as_str());
+        data.layout.targets.extend(is_usual.then(|| column.name.clone()));
+        if is_usual || expected.is_target(&column.name) {
             data.layout.label_type = label_type(field.data_type());
             data.layout.class_names = names.unwrap_or_default();
         }

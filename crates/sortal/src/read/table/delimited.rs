@@ -170,7 +170,8 @@ fn is_line_break(byte: &u8) -> bool {
 
 /// Counts LF, CR and CRLF, the last at its LF.
 fn line_breaks(text: &[u8], span: std::ops::Range<usize>) -> u64 {
-    span.filter(|&at| text[at] == b'\n' || (text[at] == b'\r' && text.get(at + 1) != Some(&b'\n'))).count() as u64
+    let breaks = memchr::memchr2_iter(b'\n', b'\r', &text[span.clone()]).map(|at| span.start + at);
+    breaks.filter(|&at| text[at] == b'\n' || text.get(at + 1) != Some(&b'\n')).count() as u64
 }
 
 fn holds_quoted(raw: &[u8], cell: &[u8], quote: &str) -> bool {

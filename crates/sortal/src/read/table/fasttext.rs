@@ -21,7 +21,8 @@ pub fn recognises(text: &Source, expected: &Expected) -> bool {
     let head = String::from_utf8_lossy(&text.head);
     let first_line = head.trim_start().lines().next().unwrap_or_default();
     let has_label = first_line.split_whitespace().any(|word| word.starts_with(PREFIX));
-    has_label || (expected.earlier.has_lines && !documents::has_header(text, expected))
+    let is_table = expected.spelling.no_header || expected.earlier.headerless.is_some();
+    (has_label && !is_table) || (expected.earlier.has_lines && !documents::has_header(text, expected))
 }
 
 pub fn open(text: Source, expected: &Expected) -> FastTextRows {

@@ -42,6 +42,9 @@ impl Record {
 
 /// A cell without the spaces around it, or the quotes that such spaces hid from the CSV reader.
 pub fn tidy(cell: &str) -> &str {
+    if matches!(cell.as_bytes(), [b'#'..=b'~', .., b'#'..=b'~']) {
+        return cell;
+    }
     let trimmed = cell.trim();
     let unquoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     unquoted.filter(|inner| cell.starts_with(' ') && !inner.contains('"')).unwrap_or(trimmed)
@@ -84,7 +87,9 @@ impl Grid {
         let is_above_rows = record.line < first_line + u64::from(names.is_some());
         // In a table of one column, `""` is how a missing value is written.
         let is_missing = *width == 1 && record.cells.len() == 1 && record.cells.as_slice().is_empty();
-        !is_above_rows && !legend_lines.contains(&record.line) && (record.filled() > 0 || is_missing)
+        !is_above_rows
+            && !legend_lines.contains(&record.line)
+            && (!record.cells.as_slice().trim_ascii().is_empty() || is_missing)
     }
 
     /// Files that were joined end to end repeat their header. Fails if its columns are in another order.
@@ -105,9 +110,11 @@ impl Grid {
     }
 
     fn cells<'a>(&self, record: &'a Record) -> Result<Vec<&'a str>> {
-        let cells: std::result::Result<Vec<&str>, _> =
-            record.cells.iter().map(|cell| str::from_utf8(cell).map(tidy)).collect();
-        let mut cells = cells.map_err(|_| not_utf8("line"))?;
+        let text = str::from_utf8(record.cells.as_slice()).map_err(|_| not_utf8("line"))?;
+        let mut cells = Vec::with_capacity(record.cells.len());
+        for span in (0..record.cells.len()).filter_map(|place| record.cells.range(place)) {
+            cells.push(tidy(text.get(span).ok_or_else(|| not_utf8("line"))?));
+        }
         let width = self.header.width;
         // On a sheet no cell can slip into another column, and those beside the table are remarks.
         if self.delimiter.is_none() || cells.get(width..).is_some_and(|extra| extra.iter().all(|cell| cell.is_empty()))

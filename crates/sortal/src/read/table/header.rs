@@ -100,7 +100,7 @@ fn has_row_names(header: &Record, rows: &[&Record]) -> bool {
     let first_cells = || rows.iter().filter_map(|row| texts(row).next());
     let is_first_an_id = texts(header).next().is_some_and(|name| headers::naming(&name) != Naming::Other);
     let are_names = if header.is_all_quoted() {
-        first_cells().collect::<HashSet<_>>().len() == rows.len()
+        rows.iter().all(|row| row.quotes > 0) && first_cells().collect::<HashSet<_>>().len() == rows.len()
     } else {
         !is_first_an_id && first_cells().zip(1..).all(|(name, number)| name.parse() == Ok(number))
     };

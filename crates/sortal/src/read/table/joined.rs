@@ -1,11 +1,12 @@
 //! Several tables with the same columns as one. Each may have its own format, decimal mark and order of dates.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 use sortal_core::{Error, Result};
 
 use super::no_rows;
 use crate::data::cell::{self, DecimalMark};
-use crate::data::table::{Cells, Convention, PictureStore, Places, RawColumn, Table, Values};
+use crate::data::table::{Cells, Convention, PictureStore, Places, RawColumn, Table, Use, Values};
 use crate::data::{Data, Inputs, date, quantity};
 use crate::words::quoted;
 
@@ -25,6 +26,15 @@ pub fn join(name: &str, mut parts: Vec<Data>) -> Result<Data> {
         whole.layout.column_formats.extend(part.layout.column_formats);
         whole.notices.extend(part.notices);
         tables.push(table);
+    }
+    let all: IndexSet<String> = tables.iter().flat_map(Table::names).map(String::from).collect();
+    for table in tables.iter_mut().filter(|table| table.omits_empty_columns) {
+        let own: HashSet<String> = table.names().map(cell::folded).collect();
+        let empty = |name: &String| {
+            RawColumn::new(name, Values::Numbers(vec![f64::NAN; table.row_count].into()), Use::IfInformative)
+        };
+        let absent = Vec::from_iter(all.iter().filter(|name| !own.contains(&cell::folded(name))).map(empty));
+        table.columns.extend(absent);
     }
     let mut table = Table::new(name);
     let lines =
@@ -61,6 +71,7 @@ fn joined_column(mut parts: Vec<(RawColumn, usize)>) -> RawColumn {
     let columns: Vec<&RawColumn> = parts.iter().map(|(column, _)| column).collect();
     let mut whole = RawColumn::new(&columns[0].name, joined_values(&columns), columns[0].usage);
     whole.is_categorical = columns.iter().any(|column| column.is_categorical);
+    whole.is_duration = columns.iter().any(|column| column.is_duration);
     if columns.iter().any(|column| column.pictures.is_some()) {
         let files = parts.iter_mut().flat_map(|(column, rows)| match column.pictures.take() {
             Some(PictureStore::Embedded(files)) => files,

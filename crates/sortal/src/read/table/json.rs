@@ -169,6 +169,7 @@ impl JsonRows {
 impl Rows for JsonRows {
     fn fill(&mut self, mut table: Table, amount: Amount) -> Result<Data> {
         (table.places, self.name_bytes) = (Places::numbered(self.noun), 0);
+        table.omits_empty_columns = true;
         let mut bytes = 0;
         while !amount.is_reached(&table, bytes + table.rows() * self.columns.count()) {
             let Some((number, len, value)) = self.items.next().transpose()? else { break };

@@ -63,7 +63,7 @@ fn describes(row: &[String], rest: &[Vec<String>], follows_legend: bool) -> bool
     let are_short = filled.iter().all(|(_, text)| text.chars().count() <= MAX_UNIT_CHARACTERS);
     let are_units = are_short && (units.len() >= 2 || units.iter().any(is_sign));
     let are_questions =
-        units.len() >= 2 && among_numbers.len() == (0..row.len()).filter(|&column| is_numeric(column)).count();
+        among_numbers.len() >= 2 && among_numbers.len() == (0..row.len()).filter(|&column| is_numeric(column)).count();
     let has_long_types = filled.iter().filter(|(_, text)| text.len() >= 3).count() >= 2;
     let are_types =
         filled.iter().all(|(_, text)| is_type(text)) && (follows_legend || has_long_types || !units.is_empty());

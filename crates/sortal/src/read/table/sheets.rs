@@ -11,8 +11,9 @@ use sortal_core::{Error, Result};
 use zip::ZipArchive;
 
 use super::grid::UNCALCULATED;
+use crate::data::cell;
 use crate::data::date::DAY;
-use crate::data::{cell, quantity};
+use crate::data::quantity::{self, clock};
 use crate::read::limits::Allowance;
 
 /// A cell's text, and whether it is a number.
@@ -130,20 +131,19 @@ fn each_cell<R: Reader<BufReader<File>, Error: Display>>(
     for (row, column, cell) in values.used_cells() {
         add(position(values.start(), row, column), cell, false)?;
     }
-    let mut formulas = formulas.used_cells().map(|(row, column, _)| position(formulas.start(), row, column));
-    formulas.try_for_each(|position| match values.get_value(position) {
+    let formulas =
+        Vec::from_iter(formulas.used_cells().map(|(row, column, _)| position(formulas.start(), row, column)));
+    // xlwt stores an empty text as every result.
+    let has_result = |&&position: &&Position| values.get_value(position).is_some_and(|cell| !value(cell).0.is_empty());
+    let calculated: HashSet<u32> = formulas.iter().filter(has_result).map(|&(_, column)| column).collect();
+    formulas.into_iter().try_for_each(|position| match values.get_value(position) {
         None | Some(Cell::Empty) => add(position, &Cell::Empty, true),
+        _ if !calculated.contains(&position.1) => add(position, &Cell::Empty, true),
         _ => Ok(()),
     })
 }
 
 fn value(cell: &Cell) -> Value {
-    let clock = |seconds: f64| {
-        let millis = (seconds.abs() * 1000.0).round() as u64;
-        let sign = if seconds < 0.0 { "-" } else { "" };
-        let clock = format!("{sign}{:02}:{:02}:{:02}", millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
-        if millis.is_multiple_of(1000) { clock } else { format!("{clock}.{:03}", millis % 1000) }
-    };
     match cell {
         Cell::Int(number) => (number.to_string(), true),
         Cell::Float(number) => (cell::spelled(*number), true),
@@ -151,9 +151,7 @@ fn value(cell: &Cell) -> Value {
         // OpenDocument writes a time of day as a duration too.
         Cell::DurationIso(text) => (quantity::duration(text).map_or_else(|| text.clone(), clock), false),
         Cell::Bool(truth) => (truth.to_string().to_uppercase(), false),
-        Cell::DateTime(moment) if moment.is_duration() => {
-            (cell::spelled((moment.as_f64() * DAY * 1000.0).round() / 1000.0), true)
-        }
+        Cell::DateTime(moment) if moment.is_duration() => (quantity::spelled_duration(moment.as_f64() * DAY), false),
         Cell::DateTime(moment) => {
             let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
             let date = format!("{year}-{month:02}-{day:02}");

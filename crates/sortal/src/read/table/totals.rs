@@ -76,7 +76,7 @@ fn are_totals(table: &Table, rows: &[usize]) -> bool {
     let is_mean = |row: usize| table.columns.iter().take(NAMING_COLUMNS).any(|it| is_named(&it.text(row), &[MEANS]));
     // For each row: how many more of its numbers agree than not, and whether any agrees.
     let mut votes = vec![(0, false); rows.len()];
-    for (place, column) in table.columns.iter().enumerate() {
+    for column in &table.columns {
         let numbers =
             table.numbers(column).map_or_else(|_| Arc::new(vec![f64::NAN; table.rows()]), |(numbers, _)| numbers);
         let starts = [0].into_iter().chain(rows.iter().map(|row| row + 1));
@@ -102,9 +102,7 @@ fn are_totals(table: &Table, rows: &[usize]) -> bool {
             } else if !value.is_nan() {
                 let is_count = value == (table.rows() + table.rows_before - rows.len()) as f64;
                 *balance -= i32::from(!is_count && value != 0.0);
-            } else if !cell::is_missing_among_numbers(&text)
-                && (place >= NAMING_COLUMNS || !is_named(&text, &[SUMS, MEANS]))
-            {
+            } else if !cell::is_missing_among_numbers(&text) && !is_named(&text, &[SUMS, MEANS]) {
                 return false;
             }
         }
@@ -112,13 +110,14 @@ fn are_totals(table: &Table, rows: &[usize]) -> bool {
     votes.iter().all(|&(balance, any)| any && balance >= 0)
 }
 
-/// Whether every filled cell of the last row is the sum of its column.
+/// Whether every filled cell of the last row is the sum of its column, or counts its words.
 fn sums_all_above(table: &Table, last: usize) -> bool {
     let filled: Vec<&RawColumn> = table.columns.iter().filter(|column| !column.text(last).is_empty()).collect();
     let is_sum = |column: &&RawColumn| {
         table.numbers(column).is_ok_and(|(numbers, _)| {
             let terms = numbers[..last].iter().filter(|number| number.abs() > 0.0);
-            terms.clone().count() >= 3 && is_close(numbers[last], terms.sum())
+            let counts_words = numbers[last] == last as f64 && numbers[..last].iter().all(|number| number.is_nan());
+            counts_words || (terms.clone().count() >= 3 && is_close(numbers[last], terms.sum()))
         })
     };
     let could_be_number = |column: &&RawColumn| column.text(last).contains(|sign: char| sign.is_ascii_digit());

@@ -1,0 +1,35 @@
+//! Takes many rows down one tree together.
+
+/// Each row and the node that it has reached, in no order.
+pub type Walkers = Vec<[u32; 2]>;
+
+/// Leaves each of so many rows at its leaf. `step` gives a row's next node. All rows take a step before any takes
+/// the next, so that no branch depends on a row, and many nodes are fetched at once.
+#[inline(always)]
+pub fn descend(
+    walkers: &mut Walkers,
+    rows: usize,
+    root: usize,
+    is_leaf: impl Fn(usize) -> bool,
+    step: impl Fn(usize, usize) -> usize,
+) {
+    walkers.clear();
+    walkers.extend((0..rows as u32).map(|row| [row, root as u32]));
+    let mut unfinished = if is_leaf(root) { 0 } else { rows };
+    while unfinished > 0 {
+        let mut kept = 0;
+        for place in 0..unfinished {
+            let [row, node] = walkers[place];
+            let next = step(row as usize, node as usize);
+            walkers[place] = walkers[kept];
+            walkers[kept] = [row, next as u32];
+            kept += usize::from(!is_leaf(next));
+        }
+        unfinished = kept;
+    }
+}
+
+/// How many rows to take down together. The more they are, the more often a node is in cache.
+pub fn walkers_per_block(rows: usize, cols: usize) -> usize {
+    ((1 << 16) / cols.max(1)).min(rows.div_ceil(4)).clamp(64, 4096)
+}
