@@ -432,3 +432,25 @@ def test_plain_arrays_are_still_checked(name):
             attempt()
     with pytest.raises(ValueError, match="features"):
         model.predict(X[:, 1:])
+
+
+@pytest.mark.parametrize("count", [60_000, 140_000])
+def test_boosting_bins_a_column_that_repeats_with_any_stride(count):
+    X = (np.arange(count) % 6)[:, None].astype(float)
+    y = np.isin(X[:, 0], [1, 2, 5])
+    assert sortal.HistGradientBoostingClassifier(max_iter=5, early_stopping=False).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("count", [5, 400])
+def test_few_or_many_neighbours_in_few_columns(count):
+    X, y = datasets.make_blobs(4000, 3, random_state=0)
+    ours, theirs = (
+        kind(count).fit(X, y).kneighbors(X[:50] + 0.1)[0]
+        for kind in [sortal.KNeighborsClassifier, PEERS["KNeighborsClassifier"]]
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_a_forest_takes_a_frame_of_sparse_columns():
+    X, y = pd.get_dummies(np.arange(90) % 9, prefix="is", sparse=True), np.arange(90) % 3
+    assert sortal.RandomForestClassifier(20, random_state=0).fit(X, y).score(X, y) == 1

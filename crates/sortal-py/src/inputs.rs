@@ -22,7 +22,7 @@ use crate::matrix::{SparseParts, csr};
 pub enum Rows {
     /// With the file of an array's labels, if there is one.
     Paths(Vec<PathBuf>, Option<PathBuf>),
-    Memory(&'static str, Memory, Annotations, Extras),
+    Memory(&'static str, Memory, Annotations, Box<Extras>),
 }
 
 /// What is known of rows in memory, besides their annotations.
@@ -166,7 +166,7 @@ impl Source<'_> {
             label_type: from_value(&self.label_type.clone().into())?,
             times: self.times.as_ref().map(|times| times.to_vec()).transpose()?,
         };
-        Ok(Rows::Memory(name, memory, annotations, extras))
+        Ok(Rows::Memory(name, memory, annotations, extras.into()))
     }
 }
 
@@ -185,7 +185,8 @@ impl Rows {
     /// `from_path` is the reader's way to read a file or folder.
     pub fn read_with(self, reader: &Reader, from_path: impl Fn(&Reader, &PathBuf) -> Result<Data>) -> Result<Data> {
         match self {
-            Self::Memory(name, memory, annotations, Extras { label_type, times }) => {
+            Self::Memory(name, memory, annotations, extras) => {
+                let Extras { label_type, times } = *extras;
                 let data = reader.clone().label_type(label_type).read_memory(name, memory, annotations)?;
                 if let Some(times) = times { data.with_times(&times) } else { Ok(data) }
             }

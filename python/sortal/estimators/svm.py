@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse
 from sklearn import svm
 from sklearn.base import clone
-from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 
 from .. import _native
@@ -91,16 +90,16 @@ class SVC(svm.SVC):
     def _tally(self, X: Matrix, breaks_ties: bool) -> Array:
         """Each class's votes. The sum of its margins, squashed to less than a third of a vote, breaks ties."""
         X, pairs = base.new_input(self, X), np.array(list(combinations(range(len(self.classes_)), 2)))
-        ones = np.ones(len(pairs))
-        first, second = (
-            scipy.sparse.csr_array((ones, (np.arange(len(pairs)), side)), (len(pairs), len(self.classes_)))
-            for side in pairs.T
-        )
-        signs, tallies = first - second, []
-        for block in gen_batches(X.shape[0], max(256, _MOST_MARGINS // len(pairs))):
-            margins = self._model.margins(base.from_origin(X[block], self._origin))
+        count = len(self.classes_)
+        sides = np.tile([1.0, -1.0], len(pairs)), pairs.ravel(), np.arange(0, pairs.size + 1, 2)
+        # A sparse matrix takes longer to make than a few classes take to tally.
+        signs = scipy.sparse.csr_array(sides) if count > 20 else np.eye(count)[pairs[:, 0]] - np.eye(count)[pairs[:, 1]]
+        tallies = []
+        step = max(256, _MOST_MARGINS // len(pairs))
+        for start in range(0, X.shape[0], step):
+            margins = self._model.margins(base.from_origin(X[start : start + step], self._origin))
             sums = margins @ signs if breaks_ties else 0
-            tallies.append((margins > 0) @ signs + second.sum(axis=0) + sums / (3 * (np.abs(sums) + 1)))
+            tallies.append((margins > 0) @ signs + np.arange(count) + sums / (3 * (np.abs(sums) + 1)))
         return np.concatenate(tallies)
 
     def decision_function(self, X: Matrix) -> Array:

@@ -65,6 +65,8 @@ def _shares(estimator: Any, trees: list[Any], X: Matrix) -> Array | None:
         return None
     if not base.is_as_fitted(estimator, X):
         X = estimator._validate_X_predict(X)
+    if issparse(X):
+        return None
     with np.errstate(over="ignore"):
         X = np.require(X, np.float32, ["C", "A"])
     states, classes = [it.tree_.__getstate__() for it in trees], len(estimator.classes_)

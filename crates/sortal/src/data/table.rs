@@ -122,7 +122,7 @@ pub struct Table {
     pub columns: Vec<RawColumn>,
     pub places: Places,
     /// The path of each row's file, if the table was joined from several.
-    pub files: Option<Categories>,
+    pub files: Option<Box<Categories>>,
     /// Where the header is, for messages.
     pub header: String,
     pub row_count: usize,
@@ -248,7 +248,7 @@ impl Table {
         Self {
             columns: parallel::map(self.columns.iter(), |column| column.select(rows)),
             places,
-            files: self.files.as_ref().map(|files| files.select(rows)),
+            files: self.files.as_ref().map(|files| files.select(rows).into()),
             row_count: rows.len(),
             broken: broken.collect(),
             path: self.path.clone(),

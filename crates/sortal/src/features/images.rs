@@ -58,7 +58,12 @@ impl Images<'_> {
     }
 
     pub fn picture(&self, index: usize) -> Result<Picture> {
-        self.maps.load(self.source(), self.rows[index]).map_err(|error| self.locate(index, error))
+        self.picture_for(0, index)
+    }
+
+    /// With enough pixels for a network of this `side` too.
+    pub fn picture_for(&self, side: usize, index: usize) -> Result<Picture> {
+        self.maps.load_for(side, self.source(), self.rows[index]).map_err(|error| self.locate(index, error))
     }
 
     fn locate(&self, index: usize, error: Error) -> Error {

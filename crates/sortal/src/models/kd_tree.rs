@@ -17,6 +17,9 @@ pub struct KdTree {
 }
 
 impl KdTree {
+    /// The nearest so far are kept in order, which for more costs more than to measure all rows.
+    pub const MAX_WANTED: usize = 200;
+
     /// `None` unless there are enough rows for most to lie far from any query.
     pub fn new(values: &[f32], cols: usize) -> Option<Self> {
         let count = values.len() / cols;

@@ -199,7 +199,7 @@ impl KnnModel {
             let mut finish = |row: usize, nearest: &[(f32, usize)]| {
                 convert(row, nearest, &mut out[(row - first) * width..][..width])
             };
-            if let Index::Tree(tree) = index {
+            if let (Index::Tree(tree), ..=KdTree::MAX_WANTED) = (index, wanted) {
                 let mut nearest = Vec::new();
                 for (query, row) in x.dense_rows(rest.iter().copied()).iter_rows().zip(std::mem::take(&mut rest)) {
                     tree.nearest(query, wanted, &mut nearest);
@@ -228,7 +228,7 @@ impl KnnModel {
     pub fn neighbours(&self, x: &Matrix, count: usize) -> Dense<f64> {
         /// Products round off short distances, so a few more rows than wanted are measured directly.
         const SPARE: usize = 4;
-        if let Index::Tree(_) = self.index() {
+        if let (Index::Tree(_), ..=KdTree::MAX_WANTED) = (self.index(), count) {
             return self.map_nearest(x, count, 2 * count, |_, nearest, out| {
                 let pairs = nearest.iter().map(|&(square, row)| [f64::from(square).sqrt(), row as f64]);
                 out.as_chunks_mut().0.iter_mut().zip(pairs).for_each(|(out, pair)| *out = pair);

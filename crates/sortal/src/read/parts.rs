@@ -35,8 +35,11 @@ impl Part {
     }
 }
 
-/// The subfolders of a folder that is split, each with its part if it is one. The training part is the first.
-pub fn of_folder(root: &Path) -> Result<Option<Vec<(PathBuf, Option<Part>)>>> {
+/// A subfolder, with its part if it is one.
+pub type Subfolder = (PathBuf, Option<Part>);
+
+/// Those of a folder that is split. The training part is the first.
+pub fn of_folder(root: &Path) -> Result<Option<Vec<Subfolder>>> {
     let is_plain =
         |folder: &Path| name_of(folder).chars().all(char::is_alphabetic) && words(&name_of(folder)).len() == 1;
     let mut folders = Vec::from_iter(subfolders(root)?.into_iter().map(|it| (Part::named(&name_of(&it)), it)));

@@ -208,6 +208,7 @@ pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candi
     }
     let mut suited = shape.candidates(request.effort);
     suited.retain(|(id, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(id)));
+    suited.retain(|&(id, _)| !(request.encodes_targets && id == ENCODED[0]));
     let ids = |wanted: bool| suited.iter().filter(move |&&(_, is_possible)| is_possible == wanted).map(|&(id, _)| id);
     Ok((ids(true).map(|id| candidate(id, preset(id)?)).collect::<Result<_>>()?, ids(false).collect()))
 }

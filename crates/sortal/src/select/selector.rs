@@ -109,13 +109,14 @@ impl<'s, 'a> Selector<'s, 'a> {
         let tuned = self.tune(&candidates, &folds)?;
         let finalists = tuned.as_ref().map_or(candidates, |tuned| finalists(&tuned.entrants));
         let insists = tuned.is_none() || self.request.deadline.is_none();
-        let scored = self.compete(&finalists, Stage::new(SCORING, folds), insists)?;
+        let best = tuned.iter().flat_map(|it| &it.entrants).min_by(|a, b| a.1.best.loss.total_cmp(&b.1.best.loss));
+        let favourite = best.filter(|_| insists).map(|(candidate, _)| candidate.id);
+        let scored = self.compete(&finalists, Stage::new(SCORING, folds), insists, favourite)?;
         let selection = match tuned {
             Some(tuned) if !insists && is_better(&tuned.entrants, &scored.entrants) => self.finish(tuned, &[])?,
             Some(tuned) => self.finish(scored, &tuned.entrants)?,
             None => self.finish(scored, &[])?,
         };
-        self.skipped.retain(|&id| selection.leaderboard.iter().all(|standing| standing.model != id));
         notices.extend(skipped_notice(&self.skipped));
         self.hurried.sort();
         self.hurried.dedup();
@@ -149,12 +150,18 @@ impl<'s, 'a> Selector<'s, 'a> {
         if candidates.len() == 1 && self.request.deadline.is_none() && has_only_paths {
             return Ok(None);
         }
-        self.compete(candidates, stage, true).map(Some)
+        self.compete(candidates, stage, true, None).map(Some)
     }
 
     /// Searches each candidate's settings within the round's portion of the time that is left.
-    /// If it `insists`, the first result is waited for even past the deadline.
-    fn compete(&mut self, candidates: &[Candidate], mut stage: Stage<'a>, insists: bool) -> Result<Results<'a>> {
+    /// If it `insists`, the first result is waited for even past the deadline, and so is the `favourite`'s.
+    fn compete(
+        &mut self,
+        candidates: &[Candidate],
+        mut stage: Stage<'a>,
+        insists: bool,
+        favourite: Option<&str>,
+    ) -> Result<Results<'a>> {
         let Round { name, portion, precedes_refit } = stage.round;
         let left = |deadline: Instant| deadline.saturating_duration_since(Instant::now());
         let end = self.request.deadline.map(|deadline| Instant::now() + left(deadline).mul_f64(portion));
@@ -170,7 +177,7 @@ impl<'s, 'a> Selector<'s, 'a> {
             let allowance = if kept.is_finite() { (self.allowance - kept) * even_part.max(0.6) } else { kept };
             let deadline = end.map(|end| Instant::now() + left(end).saturating_sub(reserved).mul_f64(part));
             let context = &self.context.until(deadline);
-            let insists = insists && entrants.is_empty();
+            let insists = (insists && entrants.is_empty()) || favourite == Some(candidate.id);
             let outcome =
                 match stage.encoded(candidate.encoding, self.weighting, if insists { self.context } else { context }) {
                     Ok(folds) => {

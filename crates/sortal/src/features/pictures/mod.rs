@@ -132,8 +132,13 @@ impl PictureMaps {
 
     /// One picture, scaled as the training pictures were.
     pub fn load(&self, source: &dyn PictureSource, index: usize) -> Result<Picture> {
+        self.load_for(0, source, index)
+    }
+
+    /// The same, with enough pixels for a network of this `side` that is not yet among the maps.
+    pub fn load_for(&self, side: usize, source: &dyn PictureSource, index: usize) -> Result<Picture> {
         let view = self.largest_view();
-        source.load_scaled(index, self.range, self.white, view.width.max(view.height))
+        source.load_scaled(index, self.range, self.white, view.width.max(view.height).max(side))
     }
 
     /// One vector for each map.

@@ -90,7 +90,7 @@ impl<'a> ImageDataset<'a> {
     }
 
     fn decode(&self, index: usize) -> Result<Vec<u16>> {
-        let picture = self.images.picture(index)?;
+        let picture = self.images.picture_for(self.shape.width.max(self.shape.height), index)?;
         Ok(Raster::new(&picture, self.shape).values.iter().map(|value| (value * 65535.0 + 0.5) as u16).collect())
     }
 }

@@ -230,7 +230,7 @@ fn partition<S: Copy>(
     moved: &mut [(u32, S)],
     goes_left: impl Fn(usize) -> bool,
 ) -> usize {
-    // Both sides are sides and one is kept, as a branch here could not be predicted.
+    // Both sides are written and one is kept, as a branch here could not be predicted.
     let mut left = 0;
     for place in 0..rows.len() {
         let row = rows[place];

@@ -17,13 +17,14 @@ pub fn descend(
     walkers.extend((0..rows as u32).map(|row| [row, root as u32]));
     let mut unfinished = if is_leaf(root) { 0 } else { rows };
     while unfinished > 0 {
+        for [row, node] in &mut walkers[..unfinished] {
+            *node = step(*row as usize, *node as usize) as u32;
+        }
         let mut kept = 0;
         for place in 0..unfinished {
-            let [row, node] = walkers[place];
-            let next = step(row as usize, node as usize);
-            walkers[place] = walkers[kept];
-            walkers[kept] = [row, next as u32];
-            kept += usize::from(!is_leaf(next));
+            let node = walkers[place][1];
+            walkers.swap(place, kept);
+            kept += usize::from(!is_leaf(node as usize));
         }
         unfinished = kept;
     }
@@ -31,5 +32,5 @@ pub fn descend(
 
 /// How many rows to take down together. The more they are, the more often a node is in cache.
 pub fn walkers_per_block(rows: usize, cols: usize) -> usize {
-    ((1 << 16) / cols.max(1)).min(rows.div_ceil(4)).clamp(64, 4096)
+    ((1 << 17) / cols.max(1)).min(rows.div_ceil(4)).clamp(64, 16_384)
 }

@@ -40,7 +40,7 @@ pub fn join(name: &str, mut parts: Vec<Data>) -> Result<Data> {
     let lines =
         tables.iter().flat_map(|part| if let Places::Numbered(_, lines) = &part.places { &lines[..] } else { &[] });
     table.places = Places::Numbered(tables[0].places.noun(), lines.copied().collect());
-    table.files = Some(tables.iter().flat_map(|part| std::iter::repeat_n(&part.path, part.rows())).collect());
+    table.files = Some(Box::new(tables.iter().flat_map(|part| std::iter::repeat_n(&part.path, part.rows())).collect()));
     table.row_count = tables.iter().map(Table::rows).sum();
     table.columns = matched(tables)?.into_iter().map(joined_column).collect();
     Ok(Data { inputs: Inputs::Table(table), ..whole })

@@ -75,7 +75,9 @@ impl Binned {
 
 fn cut(problem: &Problem, max_bins: usize) -> Vec<Column> {
     let step = problem.x.rows().div_ceil(SAMPLE_ROWS);
-    let rows = Vec::from_iter((0..problem.x.rows()).step_by(step));
+    // An even stride would see one value of a column that repeats with it.
+    let scattered = |first: usize| first + ((first as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % step;
+    let rows = Vec::from_iter((0..problem.x.rows()).step_by(step).map(scattered).filter(|&row| row < problem.x.rows()));
     let sample = (step > 1).then(|| problem.x.select(&rows));
     let weights = Vec::from_iter(rows.iter().map(|&row| problem.weights[row]));
     let total = weights.iter().sum();
