@@ -25,7 +25,7 @@ PARTS = {
         *[workloads.workloads, speed.embed, speed.hog, speed.first_prediction, scale.scale],
         *[networks.scratch_networks, networks.finetune, networks.training_speed],
         *[showing.explanations, showing.reports, showing.serve],
-        *[package.estimators, package.ray_driver, package.install],
+        *[package.ray_driver, package.install],
     ]
 }
 

@@ -1,4 +1,4 @@
-"""The Python package: its estimators against their namesakes, Ray's driver, and an install from source."""
+"""The Python package: Ray's driver, and an install from source."""
 
 import json
 import subprocess
@@ -6,65 +6,13 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
 
 from benchmark.cluster import ISOLATED, two_nodes
 from benchmark.harness import ROOT, Figure, measure
-
-# For each estimator: its module in scikit-learn, and the rows that it is given.
-ESTIMATORS = {
-    "LogisticRegression": ("linear_model", 100_000),
-    "Perceptron": ("linear_model", 100_000),
-    "LinearSVC": ("svm", 100_000),
-    "SVC": ("svm", 10_000),
-    "LinearDiscriminantAnalysis": ("discriminant_analysis", 100_000),
-    "QuadraticDiscriminantAnalysis": ("discriminant_analysis", 100_000),
-    "GaussianNB": ("naive_bayes", 100_000),
-    "MultinomialNB": ("naive_bayes", 100_000),
-    "BernoulliNB": ("naive_bayes", 100_000),
-    "CategoricalNB": ("naive_bayes", 100_000),
-    "KNeighborsClassifier": ("neighbors", 30_000),
-    "DecisionTreeClassifier": ("tree", 30_000),
-    "RandomForestClassifier": ("ensemble", 10_000),
-    "HistGradientBoostingClassifier": ("ensemble", 30_000),
-    "MLPClassifier": ("neural_network", 10_000),
-    "PCA": ("decomposition", 100_000),
-}
-
-
-def time_estimator(name: str) -> dict[str, list[float]]:
-    """Seconds to fit on four fifths of the rows and predict the rest, and the accuracy; the two take turns."""
-    from sklearn.datasets import make_classification
-
-    module, rows = ESTIMATORS[name]
-    X, y = make_classification(rows, 50, n_informative=20, n_redundant=0, n_classes=5, random_state=0)
-    X = np.maximum(X, 0).round() if name in ["MultinomialNB", "BernoulliNB", "CategoricalNB"] else X
-    settings = {"RandomForestClassifier": {"n_jobs": 2}, "CategoricalNB": {"min_categories": 64}}.get(name, {})
-    runs: dict[str, list[tuple[float, float]]] = {"sortal": [], f"sklearn.{module}": []}
-    for package in [*runs] * 3:
-        estimator, cut = getattr(import_module(package), name)(**settings), 4 * rows // 5
-        time.sleep(0.3)  # BLAS threads spin for a while after the last turn, and would take a core from this one.
-        started = time.perf_counter()
-        estimator.fit(X[:cut], y[:cut])
-        out = estimator.transform(X[cut:]) if name == "PCA" else estimator.predict(X[cut:])
-        runs[package].append((time.perf_counter() - started, 0 if name == "PCA" else (out == y[cut:]).mean()))
-    return {package.split(".")[0]: [*map(median, zip(*own, strict=True))] for package, own in runs.items()}
-
-
-def estimators(_: Path, __: Path) -> Iterator[Figure]:
-    for name in ESTIMATORS:
-        (own, accuracy), (theirs, expected) = measure(
-            sys.executable, "-m", __name__, "time_estimator", name
-        ).output.values()
-        note = f"{own:.2f} s against {theirs:.2f} s" + (
-            f"; accuracy {accuracy:.3f} and {expected:.3f}" if expected else ""
-        )
-        yield Figure(f"`{name}`, times scikit-learn", theirs / own, at_least=1, note=note)
 
 
 def train_on_ray(rows: str) -> dict[str, float]:

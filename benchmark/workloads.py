@@ -111,7 +111,7 @@ def workloads(data: Path, _: Path) -> Iterator[Figure]:
             for library, it in results.items()
         )
         yield Figure(f"{name} ({workload.data}), times the fastest peer", ratios[-1], at_least=1, note=note)
-    yield Figure("Their geometric mean", geometric_mean(ratios), at_least=3)
+    yield Figure("Their geometric mean", geometric_mean(ratios), at_least=5)
     yield Figure("The most points of accuracy below the fastest peer", max(gaps), at_most=0.5)
 
 

@@ -452,5 +452,5 @@ def test_few_or_many_neighbours_in_few_columns(count):
 
 
 def test_a_forest_takes_a_frame_of_sparse_columns():
-    X, y = pd.get_dummies(np.arange(90) % 9, prefix="is", sparse=True), np.arange(90) % 3
+    X, y = pd.get_dummies(np.arange(90) % 9, prefix="is", sparse=True, dtype=float), np.arange(90) % 3
     assert sortal.RandomForestClassifier(20, random_state=0).fit(X, y).score(X, y) == 1
