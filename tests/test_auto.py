@@ -73,6 +73,15 @@ def test_effort_bounds_the_search_and_repeats(sortal):
     assert trials[0] < trials[1]
 
 
+def test_a_search_that_its_effort_ends_early_says_so(sortal):
+    random = np.random.default_rng(0)
+    y = random.permutation(6000) % 600
+    table = pd.DataFrame(random.normal(size=(600, 20))[y] + random.normal(scale=0.7, size=(6000, 20)))
+    table = table.add_prefix("x").assign(y=[f"c{label}" for label in y])
+    result = sortal.json("train", save(table), "--target", "y", "--effort", "quick")
+    assert any("Stopped tuning logistic" in it["message"] for it in result["notices"])
+
+
 def test_many_categories_are_target_encoded_without_being_asked(sortal):
     random = np.random.default_rng(0)
     code, x = random.integers(600, size=6000), random.normal(size=6000)
@@ -82,3 +91,5 @@ def test_many_categories_are_target_encoded_without_being_asked(sortal):
     auto, plain = sortal.json(*arguments), sortal.json(*arguments, "--model", "boosting")
     shares = {row["model"]: row["share"] for row in auto["model"]["leaderboard"]}
     assert shares["random-boosting"] > 0.2 and value(auto, "log_loss") < 0.97 * value(plain, "log_loss")
+    sortal(*arguments)
+    assert "share of each class" in sortal("inspect", "model.sortal").stdout

@@ -177,6 +177,10 @@ impl Encoder {
         }
     }
 
+    pub fn encodes_targets(&self) -> bool {
+        self.transforms.iter().any(|transform| matches!(transform, Transform::TargetMeans(_)))
+    }
+
     /// For each feature that numbers categories, their names.
     pub fn levels(&self) -> foldhash::HashMap<usize, Vec<String>> {
         let starts = self.spans().into_iter().map(|span| span.start);

@@ -289,6 +289,9 @@ impl Model {
                 names(of_kind("category"))
             ));
         }
+        if self.predictor.ensemble.pipelines().any(|pipeline| pipeline.encoder.encodes_targets()) {
+            held.push("the share of each class among the rows of each category".into());
+        }
         let terms =
             self.predictor.ensemble.members.iter().map(|member| member.first().encoder.terms()).max().unwrap_or(0);
         if terms > 0 {

@@ -188,6 +188,13 @@ pub fn skipped_notice(skipped: &[&str]) -> Option<Notice> {
     (!skipped.is_empty()).then(|| Notice::new(NoticeKind::SkippedModels, message))
 }
 
+pub fn unfinished_notice(unfinished: &[&str]) -> Option<Notice> {
+    let names = list(unfinished.iter().map(|id| id.to_string()), 9);
+    let message =
+        format!("Stopped tuning {names} while it was still gaining. A higher {EFFORT} may give a better model.");
+    (!unfinished.is_empty()).then(|| Notice::new(NoticeKind::SkippedModels, message))
+}
+
 /// Those to try, simplest first, and the ids of those that are too large to try.
 pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candidate>, Vec<&'static str>)> {
     if let Some(family) = request.family {

@@ -69,6 +69,8 @@ pub struct Outcome {
     pub settled: Params,
     /// Whether the time limit ended it.
     pub was_cut_short: bool,
+    /// Whether its allowance ended it on its first path, where the loss was still falling.
+    pub is_unfinished: bool,
     /// By the cost model.
     pub spent: f64,
     /// The rows that the first fold fitted on, and those that it stopped on.
@@ -101,6 +103,7 @@ struct Findings {
     size: Size,
     spent: f64,
     ran_out: bool,
+    is_unfinished: bool,
 }
 
 impl Search<'_> {
@@ -113,16 +116,25 @@ impl Search<'_> {
             * if path.is_some() { 8 } else { 1 };
         let task = self.context.task(&format!("{stage} {}", self.candidate.id), expected, Unit::Items);
         let size = self.folds[0].fitting.size();
-        let mut findings = Findings { best: None, tried: Vec::new(), task, expected, size, spent: 0.0, ran_out: false };
+        let mut findings = Findings {
+            best: None,
+            tried: Vec::new(),
+            task,
+            expected,
+            size,
+            spent: 0.0,
+            ran_out: false,
+            is_unfinished: false,
+        };
         let was_cut_short = match self.climb(&grids, path.as_ref(), &mut findings) {
             Err(error) if error.kind() == ErrorKind::OutOfTime => true,
             other => other.map(|()| false)?,
         };
-        let Findings { best, tried, spent, .. } = findings;
+        let Findings { best, tried, spent, is_unfinished, .. } = findings;
         Ok(best.map(|best| {
             let settled = grids.iter().map(|grid| (grid.key.into(), best.params[grid.key].clone())).collect();
 
-            Outcome { best, tried, settled, was_cut_short, spent, fold_rows: self.folds[0].fitting.rows }
+            Outcome { best, tried, settled, was_cut_short, is_unfinished, spent, fold_rows: self.folds[0].fitting.rows }
         }))
     }
 
@@ -175,12 +187,14 @@ impl Search<'_> {
         let Some(Grid { key, values, walk: Walk::Path { min_steps } }) = path else {
             return self.try_settings(&params, None, &mut warm_starts, started, findings);
         };
+        let is_first = findings.best.is_none();
         let mut lowest = f64::INFINITY;
         let mut idle_steps = 0;
         for (step, value) in values.iter().enumerate() {
             let before = (step > 0).then(|| params.clone());
             params.insert(key.to_string(), value.clone());
             let loss = self.try_settings(&params, before.as_ref(), &mut warm_starts, started, findings)?;
+            findings.is_unfinished |= findings.ran_out && is_first && idle_steps == 0;
             idle_steps = if loss < lowest * (1.0 - self.least_gain() / 2.0) { 0 } else { idle_steps + 1 };
             lowest = lowest.min(loss);
             if findings.ran_out || (step + 1 >= *min_steps && (idle_steps >= 2 || loss > lowest * 1.02)) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use sortal_core::{Context, ErrorKind, Result, Unit, parallel};
 
-use super::candidates::{Candidate, Encoding, is_table, skipped_notice};
+use super::candidates::{Candidate, Encoding, is_table, skipped_notice, unfinished_notice};
 use super::fitting::{Fitting, Weighting};
 use super::search::{EncodedFold, Outcome, Search};
 use super::{Ensemble, Leader, Member, Pipeline, Request, Selection, Standing, blend};
@@ -112,6 +112,8 @@ impl<'s, 'a> Selector<'s, 'a> {
         let best = tuned.iter().flat_map(|it| &it.entrants).min_by(|a, b| a.1.best.loss.total_cmp(&b.1.best.loss));
         let favourite = best.filter(|_| insists).map(|(candidate, _)| candidate.id);
         let scored = self.compete(&finalists, Stage::new(SCORING, folds), insists, favourite)?;
+        let unfinished = scored.entrants.iter().filter(|(_, outcome)| outcome.is_unfinished);
+        notices.extend(unfinished_notice(&Vec::from_iter(unfinished.map(|(candidate, _)| candidate.id))));
         let selection = match tuned {
             Some(tuned) if !insists && is_better(&tuned.entrants, &scored.entrants) => self.finish(tuned, &[])?,
             Some(tuned) => self.finish(scored, &tuned.entrants)?,
