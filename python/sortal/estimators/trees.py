@@ -2,6 +2,7 @@
 
 import os
 import threading
+from copy import copy
 from math import ceil
 from typing import Any, Self
 
@@ -19,6 +20,8 @@ from .base import Array, Examples, Matrix
 
 # Splits are exact up to this many different values in a column.
 _BINS = 65_535
+# On fewer, threads would only wait for the interpreter.
+_FEW_VALUES = 10_000
 # From scikit-learn 1.10, its trees can split by categories.
 _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names
 
@@ -105,6 +108,10 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         if check_input:
             _refuse_several_outputs(self, y)
             X, labels, weights = base.fit_input(self, X, y, sample_weight, ensure_all_finite=issparse(X) or "allow-nan")
+        elif hasattr(self, "_columns"):
+            # A forest has numbered the classes and checked the weights already.
+            self.classes_, labels, self.n_features_in_ = np.arange(y.max() + 1), np.ravel(y), X.shape[1]
+            weights = np.ones(len(labels)) if sample_weight is None else sample_weight
         else:
             self.classes_, labels = np.unique(np.ravel(y), return_inverse=True)
             weights, self.n_features_in_ = base.row_weights(sample_weight, X), X.shape[1]
@@ -153,10 +160,8 @@ class DecisionTreeClassifier(tree.DecisionTreeClassifier):
         return super().predict_proba(X, check_input) if shares is None else shares
 
     def __sklearn_clone__(self) -> Any:
-        twin = super().__sklearn_clone__()
-        if hasattr(self, "_columns"):
-            twin._columns = self._columns
-        return twin
+        # A forest's template has never been fitted, and its members share its columns.
+        return copy(self) if hasattr(self, "_columns") else super().__sklearn_clone__()
 
     def __sklearn_tags__(self) -> Any:
         return _one_output(super().__sklearn_tags__())
@@ -176,10 +181,10 @@ class RandomForestClassifier(ensemble.RandomForestClassifier):
         original, template = self.estimator, DecisionTreeClassifier()
         template._columns = _Columns()
         self.estimator = template
+        threads = int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0) or -1
+        is_tiny = base.is_plain(X) and X.size <= _FEW_VALUES
         try:
-            with parallel_config(
-                backend="threading", n_jobs=int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0) or -1
-            ):
+            with parallel_config(backend="sequential" if is_tiny else "threading", n_jobs=threads):
                 super().fit(X, y, sample_weight)
         finally:
             self.estimator = original

@@ -10,7 +10,8 @@ use rayon::prelude::*;
 use sortal_core::{Context, Result, Rng};
 
 use super::bins::Bins;
-use super::criterion::Criterion;
+use super::criterion::{Criterion, Sample};
+use super::partition::partition;
 use super::scanner::Scanner;
 use super::sparse::NodeEntries;
 use super::split::{NodeScan, Rule, Split};
@@ -60,7 +61,7 @@ struct Builder<'a, C: Criterion> {
     rng: Rng,
     tree: Grown,
     /// Beside each of the tree's rows, so that a node reads them in order.
-    samples: Vec<C::Sample>,
+    samples: Vec<Sample>,
     features: Vec<usize>,
     /// For sparse codes: the features that a node has entries of.
     present: Vec<usize>,
@@ -70,7 +71,7 @@ struct Builder<'a, C: Criterion> {
     entries: NodeEntries,
     /// For sparse codes: whether each row goes left, and [`UNLISTED`] between uses.
     sides: Vec<u8>,
-    moved: Vec<(u32, C::Sample)>,
+    moved: Vec<u32>,
 }
 
 pub fn grow<C: Criterion>(
@@ -128,7 +129,7 @@ impl<C: Criterion> Builder<'_, C> {
         let column = &self.bins.columns[split.feature];
         let rows = &mut self.tree.rows[span.clone()];
         let samples = &mut self.samples[span.clone()];
-        self.moved.resize(self.moved.len().max(rows.len()), (0, samples[0]));
+        self.moved.resize(self.moved.len().max(rows.len()), 0);
         let missing_code = column.missing_code();
         let moved = &mut self.moved[..rows.len()];
         let also_left = if split.missing_go_left { missing_code } else { 0 };
@@ -141,14 +142,16 @@ impl<C: Criterion> Builder<'_, C> {
             let entries = sparse.column(split.feature);
             entries.iter().for_each(|&(row, code)| self.sides[row as usize] = goes_left(code.into()).into());
             let zero_goes_left = goes_left(column.zero_code);
-            let left = partition(rows, samples, moved, |row| {
-                (self.sides[row] == 1) | (zero_goes_left & (self.sides[row] == UNLISTED))
+            let left = partition(rows, moved, |row| {
+                let side = self.sides[row as usize];
+                (side == 1) | (zero_goes_left & (side == UNLISTED))
             });
             entries.iter().for_each(|&(row, _)| self.sides[row as usize] = UNLISTED);
             left
         } else {
-            partition(rows, samples, moved, |row| goes_left(column.codes[row].into()))
+            partition(rows, moved, |row| goes_left(column.codes[row as usize].into()))
         };
+        samples.iter_mut().zip(&*rows).for_each(|(sample, &row)| *sample = self.criterion.sample(row as usize));
         let children = [self.add_node(span.start..span.start + left), self.add_node(span.start + left..span.end)];
         self.tree.nodes[*node].split = Some((*split, children[0]));
         children
@@ -221,27 +224,4 @@ impl<C: Criterion> Builder<'_, C> {
         }
         Some(Open { node, depth, split: best? })
     }
-}
-
-/// Moves the rows that go left to the front, keeping the order on each side, and counts them.
-fn partition<S: Copy>(
-    rows: &mut [u32],
-    samples: &mut [S],
-    moved: &mut [(u32, S)],
-    goes_left: impl Fn(usize) -> bool,
-) -> usize {
-    // Both sides are written and one is kept, as a branch here could not be predicted.
-    let mut left = 0;
-    for place in 0..rows.len() {
-        let row = rows[place];
-        let sample = samples[place];
-        (rows[left], samples[left], moved[place - left]) = (row, sample, (row, sample));
-        left += usize::from(goes_left(row as usize));
-    }
-    rows[left..]
-        .iter_mut()
-        .zip(&mut samples[left..])
-        .zip(moved)
-        .for_each(|((row, sample), moved)| (*row, *sample) = *moved);
-    left
 }

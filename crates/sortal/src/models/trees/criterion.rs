@@ -2,18 +2,27 @@
 
 use serde::Deserialize;
 
+/// A row's class and weight.
+pub type Sample = (u32, f64);
+
+/// What is needed to follow the Gini impurity row by row.
+#[derive(Clone, Copy)]
+pub struct Gini {
+    pub classes: usize,
+    /// Whether the size of a side is its number of rows, and not their weight.
+    pub counts_rows: bool,
+    pub least_weight: f64,
+}
+
 /// Sums begin with the rows' total weight.
 pub trait Criterion: Sync {
-    /// What one row adds.
-    type Sample: Copy + Send + Sync;
-
     fn width(&self) -> usize;
 
-    fn sample(&self, row: usize) -> Self::Sample;
+    fn sample(&self, row: usize) -> Sample;
 
-    fn add(sample: Self::Sample, sums: &mut [f64]);
+    fn add(sample: Sample, sums: &mut [f64]);
 
-    fn sum(&self, samples: &[Self::Sample]) -> Vec<f64> {
+    fn sum(&self, samples: &[Sample]) -> Vec<f64> {
         let mut sums = vec![0.0; self.width()];
         samples.iter().for_each(|&sample| Self::add(sample, &mut sums));
         sums
@@ -21,6 +30,9 @@ pub trait Criterion: Sync {
 
     /// A split gains the quality of its two sides less that of the whole. Minus infinity rules a side out.
     fn quality(&self, sums: &[f64]) -> f64;
+
+    /// If that quality is the Gini impurity's.
+    fn gini(&self) -> Option<Gini>;
 
     /// The least gain worth a split of this node; infinite if none could help.
     fn least_gain(&self, sums: &[f64]) -> f64;
@@ -47,18 +59,16 @@ pub struct Classes<'a> {
 }
 
 impl Criterion for Classes<'_> {
-    type Sample = (u32, f64);
-
     fn width(&self) -> usize {
         1 + self.classes
     }
 
-    fn sample(&self, row: usize) -> (u32, f64) {
+    fn sample(&self, row: usize) -> Sample {
         (self.labels[row], self.weights[row])
     }
 
     #[inline(always)]
-    fn add((label, weight): (u32, f64), sums: &mut [f64]) {
+    fn add((label, weight): Sample, sums: &mut [f64]) {
         sums[0] += weight;
         sums[1 + label as usize] += weight;
     }
@@ -80,6 +90,14 @@ impl Criterion for Classes<'_> {
                 sums[1..].iter().filter(|&&weight| weight > 0.0).map(|weight| weight * (weight / sums[0]).log2()).sum()
             }
         }
+    }
+
+    fn gini(&self) -> Option<Gini> {
+        (self.impurity == Impurity::Gini).then_some(Gini {
+            classes: self.classes,
+            counts_rows: false,
+            least_weight: 0.0,
+        })
     }
 
     /// A split that gains nothing may still open the way to one that does, as with exclusive or.

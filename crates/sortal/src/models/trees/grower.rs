@@ -7,7 +7,7 @@ use sortal_core::{Context, Result};
 use super::Splitter;
 use super::bins::{Bins, check_bins};
 use super::builder::{Limits, grow};
-use super::criterion::{Classes, Criterion, Impurity};
+use super::criterion::{Classes, Criterion, Gini, Impurity, Sample};
 use super::split::Rule;
 use super::tree::{prune, rows_with_weight};
 use crate::models::learner::{Problem, require};
@@ -51,18 +51,16 @@ struct Counted<'a> {
 }
 
 impl Criterion for Counted<'_> {
-    type Sample = (u32, f64);
-
     fn width(&self) -> usize {
         1 + self.classes.width()
     }
 
-    fn sample(&self, row: usize) -> (u32, f64) {
+    fn sample(&self, row: usize) -> Sample {
         self.classes.sample(row)
     }
 
     #[inline(always)]
-    fn add(sample: (u32, f64), sums: &mut [f64]) {
+    fn add(sample: Sample, sums: &mut [f64]) {
         sums[0] += 1.0;
         Classes::add(sample, &mut sums[1..]);
     }
@@ -70,6 +68,10 @@ impl Criterion for Counted<'_> {
     #[inline(always)]
     fn quality(&self, sums: &[f64]) -> f64 {
         if sums[1] < self.least_weight { f64::NEG_INFINITY } else { self.classes.quality(&sums[1..]) }
+    }
+
+    fn gini(&self) -> Option<Gini> {
+        Some(Gini { counts_rows: true, least_weight: self.least_weight, ..self.classes.gini()? })
     }
 
     fn least_gain(&self, sums: &[f64]) -> f64 {

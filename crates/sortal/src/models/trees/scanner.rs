@@ -3,7 +3,8 @@
 use sortal_core::kernels::{add_scaled, vectorized};
 
 use super::bins::BinnedColumn;
-use super::criterion::Criterion;
+use super::criterion::{Criterion, Sample};
+use super::sorted::{self, Sorter};
 use super::sparse::Entry;
 use super::split::{Histogram, NodeScan, Split};
 
@@ -21,6 +22,7 @@ pub struct Scanner {
     filled: Vec<usize>,
     buffer: Vec<f64>,
     codes: Vec<u16>,
+    sorter: Sorter,
 }
 
 impl Scanner {
@@ -29,16 +31,26 @@ impl Scanner {
         scan: &NodeScan<C>,
         (feature, column): Column,
         rows: &[u32],
-        samples: &[C::Sample],
+        samples: &[Sample],
         cut: Option<f32>,
     ) -> Found {
         vectorized(
             #[inline(always)]
             || {
+                column.gather(rows, &mut self.codes);
+                if let (Some(gini), None) = (scan.criterion.gini(), cut)
+                    && sorted::is_quicker(rows.len(), column, gini.classes)
+                {
+                    let [lowest, highest] = self.sorter.sort(&self.codes, column);
+                    if lowest == highest {
+                        return (false, None);
+                    } else if highest != column.missing_code() {
+                        return (true, self.sorter.best(scan, gini, (feature, column), samples));
+                    }
+                }
                 let width = scan.criterion.width();
                 self.make_room(column, width);
                 let marks_rows = rows.len() < column.missing_code();
-                column.gather(rows, &mut self.codes);
                 let (sums, marks) = (&mut self.sums[..], &mut self.marks[..]);
                 for (&code, &sample) in self.codes.iter().zip(samples) {
                     let bin = usize::from(code);

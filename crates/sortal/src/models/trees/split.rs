@@ -42,7 +42,7 @@ impl Split {
     }
 }
 
-fn beats(gain: f64, other: f64) -> bool {
+pub fn beats(gain: f64, other: f64) -> bool {
     gain > other + 1e-7 * other.abs()
 }
 
@@ -65,6 +65,17 @@ pub struct Histogram<'a> {
 }
 
 impl<C: Criterion> NodeScan<'_, C> {
+    /// The place of the first cut that is as good as the `top` one, but for rounding.
+    #[inline(always)]
+    pub fn first_best(&self, qualities: &[f64], top: f64) -> Option<usize> {
+        qualities.iter().position(|quality| !beats(top - self.quality, quality - self.quality) && quality.is_finite())
+    }
+
+    /// Whether a side of this size has at least half of the node.
+    pub fn is_heavier(&self, size: f64) -> bool {
+        2.0 * size >= self.total[0]
+    }
+
     /// Minus infinity for a cut that is not offered, or that leaves a side too light.
     #[inline(always)]
     fn cut_quality(&self, left: &[f64], right: &[f64], is_offered: bool) -> f64 {
@@ -120,9 +131,7 @@ impl<C: Criterion> NodeScan<'_, C> {
                 top = select_unpredictable(*quality > top, *quality, top);
             }
             if beats(top - self.quality, best_gain) {
-                let place = qualities
-                    .iter()
-                    .position(|quality| !beats(top - self.quality, quality - self.quality) && quality.is_finite())?;
+                let place = self.first_best(qualities, top)?;
                 (best, best_gain) = (Some((place, missing_go_left)), top - self.quality);
             }
         }
@@ -131,7 +140,7 @@ impl<C: Criterion> NodeScan<'_, C> {
         let missing_go_left = if has_missing {
             missing_go_left
         } else {
-            2.0 * bins[..=place].iter().map(|&bin| slot(bin)[0]).sum::<f64>() >= self.total[0]
+            self.is_heavier(bins[..=place].iter().map(|&bin| slot(bin)[0]).sum())
         };
         let rule = if column.is_category {
             Rule::among(bins.iter().copied(), place, missing_go_left)

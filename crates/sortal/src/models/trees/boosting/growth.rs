@@ -7,6 +7,7 @@ use super::binned::{Binned, Column};
 use super::cuts::Scan;
 use super::histogram::{Scratch, Sums, subtract};
 use crate::models::trees::builder::{Grown, Node};
+use crate::models::trees::partition::partition;
 use crate::models::trees::split::{Rule, Split};
 
 /// The most slots in all histograms that are kept. Past that, both children's are made from rows.
@@ -67,12 +68,7 @@ impl Growth<'_> {
                 context.check()?;
             }
             let middle = span.start
-                + partition(
-                    &mut tree.rows[span.clone()],
-                    &self.binned.columns[split.feature],
-                    &split,
-                    &mut space.moved,
-                );
+                + divide(&mut tree.rows[span.clone()], &self.binned.columns[split.feature], &split, &mut space.moved);
             let first = tree.nodes.len();
             tree.nodes[leaf.node].split = Some((split, first));
             tree.nodes.extend([span.start..middle, middle..span.end].map(|rows| Node {
@@ -133,7 +129,7 @@ impl Growth<'_> {
 }
 
 /// Moves the rows that go left to the front, keeping the order on each side, and counts them.
-fn partition(rows: &mut [u32], column: &Column, split: &Split, moved: &mut Vec<u32>) -> usize {
+fn divide(rows: &mut [u32], column: &Column, split: &Split, moved: &mut Vec<u32>) -> usize {
     let mut goes_left = [false; 256];
     match split.rule {
         Rule::AtMost { bin, .. } => goes_left[..=bin].fill(true),
@@ -165,14 +161,5 @@ fn partition_by(
         rows[first_left..half + second_left].rotate_right(second_left);
         return first_left + second_left;
     }
-    // Both sides are written and one is kept, as a branch here could not be predicted.
-    let mut left = 0;
-    for place in 0..rows.len() {
-        let row = rows[place];
-        (rows[left], moved[place - left]) = (row, row);
-        left += usize::from(goes_left(row));
-    }
-    let right = rows.len() - left;
-    rows[left..].copy_from_slice(&moved[..right]);
-    left
+    partition(rows, moved, goes_left)
 }
