@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use super::estimators::{
         Backpropagation, Counts, Decider, Fitted, Grower, boost, class_moments, discriminants, fit, leaf_sums,
-        logistic, perceptron, principal_components, quadratic,
+        logistic, perceptron, principal_components, probabilities, quadratic,
     };
     #[pymodule_export]
     use super::model::{Model, audit, embed, train};

@@ -122,6 +122,13 @@ class LogisticRegression(base.LinearScores, linear_model.LogisticRegression):
         base.warn_unless(converged, self)
         return self
 
+    def predict_proba(self, X: Matrix) -> Array:
+        """Each class's probability."""
+        scores = self.decision_function(X)
+        classes = scores.shape[1] if scores.ndim == 2 else 2
+        shares = _native.probabilities(np.require(scores, float, ["C", "A"]).ravel(), classes)
+        return shares.reshape(-1, classes).astype(scores.dtype, copy=False)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.array_api_support = False

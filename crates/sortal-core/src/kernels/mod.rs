@@ -21,12 +21,14 @@ macro_rules! for_each_instruction_set {
     };
 }
 
+mod exponential;
 pub mod gram;
 mod packed;
 mod strassen;
 mod tile;
 mod vector;
 
+pub use exponential::{logistic, softmax};
 pub use packed::{Packed, Rows};
 pub use strassen::Strassen;
 pub use vector::{

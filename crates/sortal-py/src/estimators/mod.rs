@@ -10,7 +10,7 @@ mod trees;
 pub use decider::Decider;
 pub use fitted::{Counts, Fitted, fit};
 pub use gaussian::{class_moments, discriminants, principal_components, quadratic};
-pub use linear::{logistic, perceptron};
+pub use linear::{logistic, perceptron, probabilities};
 pub use mlp::Backpropagation;
 pub use trees::{Grower, boost, leaf_sums};
 

@@ -10,6 +10,7 @@ pub mod tails;
 
 pub use interval::{Estimate, Z_95, few_groups_widening};
 pub use moments::Moments;
+pub use sortal_core::kernels::softmax;
 
 /// One class's linear score less another's.
 pub struct Contrast {
@@ -22,15 +23,6 @@ pub struct Contrast {
 /// How many rows of equally common classes give a mean over the classes as precise as classes of these sizes do.
 pub fn balanced_size(sizes: &[f64]) -> f64 {
     (sizes.len() as f64).powi(2) / sizes.iter().map(|size| size.recip()).sum::<f64>()
-}
-
-/// Turns scores into probabilities in place, and returns the log of the sum of their exponentials.
-pub fn softmax(scores: &mut [f64]) -> f64 {
-    let top = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    scores.iter_mut().for_each(|score| *score = (*score - top).exp());
-    let sum: f64 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= sum);
-    top + sum.ln()
 }
 
 pub fn sigmoid(score: f64) -> f64 {

@@ -1,6 +1,6 @@
 //! The loss of one row, as a function of its scores.
 
-use crate::stats::{sigmoid, softmax, softplus};
+use sortal_core::kernels::{logistic, softmax};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
@@ -54,11 +54,18 @@ impl Loss {
     }
 }
 
+/// With its derivative.
+#[inline(always)]
+pub fn binary_log_loss(score: f64, is_positive: bool) -> (f64, f64) {
+    let sign = if is_positive { -1.0 } else { 1.0 };
+    let ([_, mistake], loss) = logistic(sign * score);
+    (loss, sign * mistake)
+}
+
 fn log_loss(scores: &mut [f64], label: usize) -> f64 {
     if let [score] = scores {
-        let sign = if label == 1 { -1.0 } else { 1.0 };
-        let loss = softplus(sign * *score);
-        *score = sign * sigmoid(sign * *score);
+        let (loss, derivative) = binary_log_loss(*score, label == 1);
+        *score = derivative;
         return loss;
     }
     let true_score = scores[label];

@@ -1,9 +1,9 @@
 //! The loss of a linear model, and its gradient, in one pass over the data.
 
-use sortal_core::kernels::{add_scaled, par_add_scaled, par_dot};
+use sortal_core::kernels::{add_scaled, dot, par_add_scaled, par_dot, vectorized};
 use sortal_core::matrix::{Design, Real};
 
-use super::loss::Loss;
+use super::loss::{Loss, binary_log_loss};
 use super::preconditioner::Preconditioner;
 use crate::optim::lbfgs::Objective;
 /// A point holds one row of `width` weights per column of the data, then one row of intercepts.
@@ -51,7 +51,26 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
         let width = self.width;
         let (weights, intercepts) = point.split_at(point.len() - width);
         let (weight_gradient, intercept_gradient) = gradient.split_at_mut(weights.len());
+        let residual = |value: f64| T::narrow(if value.abs() < NEGLIGIBLE { 0.0 } else { value });
         let link = |first: usize, block: &mut [T]| {
+            // Rows of one score each can go side by side through vectors.
+            if (self.loss, width) == (Loss::Log, 1) {
+                let shares = &self.shares[first..][..block.len()];
+                let intercept = intercepts[0].wide();
+                let mut losses = vec![0.0; block.len()];
+                let rows = block.iter_mut().zip(&mut losses).zip(self.labels[first..].iter().zip(shares));
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for ((score, loss), (&label, share)) in rows {
+                            let (own, derivative) = binary_log_loss(score.wide() + intercept, label == 1);
+                            *loss = own;
+                            *score = residual(share * derivative);
+                        }
+                    },
+                );
+                return dot(&losses, shares);
+            }
             let mut loss = 0.0;
             let mut scores = vec![0.0; width];
             for ((row, &label), share) in
@@ -59,9 +78,7 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
             {
                 (0..width).for_each(|class| scores[class] = row[class].wide() + intercepts[class].wide());
                 loss += share * self.loss.gradients(&mut scores, label as usize);
-                for (residual, value) in row.iter_mut().zip(&scores) {
-                    *residual = if (share * value).abs() < NEGLIGIBLE { T::ZERO } else { T::narrow(share * value) };
-                }
+                row.iter_mut().zip(&scores).for_each(|(out, value)| *out = residual(share * value));
             }
             loss
         };
@@ -70,7 +87,10 @@ impl<T: Real, D: Design<Value = T>> Objective<T> for LinearObjective<'_, D> {
         if self.fit_intercept {
             for block in self.residuals.chunks(256 * width) {
                 let mut sums = vec![T::ZERO; width];
-                block.chunks_exact(width).for_each(|row| add_scaled(&mut sums, T::ONE, row));
+                match &mut sums[..] {
+                    [sum] => *sum = block.iter().fold(T::ZERO, |sum, &residual| sum + residual),
+                    sums => block.chunks_exact(width).for_each(|row| add_scaled(sums, T::ONE, row)),
+                }
                 add_scaled(intercept_gradient, T::ONE, &sums);
             }
         }
