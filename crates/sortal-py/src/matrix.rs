@@ -1,5 +1,8 @@
 //! NumPy's and SciPy's matrices as Sortal's. Dense ones are not copied.
 
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
 use numpy::{
     Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
 };
@@ -19,6 +22,7 @@ pub fn csr<T: Real + Element>((values, columns, starts, cols): &SparseParts<T>) 
     let values = values.as_slice()?;
     let columns = columns.as_slice()?;
     let mut matrix = Csr::new(*cols);
+    matrix.reserve(values.len());
     let fits = |columns: &&[i64]| columns.iter().all(|&col| (col as usize) < (*cols).min(u32::MAX as usize));
     for span in starts.as_slice()?.windows(2).map(|pair| pair[0] as usize..pair[1] as usize) {
         let row = columns.get(span.clone()).filter(fits).zip(values.get(span));
@@ -64,6 +68,8 @@ impl Features<'_> {
         score: impl Fn(&Matrix) -> Dense<f64> + Sync,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         const BLOCK_ROWS: usize = 4608;
+        const PROBE_ROWS: usize = 384;
+        const PATIENCE: Duration = Duration::from_millis(500);
         let scores = self.with(|x| {
             if x.cols() != cols {
                 return Err(PyValueError::new_err(format!("X has {} features, and the model {cols}", x.cols())));
@@ -72,10 +78,15 @@ impl Features<'_> {
                 if x.rows() <= BLOCK_ROWS {
                     return Ok(score(x));
                 }
-                let block = |first: usize| score(&x.select(&Vec::from_iter(first..x.rows().min(first + BLOCK_ROWS))));
-                let mut scores = block(0);
-                for first in (BLOCK_ROWS..x.rows()).step_by(BLOCK_ROWS) {
-                    context.check().map(|()| scores.extend(&block(first)))?;
+                let part = |rows: Range<usize>| score(&x.select(&Vec::from_iter(rows)));
+                let started = Instant::now();
+                let mut scores = part(0..PROBE_ROWS);
+                // Quick work is not worth copying the rows for.
+                if started.elapsed().mul_f64(x.rows() as f64 / PROBE_ROWS as f64) < PATIENCE {
+                    return Ok(score(x));
+                }
+                for first in (PROBE_ROWS..x.rows()).step_by(BLOCK_ROWS) {
+                    context.check().map(|()| scores.extend(&part(first..x.rows().min(first + BLOCK_ROWS))))?;
                 }
                 Ok(scores)
             })

@@ -154,6 +154,9 @@ def class_weights(estimator: Any, labels: Array, weights: Array | None = None) -
 
 
 def seed(estimator: Any) -> int:
+    # Seeding NumPy's generator takes longer than growing a small tree.
+    if type(estimator.random_state) is int:
+        return int(estimator.random_state)
     return int(check_random_state(estimator.random_state).randint(2**31))
 
 
@@ -167,7 +170,7 @@ def far_origin(X: Matrix) -> Array | None:
     """A point to measure from, if the rows lie so far from 0 that f32 would lose their differences."""
     if issparse(X):
         return None
-    sample = np.asarray(X[:: len(X) // 500 + 1], float)
+    sample = np.asarray(X[:: len(X) // max(30, min(500, 50_000 // X.shape[1])) + 1], float)
     mean, spread = sample.mean(axis=0), sample.std(axis=0)
     is_far = np.any((np.abs(mean) > 1000 * spread) & (spread > 0)) or mean @ mean > 100 * (spread @ spread)
     return mean if is_far else None

@@ -3,9 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn import neighbors
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _native
 from .._options import to_json
@@ -25,12 +26,15 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             self, metric=["minkowski", "euclidean", "manhattan", "cosine", *_METRICS], metric_params=[None]
         )
         parameters.refuse_unless(self, **({"p": [1, 2]} if self.metric == "minkowski" else {}))
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=base.FLOATS, multi_output=True)
-        self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
-        columns = y.T if self.outputs_2d_ else [column_or_1d(y, warn=True)]
-        check_classification_targets(y)
-        self._outputs = [np.unique(column, return_inverse=True) for column in columns]
-        self.classes_ = [classes for classes, _ in self._outputs] if self.outputs_2d_ else self._outputs[0][0]
+        self.outputs_2d_ = np.asarray(y).shape[1:] not in [(), (1,)] or issparse(y)
+        if self.outputs_2d_:
+            X, y = validate_data(self, X, y, accept_sparse="csr", dtype=base.FLOATS, multi_output=True)
+            check_classification_targets(y)
+            self._outputs = [np.unique(column, return_inverse=True) for column in y.T]
+            self.classes_: Any = [classes for classes, _ in self._outputs]
+        else:
+            X, labels, _ = base.fit_input(self, X, y)
+            self._outputs = [(self.classes_, labels)]
         metric = ("manhattan" if self.p == 1 else "euclidean") if self.metric == "minkowski" else self.metric
         self.effective_metric_, self.effective_metric_params_ = metric, dict[str, Any]()
         self._origin, self._fit_X, self.n_samples_fit_ = (
@@ -68,7 +72,8 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             weights = np.ones_like(distances)
         votes = [np.zeros((len(indices), len(classes))) for classes, _ in self._outputs]
         for tally, (_, labels) in zip(votes, self._outputs, strict=True):
-            np.add.at(tally, (np.arange(len(indices))[:, None], labels[indices]), weights)
+            places = np.arange(len(indices))[:, None] * tally.shape[1] + labels[indices]
+            tally += np.bincount(places.ravel(), np.ravel(weights), tally.size).reshape(tally.shape)
         return [tally / tally.sum(axis=1, keepdims=True) for tally in votes]
 
     def predict_proba(self, X: Matrix) -> Any:

@@ -34,8 +34,13 @@ class SVC(svm.SVC):
         if scipy.sparse.issparse(X):
             variance = X.multiply(X).mean() - X.mean() ** 2
         else:
-            mean = X.mean(dtype=float)
-            variance = sum(np.square(part - mean).sum() for part in np.array_split(X, X.size // 2**18 + 1)) / X.size
+            # Measured from one of the values, so that squares lose no digits.
+            parts = (
+                (part - float(X[0, 0])).astype(float, copy=False).ravel()
+                for part in np.array_split(X, X.size // 2**15 + 1)
+            )
+            mean, square = sum(np.array([part.sum(), np.einsum("i,i", part, part)]) for part in parts) / X.size
+            variance = square - mean**2
         return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
 
     def fit(self, X: Matrix, y: Any, sample_weight: Any = None) -> Self:
@@ -70,7 +75,7 @@ class SVC(svm.SVC):
     def _set_attributes(self, X: Matrix) -> None:
         arrays, (iterations, converged) = self._model.arrays(), self._model.convergence() or (1, True)
         self.support_, self._n_support = arrays["support"].astype(np.int32), arrays["per_class"].astype(np.int32)
-        self.support_vectors_, self.shape_fit_ = X[self.support_].astype(float), X.shape
+        self.support_vectors_, self.shape_fit_ = X[self.support_].astype(float, copy=False), X.shape
         multipliers = arrays["multipliers"].reshape(len(self.support_), -1).T.astype(float)
         # Of two classes, scikit-learn's signs speak for the second.
         sign = -1 if len(self.classes_) == 2 else 1
@@ -91,9 +96,12 @@ class SVC(svm.SVC):
         """Each class's votes. The sum of its margins, squashed to less than a third of a vote, breaks ties."""
         X, pairs = base.new_input(self, X), np.array(list(combinations(range(len(self.classes_)), 2)))
         count = len(self.classes_)
-        sides = np.tile([1.0, -1.0], len(pairs)), pairs.ravel(), np.arange(0, pairs.size + 1, 2)
         # A sparse matrix takes longer to make than a few classes take to tally.
-        signs = scipy.sparse.csr_array(sides) if count > 20 else np.eye(count)[pairs[:, 0]] - np.eye(count)[pairs[:, 1]]
+        if count > 20:
+            starts = np.arange(0, pairs.size + 1, 2)
+            signs = scipy.sparse.csr_array((np.tile([1.0, -1.0], len(pairs)), pairs.ravel(), starts))
+        else:
+            signs = np.eye(count)[pairs[:, 0]] - np.eye(count)[pairs[:, 1]]
         tallies = []
         step = max(256, _MOST_MARGINS // len(pairs))
         for start in range(0, X.shape[0], step):

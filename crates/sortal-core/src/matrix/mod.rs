@@ -150,9 +150,11 @@ impl Matrix {
             return x.select(&rows.collect::<Vec<_>>());
         }
         let mut dense = Dense::zeros(rows.len(), self.cols());
-        for (index, row) in rows.enumerate() {
-            let out = dense.row_mut(index);
-            self.for_each_entry(row, |col, value| out[col] = value);
+        for (out, row) in dense.iter_rows_mut().zip(rows) {
+            match self {
+                Self::Wide(x) => out.iter_mut().zip(x.row(row)).for_each(|(out, &value)| *out = value as f32),
+                _ => self.for_each_entry(row, |col, value| out[col] = value),
+            }
         }
         dense
     }

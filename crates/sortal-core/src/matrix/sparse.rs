@@ -32,6 +32,12 @@ impl<T: Real> Csr<T> {
         Self { cols, starts: vec![0], columns: Vec::new(), values: Vec::new(), transposed: OnceLock::new() }
     }
 
+    /// Makes room for so many more entries.
+    pub fn reserve(&mut self, entries: usize) {
+        self.columns.reserve(entries);
+        self.values.reserve(entries);
+    }
+
     /// Appends a row, which names each column at most once. Zeros are not stored.
     pub fn push_row(&mut self, entries: impl IntoIterator<Item = (usize, T)>) {
         for (col, value) in entries.into_iter().filter(|&(_, value)| value != T::ZERO) {

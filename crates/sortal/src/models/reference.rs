@@ -2,10 +2,14 @@
 
 use std::sync::OnceLock;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
-use sortal_core::kernels::{Packed, Rows};
+use sortal_core::kernels::{Packed, Rows, dot};
 use sortal_core::matrix::{Csr, Dense, Design, Matrix};
+
+/// Multiplications that are worth handing to another thread.
+const PIECE_WORK: usize = 1 << 24;
 
 #[derive(Clone)]
 enum Layout {
@@ -23,7 +27,7 @@ pub struct Reference {
 
 pub fn squared_length(x: &Matrix, row: usize) -> f32 {
     match x {
-        Matrix::Dense(x) => sortal_core::kernels::dot(x.row(row), x.row(row)) as f32,
+        Matrix::Dense(x) => dot(x.row(row), x.row(row)) as f32,
         Matrix::Sparse(x) => x.entries(row).map(|(_, value)| f64::from(value).powi(2)).sum::<f64>() as f32,
         Matrix::Wide(_) => squared_length(&x.select(&[row]), 0),
     }
@@ -49,12 +53,16 @@ impl Reference {
         match &self.layout {
             Layout::Dense(packed) => {
                 let left = x.dense_rows(rows.iter().copied());
-                packed.multiply(
-                    Rows { values: left.values(), count: rows.len(), stride: x.cols() },
-                    None,
-                    out,
-                    self.rows(),
-                );
+                let pieces = (left.values().len() * self.rows() / PIECE_WORK).clamp(1, rayon::current_num_threads());
+                let each = rows.len().div_ceil(pieces).max(1);
+                let multiply = |(values, out): (&[f32], &mut [f32])| {
+                    let rows = Rows { values, count: values.len() / x.cols(), stride: x.cols() };
+                    packed.multiply(rows, None, out, self.rows())
+                };
+                left.values()
+                    .par_chunks(each * x.cols())
+                    .zip(out.par_chunks_mut(each * self.rows()))
+                    .for_each(multiply);
             }
             Layout::Sparse(by_feature) => {
                 out.fill(0.0);
@@ -145,6 +153,22 @@ impl StoredRows {
             sparse.push_row(columns.unwrap_or_default().iter().map(|&col| col as usize).zip(values.iter().copied()));
         }
         Matrix::Sparse(sparse)
+    }
+
+    /// Like [`Reference::products`] less half of each row's squared length, for dense rows, and without a packed copy
+    /// of them. It packs the queries instead, which costs little only where rows are wide.
+    pub fn closeness(&self, queries: &Dense<f32>, out: &mut Vec<f32>) {
+        const BLOCK_ROWS: usize = 96;
+        let packed = Packed::from_columns(queries.values(), self.cols);
+        out.resize(queries.rows() * self.rows, 0.0);
+        for (index, block) in self.values.chunks(BLOCK_ROWS * self.cols).enumerate() {
+            let products = packed.product(block);
+            for (place, (row, products)) in block.chunks(self.cols).zip(products.chunks(queries.rows())).enumerate() {
+                let half_square = 0.5 * dot(row, row) as f32;
+                let own = out[index * BLOCK_ROWS + place..].iter_mut().step_by(self.rows);
+                own.zip(products).for_each(|(out, product)| *out = product - half_square);
+            }
+        }
     }
 
     pub fn reference(&self) -> &Reference {

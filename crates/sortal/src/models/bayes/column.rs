@@ -53,14 +53,14 @@ impl Summary {
         }
     }
 
-    /// Rows of one number per class: means and variances, sums, or the weight at each level.
-    pub fn table(&self) -> Vec<f64> {
+    /// Appends rows of one number per class: means and variances, sums, or the weight at each level.
+    pub fn tabulate(&self, table: &mut Vec<f64>) {
         match self {
             Self::Normal { classes, .. } => {
-                classes.iter().map(Moments::mean).chain(classes.iter().map(Moments::variance)).collect()
+                table.extend(classes.iter().map(Moments::mean).chain(classes.iter().map(Moments::variance)))
             }
-            Self::Counts { sums, .. } => sums.iter().map(|[sum, _]| *sum).collect(),
-            Self::Levels(levels) => levels.iter().flat_map(|(_, weights)| weights).copied().collect(),
+            Self::Counts { sums, .. } => table.extend(sums.iter().map(|[sum, _]| *sum)),
+            Self::Levels(levels) => table.extend(levels.iter().flat_map(|(_, weights)| weights)),
         }
     }
 }

@@ -157,6 +157,8 @@ impl BayesCounts {
     /// For each column in turn, rows of one number per class: the means and the variances, the
     /// sums, or the weight at each level.
     pub fn table(&self) -> Vec<f64> {
-        self.columns.iter().flat_map(Summary::table).collect()
+        let mut table = Vec::new();
+        self.columns.iter().for_each(|column| column.tabulate(&mut table));
+        table
     }
 }

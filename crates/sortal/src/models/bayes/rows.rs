@@ -1,7 +1,7 @@
-//! The summaries of dense columns that are all of one kind, from the rows as they lie. Turning the
+//! The summaries of columns that are all of one kind, from the rows as they lie. Turning the
 //! matrix into columns would take longer than the sums.
 
-use sortal_core::matrix::Matrix;
+use sortal_core::matrix::{Csr, Design, Matrix};
 use sortal_core::parallel;
 
 use super::Distribution;
@@ -12,7 +12,10 @@ use crate::stats::scatter::{Weighted, column_sums, total};
 
 /// `None` if a missing value, a negative count or the kind of the columns needs each to be looked at alone.
 pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Summary>> {
-    let x = Some(problem.x).filter(|x| !matches!(x, Matrix::Sparse(_)))?;
+    let x = problem.x;
+    if let Matrix::Sparse(x) = x {
+        return (distribution == Distribution::Multinomial).then(|| sparse_counts(x, problem)).flatten();
+    }
     let weighted = |rows: Vec<usize>| rows.into_iter().map(|row| (row, problem.weights[row])).collect();
     let classes: Vec<Vec<Weighted>> = problem.rows_by_class().into_iter().map(weighted).collect();
     let zeros = vec![0.0; x.cols()];
@@ -51,4 +54,21 @@ pub fn summaries(problem: &Problem, distribution: Distribution) -> Option<Vec<Su
         }
         _ => None,
     }
+}
+
+fn sparse_counts(x: &Csr<f32>, problem: &Problem) -> Option<Vec<Summary>> {
+    let mut sums = vec![0.0; x.cols() * problem.classes];
+    let mut are_counts = true;
+    for (row, (&label, weight)) in problem.labels.iter().zip(problem.weights).enumerate() {
+        for (col, value) in x.entries(row) {
+            sums[col * problem.classes + label as usize] += weight * f64::from(value);
+            are_counts &= value >= 0.0;
+        }
+    }
+    let totals = problem.class_totals();
+    let summary = |sums: &[f64]| Summary::Counts {
+        lowest: 0.0,
+        sums: sums.iter().zip(&totals).map(|(&sum, &total)| [sum, total]).collect(),
+    };
+    are_counts.then(|| sums.chunks_exact(problem.classes).map(summary).collect())
 }
