@@ -3,8 +3,9 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,21 +58,22 @@ def table_job(scratch: Path) -> list[object]:
     return ["predict", scratch / "model.sortal", scratch / "new.csv", "-o", scratch / "own.csv"]
 
 
-def photo_job(scratch: Path) -> list[object]:
+def photo_job(scratch: Path, tint: tuple[float, float, float] = (1, 1, 1)) -> list[object]:
     """Enlarged pictures, with about the grain of a phone's."""
     from PIL import Image
 
-    (scratch / "photos").mkdir()
+    (scratch / "photos").mkdir(exist_ok=True)
     grain = np.random.default_rng(0).normal(scale=4, size=(3000, 4000, 1)).astype(np.float32)
     for place, path in enumerate(sorted((ROOT / "examples/clothes").rglob("*.png"))[:30]):
-        pixels = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000))) + grain
+        pixels = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000))) * np.array(tint, np.float32) + grain
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(scratch / f"photos/{place}.jpg", quality=90)
     return ["embed", scratch / "photos", "--features", "pixels", "-o", scratch / "vectors.npy"]
 
 
-JOBS = {
+JOBS: dict[str, tuple[Callable[[Path], list[object]], Callable[[Path], float], str]] = {
     "`predict`, CSV to CSV, tall": (table_job, table_peer, "PyArrow and sklearn"),
-    "`embed`, 12-megapixel JPEG to pixels": (photo_job, photo_peer, "Pillow"),
+    "`embed`, 12-megapixel JPEG to pixels, grey": (photo_job, photo_peer, "Pillow"),
+    "`embed`, 12-megapixel JPEG to pixels, colour": (partial(photo_job, tint=(1, 0.8, 0.6)), photo_peer, "Pillow"),
 }
 
 

@@ -1,5 +1,6 @@
 //! Predictions as CSV or JSON.
 
+use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use sortal::Prediction;
@@ -60,6 +61,9 @@ pub struct CsvRows<W: Write> {
     raw: bool,
     is_terminal: bool,
     guarded: usize,
+    /// The row and the cell that are being made.
+    cells: csv::ByteRecord,
+    cell: String,
 }
 
 impl<W: Write> CsvRows<W> {
@@ -78,49 +82,79 @@ impl<W: Write> CsvRows<W> {
             raw,
             is_terminal,
             guarded: 0,
+            cells: csv::ByteRecord::new(),
+            cell: String::new(),
         }
     }
 
     /// A user's text, made harmless for a spreadsheet and a terminal.
-    fn text(&mut self, text: &str) -> String {
+    fn text(&mut self, text: &str) {
         let is_formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
             && text.trim().len() > 1
             && !text.parse().is_ok_and(f64::is_finite);
         let guard = if is_formula && !self.raw { "'" } else { "" };
         self.guarded += guard.len();
-        format!("{guard}{}", if self.is_terminal { printable(text) } else { text.into() })
+        self.cell.clear();
+        self.cell.push_str(guard);
+        if self.is_terminal {
+            self.cell.push_str(&printable(text))
+        } else {
+            self.cell.push_str(text)
+        }
+        self.cells.push_field(self.cell.as_bytes());
     }
 
-    fn record(&mut self, cells: Vec<String>) -> io::Result<()> {
-        self.out.write_record(cells).map_err(|error| match error.into_kind() {
+    fn number(&mut self, value: Option<f64>) {
+        self.cell.clear();
+        value.into_iter().for_each(|value| write_digits(value, &mut self.cell));
+        self.cells.push_field(self.cell.as_bytes());
+    }
+
+    fn end_row(&mut self) -> io::Result<()> {
+        let written = self.out.write_byte_record(&self.cells);
+        self.cells.clear();
+        written.map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(cause) => cause,
             other => io::Error::other(format!("{other:?}")),
         })
     }
 }
 
-/// Eight significant digits.
-fn digits(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        ..1e-4 => format!("{value:.7e}"),
-        size => format!("{value:.*}", (7.0 - size.log10().floor()).max(0.0) as usize),
-    }
+/// Eight significant digits. They go through a whole number, which is several times quicker to print than a float.
+fn write_digits(value: f64, out: &mut String) {
+    let exponent = value.log10().floor() as i32;
+    let digits = || (value * 10f64.powi(7 - exponent)).round() as u64;
+    let written = match value {
+        0.0 => write!(out, "0"),
+        1e-4..1e7 => {
+            let decimals = (7 - exponent) as usize;
+            let unit = 10u64.pow(decimals as u32);
+            write!(out, "{}.{:0decimals$}", digits() / unit, digits() % unit)
+        }
+        1e-290..1e-4 => write!(out, "{}.{:07}e{exponent}", digits() / 10_000_000, digits() % 10_000_000),
+        1e7.. => write!(out, "{value:.0}"),
+        _ => write!(out, "{value:.7e}"),
+    };
+    written.expect("a string takes any text");
 }
 
 impl<W: Write> Rows for CsvRows<W> {
     fn write(&mut self, batch: &[Prediction]) -> io::Result<()> {
         if let Some(header) = self.header.take() {
-            let header = header.iter().map(|name| self.text(name)).collect();
-            self.record(header)?;
+            header.iter().for_each(|name| self.text(name));
+            self.end_row()?;
         }
         for prediction in batch {
-            let number = |value: Option<f64>| value.map(digits).unwrap_or_default();
-            let mut cells = vec![self.text(&prediction.id), self.text(prediction.label.as_deref().unwrap_or_default())];
-            cells.extend([number(prediction.confidence), prediction.status.name().into(), number(prediction.novelty)]);
-            cells.extend((0..self.classes).map(|class| number(prediction.probabilities.get(class).copied())));
-            cells.extend(self.has_sets.then(|| self.text(&prediction.set.join("|"))));
-            self.record(cells)?;
+            self.text(&prediction.id);
+            self.text(prediction.label.as_deref().unwrap_or_default());
+            self.number(prediction.confidence);
+            self.text(prediction.status.name());
+            self.number(prediction.novelty);
+            (0..self.classes).for_each(|class| self.number(prediction.probabilities.get(class).copied()));
+            if self.has_sets {
+                self.text(&prediction.set.join("|"));
+            }
+            self.end_row()?;
         }
         self.out.flush()
     }
@@ -132,5 +166,21 @@ impl<W: Write> Rows for CsvRows<W> {
             );
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_eight_digits_at_any_size() {
+        for value in
+            (0..4000).map(|step| 3e9 * 0.837f64.powi(step)).chain([1.0, 0.999_999_999_9, 1e-4, 9.999_999_999e-5])
+        {
+            let mut text = String::new();
+            write_digits(value, &mut text);
+            assert!((text.parse::<f64>().unwrap() - value).abs() <= 5.01e-8 * value, "{value} {text}");
+        }
     }
 }

@@ -24,8 +24,32 @@ pub fn is_missing_among_numbers(cell: &str) -> bool {
     is_missing(cell) || WORDS.iter().chain(&SPREADSHEET_ERRORS).any(|spelling| cell.eq_ignore_ascii_case(spelling))
 }
 
+/// A number such as `-12.5`, of so few digits that one division gives the nearest f64 (Clinger, 1990). Most are.
+#[inline]
+pub fn short_decimal(cell: &str) -> Option<f64> {
+    const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+    let is_negative = cell.starts_with('-');
+    let digits = cell.as_bytes().get(usize::from(is_negative)..).filter(|it| (2..=POWERS.len()).contains(&it.len()))?;
+    let mut whole = 0i64;
+    let mut point = None;
+    for (place, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = 10 * whole + i64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(place),
+            _ => return None,
+        }
+    }
+    let size = whole as f64 / POWERS[digits.len() - 1 - point?];
+    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
+}
+
 /// Reads a number, which may have grouped thousands, a currency sign or a percent sign.
+#[inline]
 pub fn number(cell: &str, mark: DecimalMark) -> Option<f64> {
+    short_decimal(cell).filter(|_| mark == DecimalMark::Point).or_else(|| any_number(cell, mark))
+}
+
+fn any_number(cell: &str, mark: DecimalMark) -> Option<f64> {
     /// Squares of larger numbers would overflow.
     const LARGEST: f64 = 1e100;
     let plain = if mark == DecimalMark::Point || !cell.contains('.') { cell.parse().ok() } else { None };
@@ -128,6 +152,15 @@ pub fn find_name(names: impl Iterator<Item = impl AsRef<str>> + Clone, wanted: &
 mod tests {
     use super::DecimalMark::{Comma, Point};
     use super::*;
+
+    #[test]
+    fn short_decimals_equal_those_of_the_standard_library() {
+        for step in 0..50_000i64 {
+            let text = format!("{:.*}", 1 + step as usize % 9, (step * 7919 % 200_003 - 100_000) as f64 / 977.0);
+            assert_eq!(short_decimal(&text).map(f64::to_bits), text.parse().ok().map(f64::to_bits), "{text}");
+        }
+        assert_eq!(["", "-", ".", "-.", "1.2.3", "1.5e3", "12", "0.1234567890123456"].map(short_decimal), [None; 8]);
+    }
 
     #[test]
     fn numbers_are_read_as_people_write_them() {

@@ -18,7 +18,11 @@ impl Cells {
         self.ends.push(self.text.len() as u32);
     }
 
+    #[inline]
     fn end(&self, row: usize) -> usize {
+        if self.wraps.is_empty() {
+            return self.ends[row] as usize;
+        }
         ((self.wraps.partition_point(|&wrap| wrap <= row) as u64) << 32 | u64::from(self.ends[row])) as usize
     }
 

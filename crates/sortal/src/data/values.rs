@@ -54,6 +54,15 @@ impl Table {
         {
             return Ok((numbers.clone(), Vec::new()));
         }
+        if let Values::Text(cells, Convention { mark: Some(mark), .. }) = &column.values {
+            let mut numbers = Vec::with_capacity(self.rows());
+            numbers.extend(
+                cells.iter().map_while(|text| if text.is_empty() { Some(f64::NAN) } else { cell::number(text, *mark) }),
+            );
+            if numbers.len() == self.rows() {
+                return Ok((numbers.into(), Vec::new()));
+            }
+        }
         let in_notation = |text: &str, mark: DecimalMark| match notation {
             Notation { flag: Some([no, _]), .. } if no == "0" => meaning::flag(text).map(f64::from),
             Notation { flag: Some(_), .. } => meaning::flag_or_initial(text).map(f64::from),

@@ -3,7 +3,7 @@
 
 use rand::RngExt;
 use sortal_core::Rng;
-use sortal_core::kernels::{Packed, add_scaled, dot};
+use sortal_core::kernels::{Packed, add_scaled, dot, vectorized};
 use sortal_core::matrix::{Dense, Design};
 use sortal_core::parallel;
 
@@ -29,19 +29,30 @@ impl Centres {
 
     /// For rows that lie end to end: the nearest centre, and the squared distance to it.
     pub fn nearest(&self, rows: &[f32]) -> Vec<(usize, f32)> {
-        let of_row = |(products, row): (&[f32], &[f32])| {
-            let distances =
-                self.squares.iter().zip(products).map(|(square, product)| square - 2.0 * product).enumerate();
-            let (centre, distance) =
-                distances.fold((0, f32::INFINITY), |best, next| if next.1 < best.1 { next } else { best });
-            (centre, (distance + dot(row, row) as f32).max(0.0))
-        };
-        self.packed
-            .product(rows)
-            .chunks_exact(self.squares.len())
-            .zip(rows.chunks_exact(self.cols))
-            .map(of_row)
-            .collect()
+        const LANES: usize = 16;
+        let mut products = self.packed.product(rows);
+        let mut nearest = Vec::with_capacity(rows.len() / self.cols);
+        for (distances, row) in products.chunks_exact_mut(self.squares.len()).zip(rows.chunks_exact(self.cols)) {
+            let (centre, distance) = vectorized(
+                #[inline(always)]
+                || {
+                    let lower = |low: f32, next: f32| if next < low { next } else { low };
+                    distances.iter_mut().zip(&self.squares).for_each(|(own, square)| *own = square - 2.0 * *own);
+                    let (runs, rest) = distances.as_chunks::<LANES>();
+                    let mut lanes = [f32::INFINITY; LANES];
+                    for run in runs {
+                        for lane in 0..LANES {
+                            lanes[lane] = lower(lanes[lane], run[lane]);
+                        }
+                    }
+                    let least = lanes.iter().chain(rest).copied().fold(f32::INFINITY, lower);
+                    let skipped = LANES * runs.iter().take_while(|run| !run.contains(&least)).count();
+                    (distances[skipped..].iter().position(|&own| own == least).map_or(0, |at| skipped + at), least)
+                },
+            );
+            nearest.push((centre, (distance + dot(row, row) as f32).max(0.0)));
+        }
+        nearest
     }
 
     pub fn par_nearest(&self, rows: &[f32]) -> Vec<(usize, f32)> {

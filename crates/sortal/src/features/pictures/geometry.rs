@@ -23,11 +23,19 @@ impl Geometry {
     /// The commonest size in an even sample of the pictures, and whether all of them are grey.
     pub fn usual(source: &dyn PictureSource) -> Self {
         const SAMPLE: usize = 64;
-        let sample = (0..source.count()).into_par_iter().step_by(source.count().div_ceil(SAMPLE).max(1));
+        const PHOTO_SIDE: usize = 224;
         let look = |index: usize| {
             source.load(index, None).ok().map(|picture| ((picture.width, picture.height), picture.is_grey()))
         };
-        let seen: Vec<((usize, usize), bool)> = sample.filter_map(look).collect();
+        let sample = |size: usize| -> Vec<((usize, usize), bool)> {
+            let indices = (0..source.count()).into_par_iter().step_by(source.count().div_ceil(size).max(1));
+            indices.filter_map(look).collect()
+        };
+        // Photos take long to decode, and all that matters of them is that they are large and in colour.
+        let mut seen = sample(2);
+        if seen.len() < 2 || seen.iter().any(|&((width, height), is_grey)| is_grey || width.min(height) < PHOTO_SIDE) {
+            seen = sample(SAMPLE);
+        }
         let mut sizes: HashMap<(usize, usize), usize> = HashMap::default();
         seen.iter().for_each(|&(size, _)| *sizes.entry(size).or_default() += 1);
         let (width, height) = sizes

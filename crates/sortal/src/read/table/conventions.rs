@@ -95,7 +95,10 @@ fn votes(cells: &Cells, convention: Convention) -> [Votes; 2] {
     let dates = cells.iter().filter(|text| !text.is_empty());
     [
         Votes::count(numbers, |text| [Point, Comma].map(|mark| amount(text, mark))),
-        Votes::count(dates, |text| [DayFirst, MonthFirst].map(|order| seconds(text, order))),
+        Votes::count(dates, |text| match cell::short_decimal(text) {
+            Some(_) => [None; 2],
+            None => [DayFirst, MonthFirst].map(|order| seconds(text, order)),
+        }),
     ]
 }
 

@@ -41,17 +41,21 @@ impl Gathered {
         }
     }
 
+    #[inline]
     pub fn push_text(&mut self, text: &str) {
         match self {
             Self::Text(cells, _) => cells.push(text),
             Self::Numbers(numbers) if text.is_empty() => numbers.push(f64::NAN),
-            Self::Numbers(numbers) => {
-                let numbers = std::mem::take(numbers);
-                *self = Self::Text(Cells::default(), Vec::new());
-                numbers.into_iter().for_each(|number| self.push_number(number));
-                self.push_text(text);
-            }
+            Self::Numbers(numbers) => *self = Self::spelled(numbers, text),
         }
+    }
+
+    #[cold]
+    fn spelled(numbers: &[f64], last: &str) -> Self {
+        let mut column = Self::Text(Cells::default(), Vec::new());
+        numbers.iter().for_each(|&number| column.push_number(number));
+        column.push_text(last);
+        column
     }
 
     fn pad(&mut self, rows: usize) {

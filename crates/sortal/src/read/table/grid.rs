@@ -41,6 +41,7 @@ impl Record {
 }
 
 /// A cell without the spaces around it, or the quotes that such spaces hid from the CSV reader.
+#[inline]
 pub fn tidy(cell: &str) -> &str {
     if matches!(cell.as_bytes(), [b'#'..=b'~', .., b'#'..=b'~']) {
         return cell;
@@ -95,6 +96,10 @@ impl Grid {
     /// Files that were joined end to end repeat their header. Fails if its columns are in another order.
     fn repeats_header(&self, cells: &[&str]) -> Result<bool> {
         let Some(names) = self.header.names.as_ref().filter(|names| names.len() > 1) else { return Ok(false) };
+        // Most rows begin with a number, which is quicker to tell.
+        if cell::short_decimal(cells[0]).is_some() && !self.folded_names.contains(cells[0]) {
+            return Ok(false);
+        }
         let folded = |cell: &&str| cell::folded(cell.trim_start_matches('\u{feff}').trim_matches('"'));
         if !cells.iter().all(|cell| self.folded_names.contains(&folded(cell)))
             || cells.iter().map(folded).collect::<HashSet<_>>() != self.folded_names
