@@ -90,6 +90,18 @@ def test_many_categories_are_target_encoded_without_being_asked(sortal):
     arguments = ["train", save(table), "--target", "y", "--categories", "code", "--split", "random"]
     auto, plain = sortal.json(*arguments), sortal.json(*arguments, "--model", "boosting")
     shares = {row["model"]: row["share"] for row in auto["model"]["leaderboard"]}
-    assert shares["random-boosting"] > 0.2 and value(auto, "log_loss") < 0.97 * value(plain, "log_loss")
+    assert shares["random-boosting"] + shares["embedded-mlp"] > 0.2
+    assert value(auto, "log_loss") < 0.97 * value(plain, "log_loss")
     sortal(*arguments)
     assert "share of each class" in sortal("inspect", "model.sortal").stdout
+
+
+def test_auto_follows_smooth_curves_in_each_column(sortal):
+    random = np.random.default_rng(0)
+    x = random.uniform(-3, 3, size=(4400, 6))
+    chance = 1 / (1 + np.exp(-1.2 * np.sin(2 * x).sum(axis=1)))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=np.where(random.random(len(x)) < chance, "yes", "no"))
+    result = sortal.json("train", save(table[:1400]), "--test", save(table[1400:], "test.csv"), "--target", "y")
+    assert result["model"]["leaderboard"][0]["model"] == "additive-logistic"
+    least = -np.log(np.where(table.y == "yes", chance, 1 - chance))[1400:].mean()
+    assert value(result, "log_loss") < least + 0.035

@@ -22,6 +22,7 @@ use crate::models::Multiclass;
 use crate::models::learner::Params;
 use crate::parsers::{self, Offering, from_one, one_of};
 pub use crate::select::Effort;
+use crate::select::Preset;
 
 /// Those of every job.
 #[derive(Clone, Debug, Default, Args, Serialize, Deserialize)]
@@ -117,7 +118,7 @@ pub enum Loss {
 pub struct Training {
     /// The kind of classifier; auto tries several and may blend them
     #[arg(long, value_name = "NAME", default_value = "auto")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(crate::models::names())))]
+    #[arg(value_parser = PossibleValuesParser::new(["auto"].into_iter().chain(crate::models::names()).chain(Preset::ids())))]
     pub model: Option<String>,
     /// Fix a hyperparameter, such as C=1; the others are tuned
     #[arg(long, value_name = "KEY=VALUE", value_parser = parsers::setting)]

@@ -133,7 +133,7 @@ impl Calendar {
         };
         let mut next = 0;
         if !self.is_clock {
-            scaler.encode(held, entries);
+            entries.extend(scaler.feature(held));
             next = scaler.width();
         }
         for cycle in self.cycles.iter().filter(|_| !date.is_nan()) {

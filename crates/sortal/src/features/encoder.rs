@@ -36,11 +36,13 @@ pub struct Plan {
     pub reduce: Option<Reduce>,
     /// Whether categories become the class shares of their rows.
     pub encodes_targets: bool,
+    /// Whether numbers get a periodic embedding.
+    pub embeds_numbers: bool,
 }
 
 impl Plan {
     pub const fn new(style: Style, max_terms: usize) -> Self {
-        Self { style, max_terms, reduce: None, encodes_targets: false }
+        Self { style, max_terms, reduce: None, encodes_targets: false, embeds_numbers: false }
     }
 }
 
@@ -286,6 +288,7 @@ impl Encoder {
 
     fn write(&self, writers: &[Writer], rows: usize) -> Matrix {
         const BLOCK_ROWS: usize = 4096;
+        const BLOCK_VALUES: usize = 1 << 13;
         let spans = self.spans();
         let fill = |position: usize, entries: &mut Entries| {
             entries.clear();
@@ -298,13 +301,15 @@ impl Encoder {
         let width = spans.last().map_or(0, |span| span.end);
         if width <= 256.max(8 * self.transforms.iter().map(Transform::filled).sum::<usize>()) {
             let mut dense = Dense::zeros(rows, width);
-            dense.values_mut().par_chunks_mut(width).enumerate().for_each_init(
-                Entries::new,
-                |entries, (position, out)| {
-                    fill(position, entries);
-                    entries.iter().for_each(|&(place, value)| out[place] = value);
-                },
-            );
+            // Column by column within a block that stays in cache, so that each kind of column has a loop of its own.
+            let block_rows = (BLOCK_VALUES / width).clamp(8, 256);
+            dense.values_mut().par_chunks_mut(block_rows * width).enumerate().for_each(|(block, out)| {
+                let entries = &mut Entries::new();
+                for (writer, span) in writers.iter().zip(&spans) {
+                    let rows = out.chunks_exact_mut(width).map(|row| &mut row[span.clone()]);
+                    writer.write_dense(block * block_rows, rows, entries);
+                }
+            });
             return Matrix::Dense(dense);
         }
         let mut sparse = Csr::new(width);

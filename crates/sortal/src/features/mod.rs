@@ -18,6 +18,7 @@ mod featuriser;
 mod images;
 mod instance;
 mod numbers;
+mod periodic;
 mod pictures;
 mod projection;
 mod separation;

@@ -1,6 +1,5 @@
 use serde::{Deserialize, Serialize};
 
-use super::Entries;
 use crate::stats::Moments;
 
 /// Beyond this many standard deviations a value says nothing more, and could overflow.
@@ -80,12 +79,13 @@ impl Scaler {
         1 + usize::from(self.flags_missing)
     }
 
-    pub fn encode(&self, value: f64, entries: &mut Entries) {
-        if !value.is_nan() {
-            let scaled = (within(self.bounds, value) - self.mean) * self.scale;
-            entries.push((0, scaled.clamp(-FURTHEST, FURTHEST) as f32));
-        } else if self.flags_missing {
-            entries.push((1, 1.0));
+    /// The place and value of the one feature that a value sets, if any.
+    #[inline]
+    pub fn feature(&self, value: f64) -> Option<(usize, f32)> {
+        if value.is_nan() {
+            return self.flags_missing.then_some((1, 1.0));
         }
+        let scaled = (within(self.bounds, value) - self.mean) * self.scale;
+        Some((0, scaled.clamp(-FURTHEST, FURTHEST) as f32))
     }
 }

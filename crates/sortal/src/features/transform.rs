@@ -9,6 +9,7 @@ use super::calendar::Calendar;
 use super::categories::Levels;
 use super::codebook::Codebook;
 use super::numbers::Scaler;
+use super::periodic::Periodic;
 use super::sparse::Indices;
 use super::target_means::TargetMeans;
 use super::vocabulary::Vocabulary;
@@ -27,6 +28,7 @@ pub const MAX_CODES: usize = 255;
 #[serde(rename_all = "kebab-case")]
 pub enum Transform {
     Scaled(Scaler),
+    Periodic(Periodic),
     /// Less `origin`, where f32 could not tell the values apart otherwise.
     Number {
         origin: f64,
@@ -56,6 +58,9 @@ impl Transform {
     ) -> Self {
         let targets @ Targets { weights, groups, .. } = training.targets();
         match (column, plan.style) {
+            (Column::Numbers(numbers), _) if plan.embeds_numbers => {
+                Self::Periodic(Periodic::fit(numbers, rows, weights))
+            }
             (Column::Numbers(numbers), Style::Scaled | Style::Timeless) => {
                 Self::Scaled(Scaler::fit(numbers, rows, weights))
             }
@@ -95,6 +100,7 @@ impl Transform {
     pub fn width(&self) -> usize {
         match self {
             Self::Scaled(scaler) => scaler.width(),
+            Self::Periodic(embedding) => embedding.width(),
             Self::Number { .. } | Self::Code(_) | Self::Unused => 1,
             Self::Dates(calendar) => calendar.names().len(),
             Self::Sparse(indices) => indices.indices().len(),
@@ -120,6 +126,10 @@ impl Transform {
         match self {
             Self::Scaled(scaler) => {
                 [column.into(), format!("{column} is missing")].into_iter().take(scaler.width()).collect()
+            }
+            Self::Periodic(embedding) => {
+                let waves = (1..=embedding.waves()).map(|number| format!("{column} (wave {number})"));
+                Self::Scaled(embedding.scaler.clone()).names(column).into_iter().chain(waves).collect()
             }
             Self::Number { origin } if *origin != 0.0 => vec![format!("({column} - {origin})")],
             Self::Number { .. } | Self::Code(_) | Self::Unused => vec![column.into()],

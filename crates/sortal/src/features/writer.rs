@@ -7,6 +7,7 @@ use super::calendar::Calendar;
 use super::categories::Codes;
 use super::codebook;
 use super::numbers::Scaler;
+use super::periodic::Periodic;
 use super::sparse::Indices;
 use super::target_means::TargetMeans;
 use super::transform::Transform;
@@ -24,6 +25,7 @@ pub struct Writer<'a> {
 /// A transform with its column, and with whatever must be looked up only once for that column.
 enum Source<'a> {
     Scaled(&'a Scaler, &'a [f64]),
+    Periodic(&'a Periodic, &'a [f64]),
     Number {
         origin: f64,
         numbers: &'a [f64],
@@ -53,6 +55,7 @@ impl<'a> Writer<'a> {
     pub fn new(transform: &'a Transform, ColumnView { column, rows }: ColumnView<'a>) -> Option<Self> {
         let source = match (transform, column) {
             (Transform::Scaled(scaler), Column::Numbers(numbers)) => Source::Scaled(scaler, numbers),
+            (Transform::Periodic(embedding), Column::Numbers(numbers)) => Source::Periodic(embedding, numbers),
             (&Transform::Number { origin }, Column::Numbers(numbers)) => Source::Number { origin, numbers },
             (Transform::OneHot(levels), Column::Categories(categories)) => Source::OneHot(levels.codes(categories)),
             (Transform::Code(levels), Column::Categories(categories)) => Source::Code(levels.codes(categories)),
@@ -83,10 +86,34 @@ impl<'a> Writer<'a> {
         Self { rows: self.rows, source: Source::CrossFitted(features) }
     }
 
+    /// Fills the rows from position `first` on, which hold zeros. `entries` is room to work in.
+    pub fn write_dense<'b>(&self, first: usize, out: impl Iterator<Item = &'b mut [f32]>, entries: &mut Entries) {
+        let rows = &self.rows[first..];
+        match &self.source {
+            Source::Scaled(scaler, numbers) => {
+                for (out, &row) in out.zip(rows) {
+                    scaler.feature(numbers[row]).into_iter().for_each(|(place, value)| out[place] = value);
+                }
+            }
+            Source::Vectors { scale, vectors } => {
+                for (out, &row) in out.zip(rows) {
+                    out.iter_mut().zip(vectors.row(row)).for_each(|(out, value)| *out = value * scale);
+                }
+            }
+            _ => {
+                for (out, position) in out.zip(first..) {
+                    self.write(position, entries);
+                    entries.drain(..).for_each(|(place, value)| out[place] = value);
+                }
+            }
+        }
+    }
+
     pub fn write(&self, position: usize, entries: &mut Entries) {
         let row = self.rows[position];
         match &self.source {
-            Source::Scaled(scaler, numbers) => scaler.encode(numbers[row], entries),
+            Source::Scaled(scaler, numbers) => entries.extend(scaler.feature(numbers[row])),
+            Source::Periodic(embedding, numbers) => embedding.encode(numbers[row], entries),
             Source::Number { origin, numbers } => entries.push((0, squeezed(numbers[row] - origin))),
             Source::OneHot(codes) => entries.extend(codes.of(row).map(|level| (level, 1.0))),
             Source::Code(codes) => entries.push((0, codes.of(row).map_or(f32::NAN, |level| level as f32))),

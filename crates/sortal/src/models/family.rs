@@ -6,7 +6,7 @@ use sortal_core::flags::{MODEL, SET};
 use sortal_core::{Error, Result};
 
 use super::heads::Heads;
-use super::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Validating, WarmStart};
+use super::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Size, Validating, WarmStart};
 use super::*;
 use crate::features::Style::{self, Scaled, Typed};
 use crate::words::quoted;
@@ -98,6 +98,7 @@ pub(crate) struct Family {
     pub rough: fn() -> Value,
     validating: fn(&Params) -> Result<Validating>,
     grids: fn(&Params, &Problem) -> Result<Vec<Grid>>,
+    cost: fn(&Size, &Params, Option<&Params>) -> Result<f64>,
     fit: FitHeads,
 }
 
@@ -112,6 +113,9 @@ impl Family {
             rough: L::rough,
             validating: |params| Ok(settings::<L>(params)?.validating()),
             grids: |params, problem| Ok(settings::<L>(params)?.grids(problem, params)),
+            cost: |size, params, before| {
+                Ok(settings::<L>(params)?.cost(size, before.map(settings::<L>).transpose()?.as_ref()))
+            },
             fit: |params, multiclass, problems, warm_starts, budget| {
                 settings::<L>(params)?.fit_heads(multiclass, problems, warm_starts, budget)
             },
@@ -149,6 +153,13 @@ impl Family {
         let mut grids = (self.grids)(&self.with_preset(fixed), problem)?;
         grids.retain(|grid| !fixed.contains_key(grid.key));
         Ok(grids)
+    }
+
+    /// The seconds that fitting all heads takes, with calibrating their held-out scores. `before` are the settings of
+    /// the fit that it goes on from, if any.
+    pub fn cost(&self, size: &Size, params: &Params, before: Option<&Params>) -> Result<f64> {
+        let fit = (self.cost)(size, &self.with_preset(params), before.map(|it| self.with_preset(it)).as_ref())?;
+        Ok(1e-9 * size.heads * (fit + 25.0 * size.rows * size.classes))
     }
 
     /// `problems` has those of the training rows and those of any validation rows, one for each head.

@@ -9,7 +9,7 @@ use sortal_core::{Error, Result, Tensor};
 
 use super::kd_tree::KdTree;
 use super::learner::{
-    Budget, Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_votes, require, score_blocks,
+    Budget, Grid, Learner, Params, Problem, Scorer, Size, Walk, WarmStart, log_votes, require, score_blocks,
 };
 use super::reference::{StoredRows, squared_length};
 use super::sketch::Sketches;
@@ -86,6 +86,10 @@ impl Learner for Knn {
         grids
     }
 
+    fn cost(&self, size: &Size, _: Option<&Self>) -> f64 {
+        0.25 * size.rows * size.rows.min(20_000.0) * (1.0 + 0.05 * size.per_row)
+    }
+
     fn fit_with(
         &self,
         problem: &Problem,
@@ -126,6 +130,15 @@ impl KnnModel {
                         }
                     };
                 }
+            }
+            return;
+        }
+        // Sketches leave few queries, which are not worth a second copy of all rows.
+        if let Index::Sketches(_) = self.index() {
+            self.rows.closeness(&x.dense_rows(rows.iter().copied()), out);
+            for (out, &row) in out.chunks_exact_mut(len).zip(rows) {
+                let own = squared_length(x, row);
+                out.iter_mut().for_each(|value| *value = own - 2.0 * *value);
             }
             return;
         }

@@ -11,6 +11,7 @@ use sortal_core::matrix::{Dense, Matrix};
 use sortal_core::{Context, Error, Result};
 use sortal_nn::training::Checkpoints;
 
+pub(super) use super::cost::Size;
 use super::heads::Heads;
 pub(super) use super::problem::count_classes;
 pub(crate) use super::problem::{Problem, check_rows};
@@ -111,6 +112,12 @@ pub trait Learner: DeserializeOwned + Sync {
     /// The hyperparameters worth tuning, given those that are `fixed`.
     #[doc(hidden)]
     fn grids(&self, problem: &Problem, fixed: &Params) -> Vec<Grid>;
+
+    /// The nanoseconds that one fit takes, going on from one with the settings `before`, if any.
+    #[doc(hidden)]
+    fn cost(&self, size: &Size, before: Option<&Self>) -> f64 {
+        size.linear_cost(before.is_some())
+    }
 
     /// `validation` has the rows that [`Self::validating`] asked for, and `warm_start` comes from the
     /// previous step of a path on these rows.

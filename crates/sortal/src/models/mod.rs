@@ -17,6 +17,7 @@ pub(crate) mod classifier;
 pub(crate) mod columns;
 #[cfg(test)]
 mod contract;
+pub(crate) mod cost;
 pub(crate) mod family;
 mod gaussian;
 pub(crate) mod heads;

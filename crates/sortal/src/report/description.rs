@@ -309,7 +309,8 @@ impl Model {
             .collect();
         by_members.dedup();
         held.extend(by_members);
-        held.extend(self.is_network().then(|| "a network's weights, which can learn single examples by heart".into()));
+        let has_network = self.is_network() || self.predictor.ensemble.pipelines().any(|it| it.heads.hidden.is_some());
+        held.extend(has_network.then(|| "a network's weights, which can learn single examples by heart".into()));
         held.push(format!(
             "{} of the training {}s, and histograms of their features",
             count(self.monitoring.novelty.detector.centres(), "cluster centre"),

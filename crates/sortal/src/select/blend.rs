@@ -28,19 +28,26 @@ fn of_head<'a>(entrants: &Entrants<'a>, head: usize) -> Vec<&'a HeldOut> {
     entrants.iter().map(|heads| &heads[head]).collect()
 }
 
-/// The pool that fits these rows best, drawn towards an even mean of the members that are about as good as the
-/// best. The fewer the rows, the less their own choice of weights is worth.
+fn plain_pool(members: &[&HeldOut]) -> Pooling {
+    Pooling::fit(members, Biases::Shrunk)
+}
+
 fn shrunk_pool(members: &[&HeldOut]) -> Pooling {
+    shrunk(plain_pool(members), members)
+}
+
+/// The `pool` that fits these rows best, drawn towards an even mean of the members that are about as good as the
+/// best. The fewer the rows, the less their own choice of weights is worth.
+fn shrunk(mut pool: Pooling, members: &[&HeldOut]) -> Pooling {
     /// On so many rows, the fitted weights and the even ones count the same.
     const PRIOR_ROWS: f64 = 1000.0;
     /// A member that trails the best by so many has 1/e of its even weight.
     const STANDARD_ERRORS: f64 = 2.0;
-    let mut pool = Pooling::fit(members, Biases::Shrunk);
     if members.len() == 1 {
         return pool;
     }
     let targets = &members[0].targets;
-    let alone = Vec::from_iter(members.iter().map(|member| Pooling::fit(&[member], Biases::Shrunk)));
+    let alone = Vec::from_iter(members.iter().map(|member| plain_pool(&[member])));
     let losses = Vec::from_iter(
         members.iter().zip(&alone).map(|(member, own)| row_losses(&member.with_values(own.apply(&[&member.values])))),
     );
@@ -57,9 +64,12 @@ fn shrunk_pool(members: &[&HeldOut]) -> Pooling {
     pool
 }
 
-/// The pool for each head, and each entrant's share in them.
-fn pool(entrants: &Entrants, fit: fn(&[&HeldOut]) -> Pooling) -> (Vec<Pooling>, Vec<f64>) {
-    let pools: Vec<Pooling> = (0..entrants[0].len()).map(|head| fit(&of_head(entrants, head))).collect();
+fn pools(entrants: &Entrants, fit: fn(&[&HeldOut]) -> Pooling) -> Vec<Pooling> {
+    (0..entrants[0].len()).map(|head| fit(&of_head(entrants, head))).collect()
+}
+
+/// Each entrant's share in the heads' pools.
+fn shares(entrants: &Entrants, pools: &[Pooling]) -> Vec<f64> {
     let pull = |(entrant, heads): (usize, &&[HeldOut])| {
         // Only the close calls decide the loss, so a score's pull is measured after its own scaling.
         let relative = |(pool, head): (&Pooling, &HeldOut)| {
@@ -69,7 +79,7 @@ fn pool(entrants: &Entrants, fit: fn(&[&HeldOut]) -> Pooling) -> (Vec<Pooling>, 
     };
     let pulls: Vec<f64> = entrants.iter().enumerate().map(pull).collect();
     let total = pulls.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    (pools, pulls.iter().map(|pull| pull / total).collect())
+    pulls.iter().map(|pull| pull / total).collect()
 }
 
 /// The entrants that add something to a blend of all.
@@ -78,8 +88,10 @@ pub fn contributors(entrants: &Entrants) -> Vec<usize> {
         return vec![0];
     }
     // Shrinking favours those that are good alone, and would drop a weak one that knows something else.
-    let (_, shrunk) = pool(entrants, shrunk_pool);
-    let (_, plain) = pool(entrants, |members| Pooling::fit(members, Biases::Shrunk));
+    let plain = pools(entrants, plain_pool);
+    let shrunk =
+        Vec::from_iter(plain.iter().zip(0..).map(|(pool, head)| shrunk(pool.clone(), &of_head(entrants, head))));
+    let [plain, shrunk] = [plain, shrunk].map(|pools| shares(entrants, &pools));
     (0..entrants.len()).filter(|&entrant| shrunk[entrant].max(plain[entrant]) >= LEAST_SHARE).collect()
 }
 
@@ -132,6 +144,6 @@ pub fn choose(entrants: &Entrants, leans_to_blend: bool) -> Choice {
     if lead(&summed_losses(&held_out), &singles[simple], targets) < least_lead {
         return alone(simple);
     }
-    let (pools, shares) = pool(&members, shrunk_pool);
-    Choice { members: chosen.into_iter().zip(shares).collect(), pools, held_out }
+    let pools = pools(&members, shrunk_pool);
+    Choice { members: chosen.into_iter().zip(shares(&members, &pools)).collect(), pools, held_out }
 }

@@ -1,10 +1,10 @@
 //! Which models are worth trying on data of a given shape.
 
-use serde_json::json;
 use sortal_core::Result;
 use sortal_core::flags::{EFFORT, MODEL};
 use sortal_core::matrix::Design;
 
+use super::presets::{MANY_LEVELS, Preset};
 use super::{Effort, Request};
 use crate::data::frame::Column;
 use crate::data::view::ColumnView;
@@ -15,6 +15,9 @@ use crate::models::learner::{Params, Validating};
 use crate::notice::{Notice, NoticeKind};
 use crate::split::{Rows, Training};
 use crate::words::list;
+
+/// With more outputs, target encoding makes too many features of a column.
+const MAX_ENCODED_OUTPUTS: f64 = 12.0;
 
 /// What adversarial training moves.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,27 +67,13 @@ impl Candidate {
         // The limits are for one column of text, with its two vocabularies; more columns share them.
         let vocabularies = training.view().columns().filter(|it| matches!(it.column, Column::Terms(_))).count();
         let max_terms = (max_terms / vocabularies.div_ceil(2).max(1)).max(50);
-        let plan = Plan { style, max_terms, reduce: request.reduce, encodes_targets: request.encodes_targets };
+        let plan =
+            Plan { reduce: request.reduce, encodes_targets: request.encodes_targets, ..Plan::new(style, max_terms) };
         let Validating { stopping_rows, fold_models } = family.validating(&fixed)?;
         let encoding = Encoding { plan, stopping_rows, perturbed: request.perturbed };
         Ok(Self { id, family, multiclass: request.multiclass, encoding, fixed, fold_models })
     }
 }
-
-/// The family and fixed settings of a candidate that `auto` tries.
-fn preset(id: &'static str) -> Result<(&'static Family, Params)> {
-    let (family, fixed) = match id {
-        "encoded-logistic" => ("logistic", json!({})),
-        "random-boosting" => ("boosting", json!({"max_features": 0.5, "splitter": "random"})),
-        _ => (id, json!({})),
-    };
-    Ok((Family::named(family)?, fixed.as_object().cloned().unwrap_or_default()))
-}
-
-/// The candidates that are not named after their family. Their categories are target-encoded.
-const ENCODED: [&str; 2] = ["encoded-logistic", "random-boosting"];
-/// With more outputs, target encoding makes too many features of a column.
-const MAX_ENCODED_OUTPUTS: f64 = 12.0;
 
 /// The size of a problem, in floats so that products of sizes cannot overflow.
 #[derive(Default)]
@@ -132,24 +121,29 @@ impl Shape {
         shape
     }
 
-    fn encodes_targets(&self) -> bool {
-        self.categories > 0.0 && self.heads * self.classes <= MAX_ENCODED_OUTPUTS
+    /// Whether target encoding is possible, and some category has at least so many levels.
+    fn encodes_targets(&self, levels: usize) -> bool {
+        self.most_levels >= levels as f64 && self.heads * self.classes <= MAX_ENCODED_OUTPUTS
     }
 
     /// The candidates that suit it, simplest first, each with whether it is possible: the bounds keep one fit
     /// within a gigabyte.
     fn candidates(&self, effort: Effort) -> Vec<(&'static str, bool)> {
-        let Self { rows, classes, heads, numbers, categories, levels, most_levels, has_text, vectors } = *self;
+        let Self { rows, classes, heads, numbers, categories, levels, has_text, vectors, .. } = *self;
         let is_thorough = effort != Effort::Quick;
         let columns = numbers + categories;
         let width = numbers + levels + vectors;
         let tree_columns = columns + vectors + if has_text { 600.0 } else { 0.0 };
         let trees_per_round = heads * if classes > 2.0 { classes } else { 1.0 };
         let can_boost = (rows + 2000.0) * tree_columns * trees_per_round <= 1e9;
+        let can_embed = !has_text && vectors == 0.0 && (1.0..=200.0).contains(&numbers);
+        // On many rows with categories, a forest takes much of the time and adds little to boosting.
+        let wants_forest = effort == Effort::Best || categories == 0.0 || rows <= 2500.0;
         let suits = [
             ("logistic", true, true),
             ("linear-svm", has_text, true),
-            ("encoded-logistic", self.encodes_targets() && most_levels > 20.0, true),
+            ("encoded-logistic", self.encodes_targets(MANY_LEVELS), true),
+            ("additive-logistic", can_embed, true),
             ("boosting", columns > 0.0, can_boost),
             ("random-boosting", columns > 0.0 && is_thorough, can_boost),
             (
@@ -159,7 +153,7 @@ impl Shape {
             ),
             (
                 "forest",
-                columns > 0.0 && is_thorough,
+                columns > 0.0 && is_thorough && wants_forest,
                 heads * rows * tree_columns.sqrt() * (1.0 + classes / 30.0) <= 1e6,
             ),
             (
@@ -167,6 +161,7 @@ impl Shape {
                 !has_text && categories + vectors == 0.0 && (1.0..=100.0).contains(&numbers),
                 rows * heads <= 200_000.0,
             ),
+            ("embedded-mlp", can_embed && is_thorough, true),
         ];
         suits.into_iter().filter(|&(_, suits, _)| suits).map(|(id, _, is_possible)| (id, is_possible)).collect()
     }
@@ -197,25 +192,26 @@ pub fn unfinished_notice(unfinished: &[&str]) -> Option<Notice> {
 
 /// Those to try, simplest first, and the ids of those that are too large to try.
 pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candidate>, Vec<&'static str>)> {
-    if let Some(family) = request.family {
-        let fixed = request.recipe.first().map_or(&request.fixed, |(_, _, fixed)| fixed);
-        return Ok((vec![Candidate::new(family.name, family, fixed.clone(), training, request)?], Vec::new()));
-    }
     let shape = Shape::of(training, request.reduce);
-    let candidate = |id: &'static str, (family, fixed): (&'static Family, Params)| {
-        let mut candidate = Candidate::new(id, family, fixed, training, request)?;
-        candidate.encoding.plan.encodes_targets |= ENCODED.contains(&id) && shape.encodes_targets();
+    let candidate = |preset: &Preset, fixed: Params| {
+        let mut candidate = Candidate::new(preset.id, Family::named(preset.family)?, fixed, training, request)?;
+        let plan = &mut candidate.encoding.plan;
+        plan.encodes_targets |= preset.encodes_targets_from.is_some_and(|levels| shape.encodes_targets(levels));
+        plan.embeds_numbers = preset.embeds_numbers && request.reduce.is_none();
         Ok(candidate)
     };
     if !request.recipe.is_empty() {
-        let pinned = request.recipe.iter().map(|(id, family, fixed)| {
-            candidate(ENCODED.into_iter().find(|known| known == id).unwrap_or(family.name), (family, fixed.clone()))
-        });
+        let pinned = request.recipe.iter().map(|(preset, fixed)| candidate(preset, fixed.clone()));
         return Ok((pinned.collect::<Result<_>>()?, Vec::new()));
+    }
+    if let Some(family) = request.family {
+        let named = candidate(&request.preset.unwrap_or(Preset::plain(family.name)), request.fixed.clone())?;
+        return Ok((vec![named], Vec::new()));
     }
     let mut suited = shape.candidates(request.effort);
     suited.retain(|(id, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(id)));
-    suited.retain(|&(id, _)| !(request.encodes_targets && id == ENCODED[0]));
+    suited.retain(|&(id, _)| !(request.encodes_targets && id == "encoded-logistic"));
     let ids = |wanted: bool| suited.iter().filter(move |&&(_, is_possible)| is_possible == wanted).map(|&(id, _)| id);
-    Ok((ids(true).map(|id| candidate(id, preset(id)?)).collect::<Result<_>>()?, ids(false).collect()))
+    let presets = ids(true).map(|id| Preset::named(id).unwrap_or(Preset::plain(id)));
+    Ok((presets.map(|preset| candidate(&preset, preset.settings())).collect::<Result<_>>()?, ids(false).collect()))
 }

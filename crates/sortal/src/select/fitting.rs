@@ -6,10 +6,10 @@ use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Result};
 use sortal_nn::Bounds;
 
-use super::budget::Size;
 use super::candidates::{Candidate, Encoding, Perturbed};
 use super::ensemble::Pipeline;
 use crate::features::{Encoder, FeatureKind};
+use crate::models::cost::Size;
 use crate::models::learner::{Budget, Params, Problem, WarmStart};
 use crate::split::{Fold, Rows, Targets, Training};
 

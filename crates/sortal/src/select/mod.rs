@@ -10,6 +10,7 @@ mod curves;
 mod ensemble;
 mod fitting;
 mod leaderboard;
+mod presets;
 mod search;
 mod selector;
 #[cfg(test)]
@@ -34,6 +35,7 @@ pub use curves::{Leader, Learning, LossCurves, Losses, Regularisation};
 pub use ensemble::{Ensemble, Member, Pipeline};
 pub use fitting::Weighting;
 pub use leaderboard::Standing;
+pub use presets::Preset;
 pub use search::{Tried, rescaled};
 use selector::Selector;
 
@@ -47,9 +49,11 @@ const ENOUGH_BALANCED: f64 = 1000.0;
 pub struct Request {
     /// `None` lets the data choose.
     pub family: Option<&'static Family>,
+    /// Of that family, if one was named.
+    pub preset: Option<Preset>,
     pub fixed: Params,
-    /// If not empty: the only families to fit, each with its candidate's id and its settings.
-    pub recipe: Vec<(String, &'static Family, Params)>,
+    /// If not empty: the only candidates to fit, each with its settings.
+    pub recipe: Vec<(Preset, Params)>,
     /// Whether to pass over the families that keep training rows.
     pub holds_no_rows: bool,
     pub effort: Effort,
@@ -64,6 +68,18 @@ pub struct Request {
     pub scores_all_rows: bool,
     pub deadline: Option<Instant>,
     pub checkpoints: Option<Arc<dyn Checkpoints>>,
+}
+
+impl Request {
+    /// Asks for the members of `ensemble` again, with their settings.
+    pub fn repeat(&mut self, ensemble: &Ensemble) -> Result<()> {
+        let pinned = |member: &Member| {
+            let plain = Preset::plain(Family::named(&member.family)?.name);
+            Ok((Preset::named(&member.id).unwrap_or(plain), member.settings.clone()))
+        };
+        self.recipe = ensemble.members.iter().map(pinned).collect::<Result<_>>()?;
+        Ok(())
+    }
 }
 
 pub struct Selection<'a> {

@@ -9,7 +9,6 @@ use sortal_core::matrix::Matrix;
 use sortal_core::{Context, Error, ErrorKind, Result, Task, Unit, parallel};
 
 use super::Request;
-use super::budget::Size;
 use super::candidates::{Candidate, Encoding};
 use super::ensemble::Pipeline;
 use super::fitting::{Fitting, Weighting};
@@ -19,6 +18,7 @@ use crate::split::HeldOut;
 use crate::split::{Fold, Rows, Validation};
 
 use crate::metrics::{row_losses, weighted_mean};
+use crate::models::cost::Size;
 use crate::models::learner::{Budget, Grid, Params, Walk, WarmStart};
 
 /// A fold with its features fitted on its training rows.
@@ -100,7 +100,8 @@ struct Findings {
     tried: Vec<Tried>,
     task: Task,
     expected: u64,
-    size: Size,
+    /// Absent where there is no allowance to keep to.
+    size: Option<Size>,
     spent: f64,
     ran_out: bool,
     is_unfinished: bool,
@@ -115,7 +116,7 @@ impl Search<'_> {
         let expected = (1 + 3 * grids.iter().filter(|grid| grid.values.len() > 1).count() as u64)
             * if path.is_some() { 8 } else { 1 };
         let task = self.context.task(&format!("{stage} {}", self.candidate.id), expected, Unit::Items);
-        let size = self.folds[0].fitting.size();
+        let size = self.allowance.is_finite().then(|| self.folds[0].fitting.size());
         let mut findings = Findings {
             best: None,
             tried: Vec::new(),
@@ -215,7 +216,7 @@ impl Search<'_> {
             let model = fold.fitting.fit(self.candidate, params, warm_starts, budget)?;
             Ok((fold.validation.scored(model.scores_of_features(&fold.validation_x)), model))
         };
-        if self.candidate.fold_models.is_none() {
+        if self.candidate.fold_models.is_none() || (self.context.deadline().is_none() && self.folds.len() > 1) {
             let budget = Budget::unlimited(context);
             return parallel::try_map(self.folds.iter().zip(warm_starts), |(fold, warm_starts)| {
                 fit(fold, warm_starts, &budget)
@@ -246,9 +247,11 @@ impl Search<'_> {
         let context = if insists { self.context.until(None) } else { self.context.clone() };
         context.check()?;
         let of_folds = for_folds(self.candidate, params, self.share);
-        let family = self.candidate.family.name;
-        let cost = self.folds.len() as f64 * findings.size.cost(family, &of_folds, before);
-        let refit_cost = if self.pays_refit { findings.size.cost(family, params, None) / self.share } else { 0.0 };
+        let cost_of = |params: &Params, before: Option<&Params>| {
+            findings.size.as_ref().map_or(Ok(0.0), |size| self.candidate.family.cost(size, params, before))
+        };
+        let cost = self.folds.len() as f64 * cost_of(&of_folds, before)?;
+        let refit_cost = if self.pays_refit { cost_of(params, None)? / self.share } else { 0.0 };
         findings.ran_out |= !insists && findings.spent + cost + refit_cost > self.allowance;
         if findings.ran_out {
             return Ok(f64::INFINITY);

@@ -233,9 +233,13 @@ impl<'s, 'a> Selector<'s, 'a> {
             earlier.iter().filter(|(early, _)| entrants.iter().all(|(candidate, _)| candidate.id != early.id));
         leaderboard.extend(dropped.map(|(candidate, outcome)| Standing::new(candidate.id, outcome, true)));
         leaderboard.sort_by(|a, b| a.dropped_early.cmp(&b.dropped_early).then(a.log_loss.total_cmp(&b.log_loss)));
-        let largest = choice.members.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |&(index, _)| index);
+        // A network has curves of its own, which are shown where it stands alone.
+        let is_network = |index: usize| entrants[index].1.best.models[0].heads.log.is_some();
+        let by_share =
+            choice.members.iter().max_by(|a, b| is_network(b.0).cmp(&is_network(a.0)).then(a.1.total_cmp(&b.1)));
+        let largest = by_share.map_or(0, |&(index, _)| index);
         let (candidate, Outcome { best, fold_rows, .. }) = &entrants[largest];
-        let leader = candidate.fold_models.is_none().then(|| Leader {
+        let leader = (!is_network(largest)).then(|| Leader {
             candidate: candidate.clone(),
             params: best.params.clone(),
             weighting: self.weighting,

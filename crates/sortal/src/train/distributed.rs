@@ -179,7 +179,8 @@ pub(super) fn check(options: &options::Training, request: &Request, data: &Data)
     if !options.augment.is_empty() {
         return Err(Error::input("pictures cannot be augmented on a cluster").help(format!("leave out {AUGMENT}")));
     }
-    let is_plain = request.reduce.is_none() && request.multiclass == crate::models::Multiclass::Native;
+    let is_plain =
+        request.reduce.is_none() && request.preset.is_none() && request.multiclass == crate::models::Multiclass::Native;
     if !request.family.is_some_and(|family| family.is_summable()) || !is_plain || data.layout.tagging.is_some() {
         return Err(Error::input(
             "only logistic, lda, qda and naive Bayes can be trained on a cluster, for one label per row",

@@ -83,7 +83,7 @@ pub fn predictor<'a>(
     let _task = run.context.task("Calibrating and testing", 0, Unit::Items);
     let mut heads = Vec::new();
     let mut probabilities = Vec::new();
-    let is_nested = run.request.scores_all_rows && leader.is_some();
+    let is_nested = run.request.scores_all_rows && (leader.is_some() || leaderboard.len() > 1);
     let mut nested = is_nested.then(|| nested::cross_validate(run, &split.training)).flatten();
     let method = run.options.calibrating.calibration;
     for (head, (scores, policy)) in scores.iter().zip(&rules.policies).enumerate() {

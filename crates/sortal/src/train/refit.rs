@@ -7,7 +7,6 @@ use super::run::Run;
 use crate::evaluate::Evaluation;
 use crate::features::Extractor;
 use crate::model::{Model, Summary};
-use crate::models::family::Family;
 use crate::notice::NoticeKind;
 use crate::split::{RowCounts, SplitPlan};
 
@@ -27,10 +26,7 @@ pub fn with_latest_rows(
         }
         featurised.extractor = untrained;
     } else if tested.summary().network.is_none() {
-        let members = tested.predictor.ensemble.members.iter();
-        run.request.recipe = members
-            .map(|it| Ok((it.id.clone(), Family::named(&it.family)?, it.settings.clone())))
-            .collect::<Result<_>>()?;
+        run.request.repeat(&tested.predictor.ensemble)?;
     }
     let plan = SplitPlan::without_test(&featurised.parts);
     let mut model = super::build(run, featurised, &plan)?.model;

@@ -14,7 +14,7 @@ use crate::models::family::Family;
 use crate::models::network::{Mlp, NetworkKind, Recipe};
 use crate::notice::Notice;
 use crate::options;
-use crate::select::Request;
+use crate::select::{Preset, Request};
 use crate::split::{Rows, SplitPlan, Training};
 
 /// The share of a time limit that goes to the tested model, if another is fitted after it.
@@ -65,7 +65,11 @@ impl<'a> Run<'a> {
         if picture_network.is_none() {
             // Settings without a model are for the model that the search starts from.
             let name = options.named_model().or((!request.fixed.is_empty()).then_some("logistic"));
-            request.family = name.map(Family::named).transpose()?;
+            request.preset = name.and_then(Preset::named);
+            request.family = request.preset.map(|it| it.family).or(name).map(Family::named).transpose()?;
+            if let Some(preset) = request.preset {
+                request.fixed = preset.settings().into_iter().chain(request.fixed).collect();
+            }
             if let Some(recipe) = &recipe {
                 request.fixed = Mlp::params(recipe);
             }

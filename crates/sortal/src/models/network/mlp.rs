@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{Criterion, NetworkKind, Recipe, RowDataset};
 use crate::models::Multiclass;
 use crate::models::heads::Heads;
-use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Validating, WarmStart};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Size, Validating, WarmStart};
 use crate::split::Targets;
 
 /// The setting that carries the size of an attack to train against.
@@ -93,6 +93,15 @@ impl Learner for Mlp {
     /// Early stopping takes the place of tuning.
     fn grids(&self, _: &Problem, _: &Params) -> Vec<Grid> {
         Vec::new()
+    }
+
+    fn cost(&self, size: &Size, _: Option<&Self>) -> f64 {
+        let widths = self.0.hidden_widths();
+        let layers = [size.cols].into_iter().chain(widths.iter().map(|&width| width as f64));
+        let sides = Vec::from_iter(layers.chain([size.outputs() * size.heads]));
+        let weights: f64 = sides.windows(2).map(|pair| pair[0] * pair[1]).sum();
+        // The heads share one network.
+        self.0.epochs(size.rows as usize) as f64 * size.rows * (1500.0 + 0.15 * weights) / size.heads
     }
 
     fn fit_with(

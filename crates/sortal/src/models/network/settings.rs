@@ -95,6 +95,7 @@ const OWN_KEYS: [&str; 4] = [
     "size patch_size width depth heads dropout",
     "blocks",
 ];
+const MLP_WIDTHS: [usize; 2] = [256, 256];
 /// scikit-learn's names for the same things.
 const ALIASES: [(&str, &str); 2] = [("max_iter", "epochs"), ("learning_rate", "learning_rate_init")];
 
@@ -207,6 +208,24 @@ impl Recipe {
         self.settings.folds.unwrap_or(1)
     }
 
+    /// Of a multi-layer perceptron.
+    pub fn hidden_widths(&self) -> &[usize] {
+        self.settings.hidden_layer_sizes.as_ref().map_or(&MLP_WIDTHS, Widths::all)
+    }
+
+    /// The most passes over so many rows.
+    pub fn epochs(&self, rows: usize) -> usize {
+        // The rows to see in all, and the fewest and most epochs.
+        let (views, [fewest, most]) = match self.kind {
+            NetworkKind::Mlp => (1_500_000, [5, 100]),
+            NetworkKind::Cnn => (500_000, [5, 40]),
+            NetworkKind::Vit => (700_000, [5, 60]),
+            Finetune => (10_000, [2, 6]),
+        };
+        let views = if self.epsilon.is_some() { views / 2 } else { views };
+        self.settings.epochs.unwrap_or((views / rows).clamp(fewest, most))
+    }
+
     pub fn given(&self) -> &Params {
         &self.given
     }
@@ -243,7 +262,7 @@ impl Recipe {
         };
         match self.kind {
             NetworkKind::Mlp => {
-                let mlp = dense(&[256, 256], 0.1);
+                let mlp = dense(&MLP_WIDTHS, 0.1);
                 Ok((mlp.after(entrance, rng)?, json!({"hidden_layer_sizes": mlp.hidden})))
             }
             NetworkKind::Cnn => {
@@ -304,15 +323,14 @@ impl Recipe {
     pub fn training_loop(&self, rows: usize, criterion: &Criterion, fingerprint: u64) -> TrainingLoop {
         let it = &self.settings;
         let solver = self.solver();
-        // The rows to see in all; the fewest and most epochs; the largest batch; the rates of Adam and of SGD; the decay.
-        let (views, [fewest, most], batch, rates, decay) = match self.kind {
-            NetworkKind::Mlp => (1_500_000, [5, 100], 128, [0.002, 0.05], 0.05),
-            NetworkKind::Cnn => (500_000, [5, 40], 64, [0.002, 0.05], 0.05),
-            NetworkKind::Vit => (700_000, [5, 60], 64, [0.001, 0.02], 0.1),
-            Finetune => (10_000, [2, 6], 16, [0.001, 0.0005], 0.0),
+        // The largest batch; the rates of Adam and of SGD; the decay.
+        let (batch, rates, decay) = match self.kind {
+            NetworkKind::Mlp => (128, [0.002, 0.05], 0.05),
+            NetworkKind::Cnn => (64, [0.002, 0.05], 0.05),
+            NetworkKind::Vit => (64, [0.001, 0.02], 0.1),
+            Finetune => (16, [0.001, 0.0005], 0.0),
         };
-        let views = if self.epsilon.is_some() { views / 2 } else { views };
-        let epochs = it.epochs.unwrap_or((views / rows).clamp(fewest, most));
+        let epochs = self.epochs(rows);
         let batch = it.batch_size.unwrap_or((rows / 16).clamp(8, batch)).min(rows);
         let decay = it.weight_decay.unwrap_or(if solver == Solver::Adamw { decay } else { 0.0 });
         let [decoupled, coupled] = if solver == Solver::Adamw { [decay, 0.0] } else { [0.0, decay] };

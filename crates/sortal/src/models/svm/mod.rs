@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sortal_core::{Result, Unit};
 
-use super::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require, two_digits};
+use super::learner::{Budget, Grid, Learner, Params, Problem, Size, Walk, WarmStart, require, two_digits};
 use super::reduction::pairs;
 use kernel::Kernel;
 pub use kernel::KernelKind;
@@ -108,6 +108,10 @@ impl Learner for Svm {
             ],
             KernelKind::Rbf => vec![powers("gamma", 2.0, -5..=7, spread.recip(), 5), powers("C", 4.0, -2..=5, 1.0, 3)],
         }
+    }
+
+    fn cost(&self, size: &Size, _: Option<&Self>) -> f64 {
+        size.rows * size.rows.min(20_000.0) * (5.0 + 0.06 * size.per_row + 0.3 * size.classes)
     }
 
     fn fit_with(

@@ -11,7 +11,7 @@ use super::builder::{Limits, grow};
 use super::criterion::{Classes, Impurity};
 use super::model::{Grove, TreeModel};
 use super::tree::{Tree, class_shares, rows_with_weight};
-use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Walk, WarmStart, require};
+use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Size, Walk, WarmStart, require};
 
 /// How many columns a split may choose from.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -119,6 +119,13 @@ impl Learner for Forest {
             Grid::new("min_samples_leaf", [1, 4, 12, 40], Walk::From(0)),
             Grid::new("max_features", choices, Walk::From(0)),
         ]
+    }
+
+    fn cost(&self, size: &Size, _: Option<&Self>) -> f64 {
+        let Size { rows, cols, per_row, classes, .. } = *size;
+        let choices = self.limits(cols as usize).features_per_split.map_or(cols, |choices| choices as f64);
+        let per_level = 10.0 + choices * (10.0 + 0.6 * classes);
+        self.n_estimators as f64 * rows * rows.log2() * per_level + 60.0 * rows * per_row
     }
 
     fn fit_with(

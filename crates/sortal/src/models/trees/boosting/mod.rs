@@ -19,7 +19,9 @@ use super::builder::{Grown, Node};
 use super::model::{Grove, TreeModel};
 use super::tree::rows_with_weight;
 use crate::models::LinearModel;
-use crate::models::learner::{Budget, Grid, Learner, Params, Problem, Scorer, Walk, WarmStart, log_priors, require};
+use crate::models::learner::{
+    Budget, Grid, Learner, Params, Problem, Scorer, Size, Walk, WarmStart, log_priors, require,
+};
 use crate::stats::softmax;
 use binned::Binned;
 use cuts::Scan;
@@ -278,6 +280,17 @@ impl Learner for Boosting {
             ]);
         }
         grids
+    }
+
+    fn cost(&self, size: &Size, before: Option<&Self>) -> f64 {
+        let Size { rows, cols, per_row, filled, bins, .. } = *size;
+        let rounds = self.max_iter.saturating_sub(before.map_or(0, |it| it.max_iter)) as f64;
+        let leaves = self.max_leaf_nodes.unwrap_or(31) as f64;
+        let bins = bins.min(cols * self.max_bins as f64);
+        // Large histograms do not stay in cache.
+        let leaf = bins * if bins > 1e5 { 7.0 } else { 1.5 } + 10.0 * cols;
+        let tree = rows * (25.0 + filled) * (0.5 + 0.1 * leaves.log2()) + leaves * leaf;
+        rounds * size.outputs() * tree + if before.is_none() { 60.0 * rows * per_row } else { 0.0 }
     }
 
     fn fit_with(
