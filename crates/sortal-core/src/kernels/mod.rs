@@ -23,6 +23,7 @@ macro_rules! for_each_instruction_set {
 
 mod exponential;
 pub mod gram;
+pub mod int8;
 mod packed;
 mod strassen;
 mod tile;
