@@ -11,7 +11,7 @@ import pytest
 import timm
 import torch
 import transformers
-from conftest import picture_folder
+from conftest import CLOTHES, picture_folder
 from PIL import Image
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
@@ -60,6 +60,7 @@ def assert_agree(sortal, features, model, statistics):
     ("features", "repository", "statistics"),
     [
         ("dinov2-small", "facebook/dinov2-small", IMAGENET),
+        ("dinov2-base", "facebook/dinov2-base", IMAGENET),
         ("vit-base", "google/vit-base-patch16-224", HALVES),
         ("resnet18", "timm/resnet18.a1_in1k", IMAGENET),
         ("resnet50", "timm/resnet50.a1_in1k", IMAGENET),
@@ -170,6 +171,41 @@ def test_the_image_tower_of_clip(sortal, kind):
     assert_agree(sortal, "weights", tower, (OPENAI_CLIP_MEAN, OPENAI_CLIP_STD))
 
 
+@pytest.mark.parametrize("is_published", [False, True])
+def test_the_picture_tower_of_siglip(sortal, is_published):
+    torch.manual_seed(0)
+    if is_published:
+        model = transformers.SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224")
+    else:
+        sizes = {"hidden_size": 24, "intermediate_size": 40, "num_hidden_layers": 2, "num_attention_heads": 3}
+        model = transformers.SiglipVisionModel(transformers.SiglipVisionConfig(**sizes))
+        model.save_pretrained("weights")
+    tower = torch.nn.ModuleList([model])
+    tower.forward = lambda pixels: model(pixels).pooler_output
+    assert_agree(sortal, "siglip2" if is_published else "weights", tower, HALVES)
+
+
+def test_int8_is_close_to_f32_and_makes_a_small_model(sortal):
+    clothes = [CLOTHES / name for name in ["coat", "sneaker"]]
+    for folder in clothes:
+        Path("few", folder.name).mkdir(parents=True)
+        for path in sorted(folder.iterdir())[:8]:
+            Image.open(path).resize((96, 96)).save(Path("few", folder.name, path.name))
+    for dtype in ["f32", "int8"]:
+        sortal("embed", "few", "--dtype", dtype, "-o", f"{dtype}.npy")
+    assert 0.99 <= (np.load("f32.npy") * np.load("int8.npy")).sum(axis=1).mean() < 0.99999
+    trained = sortal.json("train", "few", "--model", "layers-logistic")
+    assert trained["model"]["dtype"] == "int8" and Path("model.sortal").stat().st_size < 30e6
+    first = next(Path("few/coat").iterdir())
+    together = sortal.predict("few", "--threads", 1, "--no-cache").set_index("id")
+    alone = sortal.predict(first, "--threads", 4, "--no-cache").set_index("id")
+    pd.testing.assert_frame_equal(alone, together.loc[alone.index], check_exact=True)
+    # Gradients pass through int8 and the middle layers.
+    attacked = sortal.json("stress", "model.sortal", "few", "--only", "fgsm", "--epsilon", 0.05, "--limit", 4)
+    assert attacked["tests"][0]["accuracy"] <= 0.75
+    assert "only transformers" in sortal.fails("train", "few", "--features", "resnet18", "--dtype", "int8")
+
+
 def test_a_model_carries_its_backbone_and_no_thread_changes_a_result(sortal):
     small_network("dinov2").save_pretrained("weights")
     folder = picture_folder("pictures")
@@ -192,5 +228,5 @@ def test_offline_with_nothing_cached_names_the_ways_out(sortal):
 
 def test_weights_of_another_architecture_are_refused(sortal):
     Path("weights").mkdir()
-    Path("weights/config.json").write_text('{"model_type": "bert"}')
-    assert '"bert"' in sortal.fails("embed", picture_folder("pictures"), "--features", "weights", "-o", "out.npy")
+    Path("weights/config.json").write_text('{"model_type": "gpt2"}')
+    assert '"gpt2"' in sortal.fails("embed", picture_folder("pictures"), "--features", "weights", "-o", "out.npy")

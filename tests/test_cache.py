@@ -50,14 +50,17 @@ def test_it_goes_by_content_and_weights(embed):
     np.testing.assert_allclose(np.linalg.norm(embed(), axis=1), 1, atol=1e-5)
 
 
-def test_training_shares_it_and_predicting_leaves_no_trace(sortal, embed):
-    options = ["train", "pictures", "--features", "weights", "--model", "logistic"]
+def test_training_and_predicting_share_it(sortal, embed):
+    options = ["train", "pictures", "--features", "weights", "--model", "logistic", "--dtype", "f32"]
     sortal(*options, "--no-cache", "-o", "fresh.sortal")
-    sortal.predict("pictures", model="fresh.sortal")
+    fresh = sortal.predict("pictures", "--no-cache", model="fresh.sortal")
     assert entries() == []
+    sortal.predict("pictures", model="fresh.sortal")
+    assert len(entries()) == 10
     embed()
     sortal(*options)
     assert len(entries()) == 10 and Path("model.sortal").read_bytes() == Path("fresh.sortal").read_bytes()
+    assert sortal.predict("pictures").equals(fresh)
 
 
 def test_it_is_private_bounded_and_never_in_the_way(embed):

@@ -80,7 +80,7 @@ def test_steps_equal_pytorchs_from_the_same_weights(sortal, kind, solver, loss):
 def test_fine_tuning_equals_pytorch_and_leaves_early_blocks_alone(sortal, kind):
     x, y = coloured("data", side=224)
     small_network(kind).save_pretrained("weights")
-    fixed = ["--model", "finetune", "--features", "weights", "--epochs", 1]
+    fixed = ["--model", "finetune", "--features", "weights", "--epochs", 1, "--dtype", "f32"]
     fixed += sets(solver="sgd", schedule="constant", batch_size=18, early_stopping=False, blocks=1, max_grad_norm=0)
     sortal("train", "data", *fixed, *sets(learning_rate=1e-29), "-o", "start.sortal")
     sortal("train", "data", *fixed, *sets(learning_rate=0.5), "-o", "end.sortal")

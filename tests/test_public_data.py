@@ -17,7 +17,7 @@ def test_targets_hold(public_data, tmp_path, part):
 @pytest.mark.parametrize(
     ("name", "target", "accuracy", "log_loss"),
     # `churn` needs more than a linear model, so it also shows whether the choice of model works.
-    [("tables/churn", "target", 0.945, 0.16), ("banking77", "category", 0.905, 0.36)],
+    [("tables/churn", "target", 0.945, 0.16), ("banking77", "category", 0.94, 0.25)],
 )
 def test_the_defaults_keep_their_accuracy(sortal, public_data, name, target, accuracy, log_loss):
     folder = public_data / name

@@ -48,6 +48,7 @@ class Naming(TypedDict, total=False):
 
 class Features(TypedDict, total=False):
     features: Names
+    dtype: Literal["auto", "f32", "int8"]
 
 
 class Hardware(TypedDict, total=False):
@@ -76,6 +77,7 @@ class Training(TypedDict, total=False):
     no_examples: bool
     calibration: Literal["auto", "none", "temperature", "platt", "beta", "vector", "matrix", "isotonic"]
     features: Names
+    dtype: Literal["auto", "f32", "int8"]
 
 
 class Decisions(TypedDict, total=False):

@@ -102,6 +102,19 @@ def test_held_out_rows_are_set_aside_with_their_copies(sortal):
         package.ray.train(dataset(rows), target="y", model="forest")
 
 
+def test_texts(tmp_path):
+    from test_text_encoders import small_encoder
+
+    weights = small_encoder("bert", tmp_path / "weights")
+    # Alone, some of these blocks would pass for numbers, categories or paths.
+    texts = ["1", "2", "red", "red", "a.png", "b.png", None, "", "a cheap red car", "a fast blue boat"]
+    listed = dataset(pd.DataFrame({"at": range(10), "text": texts}), 5)
+    embedded = package.ray.embed(listed, texts="text", features=weights, keep="at", batch_size=2).sort("at")
+    expected = package.embed([text or "" for text in texts], features=weights)
+    assert len(np.unique(expected, axis=0)) == 8
+    np.testing.assert_array_equal([row["vector"] for row in embedded.take_all()], expected)
+
+
 def test_pictures(tmp_path):
     from test_backbones import small_network
 

@@ -58,7 +58,15 @@ CASES = {
     "format-3-concealed": "rows.csv --target y --ignore tags,picture --model logistic",
     "format-3-target-encoding": f"{NUMBERS} --model logistic --features target-encoding",
     "format-3-finetune": f"{PICTURES} --features dinov2 --model finetune --set early_stopping=false --epochs 2",
+    **{name: f"{NUMBERS} --model {name}" for name in ["encoded-logistic", "additive-logistic"]},
+    "random-boosting": f"{NUMBERS} --model random-boosting --set max_iter=4",
+    "embedded-mlp": f"{NUMBERS} --model embedded-mlp --set hidden_layer_sizes=6 --set folds=2",
+    "encoder-logistic": f"{WORDS} --features tfidf,bert --model encoder-logistic --dtype int8",
+    "encoder-svm": f"{WORDS} --features bert --model encoder-svm --dtype f32",
+    "layers-logistic": f"{PICTURES} --features deep,siglip --model layers-logistic --dtype int8",
+    "format-3-text-finetune": f"{WORDS} --features bert --model finetune --set early_stopping=false --epochs 2",
 }
+VOCABULARY = "[PAD] [UNK] [CLS] [SEP] [MASK] red green blue fast slow cheap"
 
 
 def write_rows(folder, name, rows, random):
@@ -104,6 +112,15 @@ def write_training_data(folder):
     resnet = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[4, 8], depths=[1, 1], layer_type="basic")
     clip = transformers.CLIPVisionConfig(**sizes, intermediate_size=4)
     for name, config in [("dinov2", transformers.Dinov2Config(**sizes)), ("resnet", resnet), ("clip", clip)]:
+        transformers.AutoModel.from_config(config).save_pretrained(folder / name)
+    tokens = {token: at for at, token in enumerate(VOCABULARY.split())}
+    transformers.BertTokenizer(vocab=tokens).save_pretrained(folder / "bert")
+    deep = {"hidden_size": 8, "num_hidden_layers": 4, "num_attention_heads": 2, "initializer_range": 0.3}
+    for name, config in [
+        ("bert", transformers.BertConfig(**deep, vocab_size=11, intermediate_size=8, max_position_embeddings=16)),
+        ("deep", transformers.Dinov2Config(**sizes | deep, mlp_ratio=1)),
+        ("siglip", transformers.SiglipVisionConfig(**sizes, intermediate_size=4)),
+    ]:
         transformers.AutoModel.from_config(config).save_pretrained(folder / name)
 
 

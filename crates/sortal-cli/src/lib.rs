@@ -64,8 +64,8 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     if let Some(threads) = common.general.threads {
         sortal::set_threads(threads.get())?;
     }
-    // Inputs that are only to be labelled are seldom seen twice, and leave no trace.
-    let caches = matches!(command, Command::Train(_) | Command::Embed(_) | Command::Evaluate(_));
+    // A server's inputs are seldom seen twice, and leave no trace.
+    let caches = matches!(command, Command::Train(_) | Command::Embed(_) | Command::Evaluate(_) | Command::Predict(_));
     let context = common.general.context(caches);
     let context = if common.general.quiet { context } else { context.with_progress(Bars::default()) };
     // A server first finishes its requests, unless it is asked twice.

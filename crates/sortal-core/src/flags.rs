@@ -48,6 +48,7 @@ flags! {
     COVERAGE "coverage",
     DATES "dates",
     DECIMAL "decimal",
+    DTYPE "dtype",
     DEVICE "device",
     ENCODING "encoding",
     EPOCHS "epochs",

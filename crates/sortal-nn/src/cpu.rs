@@ -1,12 +1,15 @@
 //! Networks on the processor. A batch is cut into shards by the network's size alone, and their
 //! gradients are added in order, so that the number of threads changes nothing.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 use sortal_core::Result;
 use sortal_core::kernels::{par_add_scaled, par_dot};
 
 use crate::Network;
-use crate::layers::{self, Activations, Noise, Tape};
+use crate::layers::{self, Activations, Layer, Noise, Tape};
 use crate::session::{Backend, Loss};
 use crate::training::{Batch, TrainingState};
 
@@ -17,35 +20,61 @@ const SHARD_WORK: usize = 1 << 20;
 const SHARD_REUSE: usize = 64;
 /// The values that all shards' gradients may hold.
 const SHARD_VALUES: usize = 50_000_000;
+/// The outputs of frozen layers that take more multiplications are kept, up to so many values.
+const KEPT_FROM_WORK: usize = 1_000_000_000;
+const KEPT_VALUES: usize = 200_000_000;
 
 pub struct Cpu {
     state: TrainingState,
     /// One for each shard, kept so that a step allocates none.
     gradients: Vec<Vec<f32>>,
+    /// By row of the data set that it trains on: the outputs of the frozen layers, where those are costly.
+    kept: Mutex<HashMap<usize, Activations>>,
 }
 
 impl Cpu {
     pub fn new(state: TrainingState) -> Self {
-        Self { state, gradients: Vec::new() }
+        Self { state, gradients: Vec::new(), kept: Mutex::default() }
+    }
+
+    /// What the frozen `layers` make of some rows of a batch.
+    fn frozen_outputs(&self, layers: &[Layer], batch: &Batch, rows: &[usize]) -> Result<Activations> {
+        let network = &self.state.network;
+        let run = || Ok(layers::forward(layers, &network.activations(batch.inputs(rows, self)?), 1).into_owned());
+        let (&[row], true) = (rows, batch.repeats_inputs() && layers::work(layers, network.input) > KEPT_FROM_WORK)
+        else {
+            return run();
+        };
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(outputs) = kept().get(&row) {
+            return Ok(outputs.clone());
+        }
+        let outputs: Activations = run()?;
+        if kept().len() * outputs.values.len() < KEPT_VALUES {
+            kept().insert(row, outputs.clone());
+        }
+        Ok(outputs)
     }
 
     /// Adds the gradient of the trained layers' parameters to `sum`.
-    fn add_gradient(&self, inputs: Vec<f32>, noise: Noise, loss: Loss, sum: &mut [f32]) {
+    fn add_gradient(&self, batch: &Batch, rows: &[usize], noise: Noise, loss: Loss, sum: &mut [f32]) -> Result<()> {
         let TrainingState { network, first_layer, .. } = &self.state;
         let (frozen, trained) = layers::split_frozen(&network.layers, *first_layer);
-        let inputs = Activations::new(network.input, inputs);
-        let start = layers::forward(frozen, &inputs, 1);
+        let start = self.frozen_outputs(frozen, batch, rows)?;
         let tape = Tape::record(trained, &start, Some(noise));
         let mut gradients = tape.output(&start).values.clone();
         loss(&mut gradients);
         tape.backward(trained, &start, gradients, Some(sum), false);
+        Ok(())
     }
 
     /// Leaves the batch's summed gradient in the first of `gradients`, and returns its summed loss.
     fn differentiate(&self, batch: &Batch, gradients: &mut Vec<Vec<f32>>) -> Result<f64> {
         let size = layers::size(self.state.trained_layers());
         let work = batch.rows.len() * self.state.network.work();
-        let affordable = (work / (SHARD_REUSE * size)).min(SHARD_VALUES / size).max(2);
+        // How long the texts are is not known here, and few are long enough to pay for more than the fewest shards.
+        let reuse = if self.state.network.takes_tokens() { 0 } else { work / (SHARD_REUSE * size) };
+        let affordable = reuse.min(SHARD_VALUES / size).max(2);
         let shards = 1 << (work / SHARD_WORK).min(affordable).clamp(1, MAX_SHARDS).ilog2();
         let shard_rows = batch.rows.len().div_ceil(shards);
         let chunk_rows = self.chunk();
@@ -57,7 +86,7 @@ impl Cpu {
             for (chunk, rows) in rows.chunks(chunk_rows).enumerate() {
                 let noise = Noise { seed: batch.step.seed, first: shard * shard_rows + chunk * chunk_rows };
                 let loss = &mut |outputs: &mut [f32]| batch.add_loss(rows, outputs, &mut total);
-                self.add_gradient(batch.inputs(rows, self)?, noise, loss, gradient);
+                self.add_gradient(batch, rows, noise, loss, gradient)?;
             }
             Ok(total)
         };
@@ -81,6 +110,8 @@ impl Backend for Cpu {
         let network = &self.state.network;
         match network.work() {
             _ if network.input.positions() == 1 => (2_000_000 / network.input.channels).clamp(6, 192),
+            // Most texts are far shorter than the longest.
+            _ if network.takes_tokens() => 16,
             ..20_000_000 => 16,
             20_000_000..200_000_000 => 4,
             200_000_000..3_000_000_000 => 2,
@@ -97,8 +128,8 @@ impl Backend for Cpu {
     }
 
     fn input_gradients(&self, inputs: Vec<f32>, loss: Loss) -> Result<Vec<f32>> {
-        let Network { input, layers } = &self.state.network;
-        let inputs = Activations::new(*input, inputs);
+        let layers = &self.state.network.layers;
+        let inputs = self.state.network.activations(inputs);
         let tape = Tape::record(layers, &inputs, None);
         let mut gradients = tape.output(&inputs).values.clone();
         loss(&mut gradients);

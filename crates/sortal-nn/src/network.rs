@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 use sortal_core::{Error, Result, Tensor};
 
-use crate::layers::{self, Activation, Activations, Embedding, Int8Linear, Layer, Linear, Shape};
+use crate::layers::{self, Activation, Activations, Embedding, Layer, Linear, Shape, Words};
+use crate::rewrite;
 
 /// Layers that turn an input into one vector. An input is values of a fixed shape, such as a picture,
 /// or token ids. Weights are f32 or int8. Clones share them.
@@ -17,11 +18,11 @@ impl Network {
         Self { input, layers: Vec::new() }
     }
 
-    /// One that takes token ids. `words` has a vector for each id, and `positions` one for each
+    /// One that takes token ids, filled up with [`crate::PADDING`]. `words` has a vector for each id, and `positions` one for each
     /// place in the longest sequence.
     pub fn of_tokens(words: Tensor<f32>, positions: Tensor<f32>) -> Self {
         let longest = positions.shape().first().copied().unwrap_or(0);
-        Self::identity(Shape::sequence(longest, 1)).then(Embedding { words, positions })
+        Self::identity(Shape::sequence(longest, 1)).then(Embedding { words: Words::F32(words), positions })
     }
 
     pub fn input(&self) -> Shape {
@@ -39,6 +40,7 @@ impl Network {
     /// The length of its vectors. Fails unless every layer fits the one before it.
     pub fn check(&self) -> Result<usize> {
         let shape = layers::output_shape(&self.layers, self.input).filter(|shape| shape.positions() == 1);
+        let shape = shape.filter(|_| !self.takes_tokens() || layers::take_any_length(&self.layers));
         shape.map(|shape| shape.channels).ok_or_else(|| Error::model("the network's layers do not fit together"))
     }
 
@@ -70,55 +72,29 @@ impl Network {
 
     /// The outputs for inputs that lie end to end, worked out by the calling thread.
     pub fn apply(&self, inputs: Vec<f32>) -> Vec<f32> {
-        layers::forward(&self.layers, &Activations::new(self.input, inputs), 1).into_owned().values
+        layers::forward(&self.layers, &self.activations(inputs), 1).into_owned().values
     }
 
-    /// The outputs for one sequence of any length up to the longest, so that none needs padding.
-    pub fn apply_to_tokens(&self, ids: &[u32]) -> Result<Vec<f32>> {
-        let shape = Shape::sequence(ids.len(), 1);
-        let Some(Layer::Embedding(embedding)) = self.layers.first() else {
-            return Err(Error::input("the network does not take tokens"));
-        };
-        if layers::output_shape(&self.layers, shape).is_none() {
-            return Err(Error::input(format!("the network does not take a sequence of {} tokens", ids.len())));
-        }
-        if let Some(id) = ids.iter().find(|&&id| id as usize >= embedding.words.shape()[0]) {
-            return Err(Error::input(format!("the network has no token {id}")));
-        }
-        let input = Activations::new(shape, ids.iter().map(|&id| id as f32).collect());
-        Ok(layers::forward(&self.layers, &input, 1).into_owned().values)
+    pub fn takes_tokens(&self) -> bool {
+        matches!(self.layers.first(), Some(Layer::Embedding(_)))
     }
 
-    /// With its linear layers in int8, which no longer learn.
+    pub(crate) fn activations(&self, inputs: Vec<f32>) -> Activations {
+        if self.takes_tokens() {
+            Activations::of_tokens(self.input, inputs)
+        } else {
+            Activations::new(self.input, inputs)
+        }
+    }
+
+    /// With its linear layers and its words in int8, which no longer learn.
     pub fn quantised(&self) -> Self {
-        self.with_layers(&|layer| match layer {
-            Layer::Linear(linear) => Int8Linear::new(linear).map(Layer::from),
-            _ => None,
-        })
+        Self { layers: rewrite::quantised(&self.layers), ..*self }
     }
 
     /// With all weights in f32.
     pub fn dequantised(&self) -> Self {
-        self.with_layers(&|layer| match layer {
-            Layer::Int8Linear(linear) => Some(linear.dequantised().clone().into()),
-            _ => None,
-        })
-    }
-
-    fn with_layers(&self, replacement: &dyn Fn(&Layer) -> Option<Layer>) -> Self {
-        fn replace(layers: &mut [Layer], replacement: &dyn Fn(&Layer) -> Option<Layer>) {
-            for layer in layers {
-                if let Layer::Residual(residual) = layer {
-                    replace(&mut residual.body, replacement);
-                    replace(&mut residual.shortcut, replacement);
-                } else if let Some(new) = replacement(layer) {
-                    *layer = new;
-                }
-            }
-        }
-        let mut network = self.clone();
-        replace(&mut network.layers, replacement);
-        network
+        Self { layers: rewrite::dequantised(&self.layers), ..*self }
     }
 
     /// Layer by layer; a layer's weights come before its biases.
@@ -144,10 +120,6 @@ impl Network {
 
     /// The layer at which each residual block begins. A transformer's block is two branches.
     pub fn blocks(&self) -> Vec<usize> {
-        let begins_block = |layer: &Layer| {
-            let Layer::Residual(residual) = layer else { return false };
-            residual.body.iter().any(|layer| matches!(layer, Layer::Convolution(_) | Layer::Attention(_)))
-        };
-        (0..self.layers.len()).filter(|&index| begins_block(&self.layers[index])).collect()
+        rewrite::blocks(&self.layers)
     }
 }

@@ -10,7 +10,7 @@ use crate::architectures::{Cnn, Mlp, Vit};
 use crate::layers::Activation::*;
 use crate::layers::*;
 use crate::training::{Dataset, Method, Step, TrainingState};
-use crate::{Attack, Network, Norm, Session};
+use crate::{Attack, Network, Norm, Session, rewrite};
 
 const COUNT: usize = 3;
 const ROWS: [usize; COUNT] = [0, 1, 2];
@@ -45,7 +45,13 @@ fn networks() -> Vec<(&'static str, Network)> {
     let resnet = picture(23, 18).then(convolution(7, 2, 2, 4, Identity)).then(overlapping).then(block);
     let vit = Vit { patch: 3, width: 12, depth: 2, heads: 3, dropout: 0.1 }.after(picture(9, 7), rng).unwrap();
     let tokens = Network { layers: vit.layers[..vit.layers.len() - 1].to_vec(), ..vit };
+    let readout = [ClassAndMean {}.into(), UnitLength {}.into()];
+    let forked = Network { layers: rewrite::with_readouts(&vit.layers, 2, &readout), ..vit };
+    let classless =
+        picture(3, 2).then(Tokens { class: Vec::new().into(), positions: Tensor::new(&[6, 2], vec![0.5; 12]) });
     let mut all = vec![
+        ("fork", forked),
+        ("no class token", mlp(GeluTanh).after(classless.flattened(), rng).unwrap()),
         ("relu", mlp(Relu).after(row(), rng).unwrap()),
         ("logistic", mlp(Logistic).after(row(), rng).unwrap()),
         ("cnn", cnn(true, false).after(picture(9, 11), rng).unwrap()),
@@ -153,7 +159,7 @@ fn gradients_equal_finite_differences() {
 }
 
 fn assert_parameter_gradient(name: &str, network: &Network, dataset: &Products, mut gradient: &[f32], rng: &mut Rng) {
-    let batch = Activations::new(network.input, dataset.inputs.into());
+    let batch = network.activations(dataset.inputs.into());
     for (index, tensor) in network.parameters().iter().enumerate() {
         let changed = |change: &[f32]| {
             let mut layers = network.layers.clone();
@@ -176,12 +182,26 @@ fn tokens_of_any_length_are_embedded_and_learned() {
         };
         at(0, 10).midpoint(at(1, 2)) as f32
     });
-    assert!(relative_error(&network.apply_to_tokens(&[10, 2]).unwrap(), &expected) < 1e-5);
-    for ids in [&[][..], &[11], &[1; 6]] {
-        assert!(network.apply_to_tokens(ids).is_err(), "{ids:?}");
-    }
+    assert!(relative_error(&network.apply(vec![10.0, 2.0, PADDING, PADDING, PADDING]), &expected) < 1e-5);
     let dataset = Products { inputs: &inputs, weights: &draws(COUNT * 3, rng) };
     assert_parameter_gradient("tokens", &network, &dataset, &parameter_gradient(&network, Device::Cpu, &dataset), rng);
+}
+
+#[test]
+fn sequences_of_unlike_lengths_pass_together_as_they_would_alone() {
+    let rng = &mut Context::default().rng("ragged");
+    let mut table = |rows: usize, cols: usize| Tensor::new(&[rows, cols], draws(rows * cols, rng));
+    let linear = Linear::new(table(12, 4).to_vec(), vec![0.1; 12], Identity);
+    let network = Network::of_tokens(table(9, 4), table(4, 4)).then(linear).then(Attention { heads: 2 });
+    let network = network.then(Fork { side: vec![ClassToken {}.into()], main: vec![MeanPool {}.into()] });
+    let inputs = [[1.0, 2.0, PADDING, PADDING], [8.0, 0.0, 3.0, 3.0], [5.0, PADDING, PADDING, PADDING]];
+    let alone = |ids: &[f32; 4]| {
+        let ids = Vec::from_iter(ids.iter().copied().filter(|&id| id != PADDING));
+        forward(&network.layers, &Activations::new(Shape::sequence(ids.len(), 1), ids), 1).values.clone()
+    };
+    assert_eq!(network.apply(inputs.concat()), Vec::from_iter(inputs.iter().flat_map(alone)));
+    let dataset = Products { inputs: inputs.as_flattened(), weights: &draws(COUNT * 8, rng) };
+    assert_parameter_gradient("ragged", &network, &dataset, &parameter_gradient(&network, Device::Cpu, &dataset), rng);
 }
 
 #[test]
@@ -221,7 +241,7 @@ fn flattened(network: &Network) -> Vec<f32> {
 /// Four steps in two sessions on `device` must equal them in one on the CPU.
 fn assert_steps_as_on_the_cpu(device: Device, tolerance: f64) {
     let rng = &mut Context::default().rng("inputs");
-    let (_, network) = networks().swap_remove(0);
+    let (_, network) = networks().swap_remove(2);
     let dataset = Products { inputs: &draws(COUNT * 7, rng), weights: &draws(COUNT * network.outputs(), rng) };
     let adam = Method::Adam { betas: [0.9, 0.999], epsilon: 1e-8, adds_epsilon_first: false };
     for start in [

@@ -88,7 +88,8 @@ pub fn embed<'py>(py: Python<'py>, source: Source, options: &str) -> PyResult<Em
     let options = Options::parse(options)?;
     let (vectors, ids, names, notices) = options.caching_job().run(py, |context| {
         let data = rows.read_with(&options.reader(Reader::default())?, |reader, path| reader.unlabelled(path))?;
-        let embedder = Embedder::new(&data, &options.training.features.choices(), context)?;
+        let features = &options.training.features;
+        let embedder = Embedder::with_dtype(&data, &features.choices(), features.dtype, context)?;
         let rows = embedder.rows();
         let width = embedder.names().len();
         let mut values = vec![0.0; rows * width];
@@ -185,7 +186,7 @@ impl Model {
         let options = Options::parse(options)?;
         let mut predicted = Vec::new();
         let mut notices = Vec::new();
-        options.job().run(py, |context| {
+        options.caching_job().run(py, |context| {
             let reader = options.reader(self.0.reader())?;
             rows.batches(&reader)?.try_for_each(|data| {
                 let data = data?;

@@ -59,13 +59,14 @@ pub use data::options::Splitting;
 pub use data::{Data, LabelType};
 pub use decide::{Costs, Decisions, Footing, Goal, Promise};
 pub use evaluate::{
-    Audit, Baseline, Basis, Confusion, Delivered, Delivery, Evaluation, Exhibits, Robustness, Sets, audit,
+    Audit, Baseline, Basis, Confusion, Delivered, Delivery, Evaluation, Exhibits, Robustness, Sets, UnknownClasses,
+    audit,
 };
 pub use exhibit::Exhibit;
 pub use explain::neighbours::Neighbour;
 pub use explain::{Contribution, Explanation, HeatMap, MarkedText, Method, Reason};
 pub use features::{Components, FeatureChoice, PixelWeights, Projection, Reduce, Separation, usual_cache};
-pub use features::{Embedder, Embedding};
+pub use features::{Dtype, Embedder, Embedding};
 pub use file::{Destination, Output, VectorFormat, discard_unfinished_outputs};
 pub use metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability, ReliabilityBin};
 pub use model::{FORMAT_VERSION, Insight, Map, Model, PolicyChange, Summary, Suspect};

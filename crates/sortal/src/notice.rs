@@ -29,6 +29,7 @@ pub enum NoticeKind {
     MissingValues,
     MixedUnits,
     NeverFound,
+    NoEncoder,
     NoSignal,
     NoneLeftOut,
     NotConverged,

@@ -17,7 +17,7 @@ use crate::calibrate::Calibration;
 use crate::data::augmentation::Augmentation;
 pub use crate::data::options::{Columns, Format, Naming, Order, Reading, Roles, Target};
 use crate::decide::Decisions;
-use crate::features::{FeatureChoice, Reduce, usual_cache};
+use crate::features::{Dtype, FeatureChoice, Reduce, usual_cache};
 use crate::models::Multiclass;
 use crate::models::learner::Params;
 use crate::parsers::{self, Offering, from_one, one_of};
@@ -39,7 +39,7 @@ pub struct General {
     /// The same data and seed give the same model
     #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// Neither use nor keep the features of pictures that train, embed and evaluate have seen
+    /// Neither use nor keep the vectors that pretrained networks make of pictures and texts
     #[arg(long, global = true)]
     pub no_cache: bool,
 }
@@ -61,6 +61,9 @@ pub struct Features {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     #[arg(value_parser = Offering { names: FeatureChoice::names(), parse: |name| Ok(FeatureChoice::from(name.to_owned())) })]
     pub features: Vec<FeatureChoice>,
+    /// How pretrained transformers compute; auto is int8 in train where that loses nothing, and f32 in embed
+    #[arg(long, value_name = "NAME", default_value = "auto", value_parser = one_of::<Dtype>())]
+    pub dtype: Dtype,
 }
 
 impl Features {

@@ -19,6 +19,10 @@ def pictures(block: pa.Table, column: str) -> list[Any]:
     return [item["bytes"] or item["path"] if isinstance(item, dict) else item for item in values.to_pylist()]
 
 
+def texts(block: pa.Table, column: str) -> Source:
+    return Source("texts", [text or "" for text in block[column].to_pylist()])
+
+
 def extremes(dataset: Dataset, column: str | None) -> list[float]:
     """The least and the greatest value of pictures whose black and white follow from those; otherwise none."""
 

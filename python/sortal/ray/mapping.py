@@ -4,7 +4,7 @@ import os
 import pickle
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -66,12 +66,23 @@ def predict(
 
 
 def embed(
-    dataset: Dataset, pictures: str, *, features: str = "dinov2-small", keep: Sequence[str] = (), **ray_options: Any
+    dataset: Dataset,
+    pictures: str | None = None,
+    *,
+    texts: str | None = None,
+    features: str | None = None,
+    dtype: Literal["f32", "int8"] = "f32",
+    keep: Sequence[str] = (),
+    **ray_options: Any,
 ) -> Dataset:
-    """A data set of the columns in `keep`, and a column `vector` that describes each picture with a network.
+    """A data set of the columns in `keep`, and a column `vector` that describes each picture or text with a network.
 
-    `pictures` names a column of paths, bytes of files or arrays. An unreadable picture's vector is NaN.
+    `pictures` names a column of paths, bytes of files or arrays, or `texts` one of strings. `features` is by default
+    `dinov2-small` or `minilm`. An unreadable picture's vector is NaN.
     """
+    if (pictures is None) == (texts is None):
+        raise ValueError("name one column, either as pictures or as texts")
+    features = features or ("dinov2-small" if texts is None else "minilm")
     kept = [keep] if isinstance(keep, str) else list(keep)
     if set(features.split(",")) & {"pixels", "hog", "edges", "color", "lbp", "sift-words", "tfidf", "counts"}:
         raise ValueError(
@@ -81,9 +92,8 @@ def embed(
     ends = blocks.extremes(dataset, pictures)
 
     def sortal_embed(block: pa.Table) -> pa.Table:
-        vectors, *_ = _native.embed(
-            blocks.inputs(block, pictures, ends), encoded({"features": features, "quiet": True})
-        )
+        inputs = blocks.inputs(block, pictures, ends) if texts is None else blocks.texts(block, texts)
+        vectors, *_ = _native.embed(inputs, encoded({"features": features, "dtype": dtype, "quiet": True}))
         column = pa.FixedSizeListArray.from_arrays(np.ravel(vectors[: len(block)]), vectors.shape[1])
         return block.select(kept).append_column("vector", column)
 

@@ -34,7 +34,7 @@ pub fn run(arguments: Arguments, session: &Session) -> Result<Done> {
     let reader = Reader::default().options(Reading { target, format: spelling, columns, ..Reading::default() })?;
     let data = reader.unlabelled(&arguments.data)?;
     let context = session.context.clone().with_device(arguments.hardware.device);
-    let embedder = Embedder::new(&data, &arguments.features.choices(), &context)?;
+    let embedder = Embedder::with_dtype(&data, &arguments.features.choices(), arguments.features.dtype, &context)?;
     let problems = embedder.save(&destination, format, &context)?;
     screen::notices(embedder.notices());
     problems.iter().for_each(|problem| screen::note(&format!("{problem}; its vector is NaN")));

@@ -63,6 +63,7 @@ impl Pass<'_> {
                 let weights = activation::softmax(query.matmul(key.transpose()), 3);
                 weights.matmul(value).swap_dims(1, 2).reshape([count, height, width, own])
             }
+            Layer::Tokens(tokens) if tokens.class.is_empty() => sequence(x) + self.take([1, positions, 1, channels]),
             Layer::Tokens(_) => {
                 let class = self.take(by_channel).expand([count, 1, 1, channels]);
                 Tensor::cat(vec![class, sequence(x)], 1) + self.take([1, positions + 1, 1, channels])
@@ -82,6 +83,7 @@ impl Pass<'_> {
                 residual.activation,
                 self.through(&residual.body, x.clone()) + self.through(&residual.shortcut, x),
             ),
+            Layer::Fork(fork) => Tensor::cat(vec![self.through(&fork.side, x.clone()), self.through(&fork.main, x)], 3),
             Layer::Dropout(dropout) => match self.noise {
                 Some(noise) => {
                     let factors = dropout.factors(noise, Shape { height, width, channels }, count);
@@ -90,9 +92,9 @@ impl Pass<'_> {
                 None => x,
             },
             Layer::Embedding(embedding) => {
-                let [words, places] =
-                    [&embedding.words, &embedding.positions].map(|it| self.take([it.shape()[0], it.shape()[1]]));
-                let width = embedding.words.shape()[1];
+                let [rows, width] = embedding.words.shape().expect("shapes are checked when a network is made");
+                let words = self.take([rows, width]);
+                let places = self.take([embedding.positions.shape()[0], width]);
                 let words = words.select(0, x.reshape([count * positions]).int());
                 words.reshape([count, positions, 1, width])
                     + places.narrow(0, 0, positions).reshape([1, positions, 1, width])
@@ -123,6 +125,10 @@ fn activate(kind: Activation, x: Values) -> Values {
         // The gradient of `burn`'s own GELU is that of an approximation.
         Activation::Gelu => x.clone() * ((x * 0.5f32.sqrt()).erf() + 1.0) * 0.5,
         Activation::QuickGelu => x.clone() * activation::sigmoid(x * Activation::QUICKNESS),
+        Activation::GeluTanh => {
+            let [a, b] = Activation::GELU_TANH;
+            x.clone() * activation::sigmoid(x.clone() * (x.clone() * x * b + a))
+        }
         Activation::Tanh => x.tanh(),
         Activation::Logistic => activation::sigmoid(x),
     }

@@ -15,6 +15,8 @@ pub enum Activation {
     Gelu,
     /// CLIP's `x · σ(1.702 x)`.
     QuickGelu,
+    /// GELU by way of tanh, as SigLIP has it.
+    GeluTanh,
     Tanh,
     Logistic,
 }
@@ -43,7 +45,21 @@ impl SimdUnaryOp<f32> for Gelu {
     }
 }
 
+/// `x · σ(x · (a + b x²))`, which equals `x / 2 · (1 + tanh(√(2/π) · (x + 0.044715 x³)))`.
+struct GeluTanh;
+
+impl SimdUnaryOp<f32> for GeluTanh {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let ops = isa.f32();
+        let [a, b] = Activation::GELU_TANH;
+        let slope = ops.mul_add(ops.mul(x, x), ops.splat(b), ops.splat(a));
+        ops.mul(x, Sigmoid {}.eval(isa, ops.mul(x, slope)))
+    }
+}
+
 impl Activation {
+    pub(crate) const GELU_TANH: [f32; 2] = [1.595_769, 0.071_354_814];
     pub(crate) const QUICKNESS: f32 = 1.702;
 
     pub(crate) fn apply(self, values: &mut [f32]) {
@@ -55,6 +71,7 @@ impl Activation {
             ),
             Self::Gelu => Gelu.map_mut(values),
             Self::QuickGelu => Swish { alpha: Self::QUICKNESS }.map_mut(values),
+            Self::GeluTanh => GeluTanh.map_mut(values),
             Self::Tanh => Tanh {}.map_mut(values),
             Self::Logistic => Sigmoid {}.map_mut(values),
         }
@@ -63,7 +80,7 @@ impl Activation {
     /// Applies it, and returns its derivatives unless the results tell them.
     pub(super) fn record(self, values: &mut [f32]) -> Vec<f32> {
         let mapped = |map: fn(f32) -> f32| values.iter().copied().map(map).collect::<Vec<f32>>();
-        // Both GELUs are x · gate(x), whose derivative is gate + x · gate′.
+        // All GELUs are x · gate(x), whose derivative is gate + x · gate′.
         let (gates, mut derivatives) = match self {
             Self::Gelu => {
                 let mut gates = mapped(|x| x * 0.5f32.sqrt());
@@ -77,6 +94,14 @@ impl Activation {
             Self::QuickGelu => {
                 let mut scaled = mapped(|x| Self::QUICKNESS * x);
                 let mut gates = scaled.clone();
+                Sigmoid {}.map_mut(&mut gates);
+                update(&mut scaled, &gates, |scaled, gate| scaled * gate * (1.0 - gate));
+                (gates, scaled)
+            }
+            Self::GeluTanh => {
+                let [a, b] = Self::GELU_TANH;
+                let mut gates = Vec::from_iter(values.iter().map(|x| x * (a + b * x * x)));
+                let mut scaled = Vec::from_iter(values.iter().map(|x| x * (a + 3.0 * b * x * x)));
                 Sigmoid {}.map_mut(&mut gates);
                 update(&mut scaled, &gates, |scaled, gate| scaled * gate * (1.0 - gate));
                 (gates, scaled)
@@ -96,7 +121,7 @@ impl Activation {
         match self {
             Self::Identity => {}
             Self::Relu => update(gradients, output, |gradient, y| if y > 0.0 { gradient } else { 0.0 }),
-            Self::Gelu | Self::QuickGelu => {
+            Self::Gelu | Self::QuickGelu | Self::GeluTanh => {
                 update(gradients, derivatives, |gradient, derivative| gradient * derivative)
             }
             Self::Tanh => update(gradients, output, |gradient, y| gradient * (1.0 - y * y)),

@@ -22,15 +22,15 @@ impl Pass for Attention {
     }
 
     fn forward(&self, input: &Activations, output: &mut Activations, shares: usize) {
-        let tokens = input.shape.positions();
         let width = output.shape.channels;
         let stride = input.shape.channels;
         let head_width = width / self.heads;
-        let rows = tokens.div_ceil(shares);
+        let rows = input.shape.positions().div_ceil(shares);
         let pieces = input.each().zip(output.each_mut()).flat_map(|(input, out)| {
             out.chunks_mut(rows * width).enumerate().map(move |(piece, out)| (input, piece, out))
         });
         for_each_piece(pieces, shares, |_, (input, piece, out)| {
+            let tokens = input.len() / stride;
             let mut keys = Packed::new(head_width, tokens);
             let mut values = Packed::new(tokens, head_width);
             let mut scores = vec![0.0; QUERY_BLOCK * tokens];
@@ -53,18 +53,16 @@ impl Pass for Attention {
 
     /// The weights are worked out again, since keeping them would take the square of the tokens.
     fn backward(&self, Backward { input, output, gradients, .. }: Backward) -> Vec<f32> {
-        let tokens = input.shape.positions();
         let width = output.shape.channels;
         let stride = input.shape.channels;
         let head_width = width / self.heads;
-        let mut wide = Packed::new(head_width, tokens);
-        let mut tall = Packed::new(tokens, head_width);
-        let mut weights = vec![0.0; tokens * tokens];
-        let mut in_scores = vec![0.0; tokens * tokens];
-        let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
-        for ((input, gradients), before) in
-            input.each().zip(gradients.chunks_exact(tokens * width)).zip(before.each_mut())
-        {
+        let mut before = input.zeros_like(input.shape);
+        for ((input, gradients), before) in input.each().zip(output.cut(&gradients)).zip(before.each_mut()) {
+            let tokens = input.len() / stride;
+            let mut wide = Packed::new(head_width, tokens);
+            let mut tall = Packed::new(tokens, head_width);
+            let mut weights = vec![0.0; tokens * tokens];
+            let mut in_scores = vec![0.0; tokens * tokens];
             for head in (0..width).step_by(head_width) {
                 let [query, key, value] = [0, 1, 2].map(|part| part * width + head);
                 wide.set_columns(&input[key..], stride);

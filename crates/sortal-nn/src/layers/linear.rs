@@ -107,7 +107,7 @@ impl Pass for Linear {
         let inputs = input.shape.channels;
         let outputs = output.shape.channels;
         let is_large = [positions, inputs, outputs].iter().zip(STRASSEN_FROM).all(|(&size, least)| size >= least);
-        if !(is_large && inputs.is_multiple_of(2) && outputs.is_multiple_of(2)) {
+        if !(is_large && input.lengths.is_none() && inputs.is_multiple_of(2) && outputs.is_multiple_of(2)) {
             return self.run(input, output, shares, self.activation);
         }
         let strassen = self.strassen.get_or_init(|| Strassen::from_columns(&self.weight, inputs));

@@ -6,6 +6,7 @@ mod attention;
 mod convolution;
 mod dropout;
 mod embedding;
+mod fork;
 mod group_norm;
 mod int8;
 mod layer_norm;
@@ -17,6 +18,7 @@ mod tokens;
 mod winograd;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sortal_core::Tensor;
@@ -25,7 +27,8 @@ pub use activation::Activation;
 pub use attention::Attention;
 pub use convolution::{Convolution, Window};
 pub use dropout::{Dropout, Noise};
-pub use embedding::Embedding;
+pub use embedding::{Embedding, PADDING, Words};
+pub use fork::Fork;
 pub use group_norm::GroupNorm;
 pub use int8::Int8Linear;
 pub use layer_norm::LayerNorm;
@@ -69,24 +72,55 @@ impl Shape {
 pub struct Activations {
     pub shape: Shape,
     pub values: Vec<f32>,
+    /// The positions of each input, if they are sequences that may be shorter than `shape`. None is then padded.
+    lengths: Option<Arc<[usize]>>,
 }
 
 impl Activations {
     pub fn new(shape: Shape, values: Vec<f32>) -> Self {
         assert!(values.len().is_multiple_of(shape.values()));
-        Self { shape, values }
+        Self { shape, values, lengths: None }
+    }
+
+    /// Of token ids, each input filled up to `shape` with [`PADDING`].
+    pub fn of_tokens(shape: Shape, mut ids: Vec<f32>) -> Self {
+        let length = |ids: &[f32]| ids.iter().filter(|&&id| id != PADDING).count();
+        let lengths = ids.chunks_exact(shape.values()).map(length).collect();
+        ids.retain(|&id| id != PADDING);
+        Self { shape, values: ids, lengths: Some(lengths) }
     }
 
     fn count(&self) -> usize {
-        self.values.len() / self.shape.values()
+        self.lengths.as_ref().map_or(self.values.len() / self.shape.values(), |lengths| lengths.len())
     }
 
-    fn each(&self) -> std::slice::ChunksExact<'_, f32> {
-        self.values.chunks_exact(self.shape.values())
+    /// Zeros for as many inputs, which keep their lengths unless `shape` has other positions.
+    fn zeros_like(&self, shape: Shape) -> Self {
+        let lengths = self.lengths.clone().filter(|_| shape.positions() == self.shape.positions());
+        let positions = lengths.as_ref().map_or(self.count() * shape.positions(), |lengths| lengths.iter().sum());
+        Self { shape, values: vec![0.0; positions * shape.channels], lengths }
     }
 
-    fn each_mut(&mut self) -> std::slice::ChunksExactMut<'_, f32> {
-        self.values.chunks_exact_mut(self.shape.values())
+    /// The number of values in each input.
+    fn sizes(&self) -> impl Iterator<Item = usize> + use<> {
+        let Self { shape, ref lengths, .. } = *self;
+        let lengths = lengths.clone();
+        (0..self.count()).map(move |at| lengths.as_ref().map_or(shape.positions(), |all| all[at]) * shape.channels)
+    }
+
+    /// Cuts `values`, which are laid out as its own are, into those of each input.
+    fn cut<'a>(&self, mut values: &'a [f32]) -> impl Iterator<Item = &'a [f32]> + use<'a> {
+        self.sizes().map_while(move |size| values.split_off(..size))
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[f32]> {
+        self.cut(&self.values)
+    }
+
+    fn each_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        let sizes = self.sizes();
+        let mut values = &mut self.values[..];
+        sizes.map_while(move |size| values.split_off_mut(..size))
     }
 }
 
@@ -175,7 +209,7 @@ macro_rules! layers {
 
 layers! {
     Linear, Convolution, LayerNorm, GroupNorm, Attention, Tokens, MaxPool, MeanPool, ClassAndMean, ClassToken, Flatten,
-    Residual, Dropout, Standardise, UnitLength, Embedding, Int8Linear
+    Residual, Dropout, Standardise, UnitLength, Embedding, Int8Linear, Fork
 }
 
 const CHECKED: &str = "shapes are checked when a network is made or loaded";
@@ -183,6 +217,20 @@ const CHECKED: &str = "shapes are checked when a network is made or loaded";
 pub fn output_shape(layers: &[Layer], input: Shape) -> Option<Shape> {
     let input = Some(input).filter(Shape::is_sound)?;
     layers.iter().try_fold(input, |shape, layer| layer.pass().output_shape(shape).filter(Shape::is_sound))
+}
+
+/// Whether inputs of any length may pass through all of them.
+pub fn take_any_length(layers: &[Layer]) -> bool {
+    layers.iter().all(|layer| match layer {
+        Layer::Residual(Residual { body: one, shortcut: other, .. }) | Layer::Fork(Fork { side: one, main: other }) => {
+            take_any_length(one) && take_any_length(other)
+        }
+        Layer::Embedding(_) | Layer::Linear(_) | Layer::Int8Linear(_) | Layer::LayerNorm(_) | Layer::Attention(_) => {
+            true
+        }
+        Layer::MeanPool(_) | Layer::ClassToken(_) | Layer::UnitLength(_) => true,
+        _ => false,
+    })
 }
 
 pub fn work(layers: &[Layer], mut shape: Shape) -> usize {
@@ -213,8 +261,7 @@ pub fn size(layers: &[Layer]) -> usize {
 }
 
 fn blank_output(layer: &dyn Pass, input: &Activations) -> Activations {
-    let shape = layer.output_shape(input.shape).expect(CHECKED);
-    Activations::new(shape, vec![0.0; input.count() * shape.values()])
+    input.zeros_like(layer.output_shape(input.shape).expect(CHECKED))
 }
 
 pub fn forward<'a>(layers: &[Layer], input: &'a Activations, shares: usize) -> Cow<'a, Activations> {

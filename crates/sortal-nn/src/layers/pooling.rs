@@ -178,7 +178,7 @@ fn spread_over_rows(gradients: &[f32], rows: &mut [f32]) {
 
 /// Lets `fill` turn each output's gradients into its input's, which begin as zeros.
 fn for_each_input(Backward { input, output, gradients, .. }: Backward, fill: impl Fn(&[f32], &mut [f32])) -> Vec<f32> {
-    let mut before = Activations::new(input.shape, vec![0.0; input.values.len()]);
+    let mut before = input.zeros_like(input.shape);
     gradients
         .chunks_exact(output.shape.values())
         .zip(before.each_mut())

@@ -4,7 +4,7 @@ use sortal_core::kernels::add_scaled;
 
 use super::{Activations, Backward, Pass, Shape};
 
-/// Turns a grid of patches into a sequence: a class token first, and a position added to each.
+/// Turns a grid of patches into a sequence: a class token first, unless `class` is empty, and a position added to each.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tokens {
     pub class: Tensor<f32>,
@@ -13,8 +13,9 @@ pub struct Tokens {
 
 impl Pass for Tokens {
     fn output_shape(&self, input: Shape) -> Option<Shape> {
-        let length = input.positions() + 1;
-        let fits = self.class.len() == input.channels && self.positions.shape() == [length, input.channels];
+        let length = input.positions() + usize::from(!self.class.is_empty());
+        let fits =
+            [0, input.channels].contains(&self.class.len()) && self.positions.shape() == [length, input.channels];
         fits.then_some(Shape::sequence(length, input.channels))
     }
 
@@ -42,10 +43,10 @@ impl Pass for Tokens {
     }
 
     fn parameters(&self) -> Vec<&Tensor<f32>> {
-        vec![&self.class, &self.positions]
+        [&self.class, &self.positions].into_iter().filter(|tensor| !tensor.is_empty()).collect()
     }
 
     fn parameters_mut(&mut self) -> Vec<&mut Tensor<f32>> {
-        vec![&mut self.class, &mut self.positions]
+        [&mut self.class, &mut self.positions].into_iter().filter(|tensor| !tensor.is_empty()).collect()
     }
 }

@@ -8,10 +8,11 @@ use super::transformer::{Builder, Naming};
 use super::weights::Weights;
 use crate::layers::{Activation, ClassToken, Layer};
 
-const NAMING: Naming = Naming {
+pub const NAMING: Naming = Naming {
     patches: "embeddings.patch_embedding",
     block: "encoder.layers",
     norms: ["layer_norm1", "layer_norm2"],
+    normalises_first: true,
     attention: ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.out_proj"],
     mlp: ["mlp.fc1", "mlp.fc2"],
     epsilon: 1e-5,
@@ -24,7 +25,7 @@ pub const STD: [f32; 3] = [0.268_629_54, 0.261_302_6, 0.275_777_1];
 pub fn layers(weights: &Weights, config: &Value) -> Result<Vec<Layer>> {
     let builder = Builder::new(weights, config.get("vision_config").unwrap_or(config), &NAMING)?;
     let (positions, [_, width]) = weights.get("embeddings.position_embedding.weight")?;
-    let mut layers = builder.embeddings(weights.vector("embeddings.class_embedding", width)?, &positions)?;
+    let mut layers = builder.embeddings(weights.vector("embeddings.class_embedding", width)?, &positions, width)?;
     layers.push(builder.norm("pre_layrnorm", width)?);
     layers.extend(builder.blocks(width)?);
     layers.extend([ClassToken {}.into(), builder.norm("post_layernorm", width)?]);

@@ -14,6 +14,9 @@ use super::hub::{Snapshot, Wanted};
 const CONFIG: Wanted = json("config.json");
 const PROCESSOR: Wanted = json("processor_config.json");
 const PREPROCESSOR: Wanted = json("preprocessor_config.json");
+const TOKENISER: Wanted = json("tokenizer.json");
+const SENTENCE: Wanted = json("sentence_bert_config.json");
+const POOLING: Wanted = json("1_Pooling/config.json");
 const WEIGHTS: Wanted = Wanted { name: "model.safetensors", parses: |bytes| SafeTensors::read_metadata(bytes).is_ok() };
 
 const fn json(name: &'static str) -> Wanted {
@@ -42,6 +45,15 @@ impl<'a> Files<'a> {
 
     pub fn weights(&self) -> Result<Vec<u8>> {
         self.required(WEIGHTS)
+    }
+
+    pub fn tokeniser(&self) -> Result<Vec<u8>> {
+        self.required(TOKENISER)
+    }
+
+    /// The longest sequence and the pooling, as sentence-transformers keeps them; null for other encoders.
+    pub fn sentence_settings(&self) -> Result<[Value; 2]> {
+        Ok([self.optional(SENTENCE)?.unwrap_or_default(), self.optional(POOLING)?.unwrap_or_default()])
     }
 
     /// The image processor's settings. As in `transformers`, those nested in the processor's come first.
@@ -85,7 +97,7 @@ impl<'a> Files<'a> {
             }
             Self::Folder(folder) => Err(Error::new(ErrorKind::Io(NotFound), format!("{} is missing", file.name))
                 .at(folder.display())
-                .help("a folder of weights holds config.json and model.safetensors")),
+                .help("a folder of weights holds config.json and model.safetensors, and for text tokenizer.json")),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Builds networks from checkpoints as `transformers` and `timm` save them.
 
+mod bert;
 mod clip;
 mod files;
 mod hub;
 mod preprocessor;
 mod resnet;
+mod siglip;
 mod transformer;
 mod weights;
 
@@ -13,7 +15,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use sortal_core::{Context, Error, Result};
 
-use crate::Backbone;
+use crate::tokeniser::Tokeniser;
+use crate::{Backbone, TextEncoder};
 use files::Files;
 use preprocessor::Statistics;
 use weights::Weights;
@@ -21,13 +24,22 @@ use weights::Weights;
 /// Every pretrained network sees the whole picture at this size.
 const SIDE: usize = 224;
 const MAIN: &str = "main";
+const ENGLISH: &str = "minilm";
+const MULTILINGUAL: &str = "minilm-multilingual";
 
 /// Each is pinned to a commit, so that its name always means the same weights.
-const NAMED: [(&str, &str); 4] = [
+const NAMED: [(&str, &str); 8] = [
     ("dinov2-small", "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    ("dinov2-base", "facebook/dinov2-base@f9e44c814b77203eaa57a6bdbbd535f21ede1415"),
+    ("siglip2", "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"),
     ("resnet18", "timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     ("resnet50", "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"),
     ("vit-base", "google/vit-base-patch16-224@3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"),
+    (ENGLISH, "sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
+    (
+        MULTILINGUAL,
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    ),
 ];
 
 /// Where pretrained weights come from.
@@ -42,6 +54,7 @@ pub enum Source {
 enum Family {
     Clip,
     Dinov2,
+    Siglip,
     Vit,
     ResNet(resnet::Naming),
 }
@@ -86,7 +99,47 @@ impl Source {
         }
     }
 
-    /// Builds the network, downloading its weights if they are not in the cache.
+    /// The usual text encoder.
+    pub fn for_text(is_english: bool) -> Self {
+        Self::parse(if is_english { ENGLISH } else { MULTILINGUAL }).expect("it is a named network")
+    }
+
+    /// The network that knows most that the default one does not.
+    pub fn second_opinion() -> Self {
+        Self::parse("siglip2").expect("it is a named network")
+    }
+
+    /// Whether it reads text and not pictures. Unless it has a short name, its configuration is fetched to tell.
+    pub fn reads_text(&self, context: &Context) -> Result<bool> {
+        match self.short_name() {
+            Some(name) => Ok([ENGLISH, MULTILINGUAL].contains(&name)),
+            None => {
+                let config = Files::open(self, context).and_then(|files| files.config());
+                let config = config.map_err(|error| error.at(self.name()))?;
+                Ok(bert::recognises(&config)
+                    || family(&config).map(|_| false).map_err(|error| error.at(self.name()))?)
+            }
+        }
+    }
+
+    /// Builds the text encoder, downloading its files if they are not in the cache.
+    pub fn load_text_encoder(&self, context: &Context) -> Result<TextEncoder> {
+        let build = || {
+            let files = Files::open(self, context)?;
+            let config = files.config()?;
+            let settings = files.sentence_settings()?;
+            let tokeniser = Tokeniser::new(files.tokeniser()?);
+            let (network, _) = rayon::join(
+                || bert::network(&Weights::new(&files.weights()?)?, &config, &settings),
+                || tokeniser.built().is_ok(),
+            );
+            let encoder = TextEncoder { tokeniser, network: network? };
+            encoder.outputs().map(|_| encoder)
+        };
+        build().map_err(|error: Error| error.at(self.name()))
+    }
+
+    /// Builds the network for pictures, downloading its weights if they are not in the cache.
     pub fn load(&self, context: &Context) -> Result<Backbone> {
         self.build(context).map_err(|error| error.at(self.name()))
     }
@@ -101,6 +154,7 @@ impl Source {
         let layers = match family {
             Family::Clip => clip::layers(&weights, &config)?,
             Family::Dinov2 => transformer::layers(&weights, &config, &transformer::DINOV2)?,
+            Family::Siglip => siglip::layers(&weights, &config)?,
             Family::Vit => transformer::layers(&weights, &config, &transformer::VIT)?,
             Family::ResNet(naming) => resnet::layers(&weights, &config, naming)?,
         };
@@ -115,6 +169,7 @@ fn input_statistics(family: &Family, config: &Value, files: &Files) -> Result<St
     let (usual, class) = match family {
         Family::Clip => (preprocessor::CLIP, "CLIPImageProcessor"),
         Family::Dinov2 => (preprocessor::IMAGENET, "BitImageProcessor"),
+        Family::Siglip => (preprocessor::HALVES, "SiglipImageProcessor"),
         Family::Vit => (preprocessor::HALVES, "ViTImageProcessor"),
         Family::ResNet(resnet::Naming::Transformers) => (preprocessor::IMAGENET, "ConvNextImageProcessor"),
         Family::ResNet(resnet::Naming::Timm) => return preprocessor::of_timm(config),
@@ -127,6 +182,11 @@ fn family(config: &Value) -> Result<Family> {
     match config["model_type"].as_str().or(config["architecture"].as_str()).unwrap_or("unnamed") {
         "clip" | "clip_vision_model" => Ok(Family::Clip),
         "dinov2" => Ok(Family::Dinov2),
+        "siglip" | "siglip_vision_model" => Ok(Family::Siglip),
+        _ if bert::recognises(config) => {
+            Err(Error::input("this network reads text, not pictures")
+                .help("choose one for pictures, such as dinov2-small"))
+        }
         "vit" => Ok(Family::Vit),
         "resnet" => Ok(Family::ResNet(resnet::Naming::Transformers)),
         "resnet18" | "resnet34" | "resnet50" | "resnet101" | "resnet152" => Ok(Family::ResNet(resnet::Naming::Timm)),
@@ -136,7 +196,7 @@ fn family(config: &Value) -> Result<Family> {
 
 fn unsupported(what: &str) -> Error {
     Error::model(format!("Sortal cannot run {what}"))
-        .help("use a plain DINOv2, ViT, CLIP or ResNet saved by transformers, or a ResNet saved by timm")
+        .help("use a plain DINOv2, ViT, CLIP, SigLIP, ResNet, BERT, DistilBERT or RoBERTa saved by transformers, or a ResNet saved by timm")
 }
 
 impl Default for Source {

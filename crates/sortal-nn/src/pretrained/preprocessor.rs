@@ -54,7 +54,7 @@ pub fn of_transformers(settings: &Value, usual: &str) -> Result<Statistics> {
 fn defaults(class: &str) -> Option<Statistics> {
     match class.split_once("ImageProcessor").or(class.split_once("FeatureExtractor"))?.0 {
         "Bit" | "CLIP" => Some(CLIP),
-        "ConvNext" | "ViT" => Some(HALVES),
+        "ConvNext" | "Siglip" | "ViT" => Some(HALVES),
         _ => None,
     }
 }

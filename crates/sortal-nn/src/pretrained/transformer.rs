@@ -14,6 +14,8 @@ pub struct Naming {
     pub patches: &'static str,
     pub block: &'static str,
     pub norms: [&'static str; 2],
+    /// Whether a branch begins with its norm. Otherwise the norm follows the sum.
+    pub normalises_first: bool,
     /// Queries, keys, values and output.
     pub attention: [&'static str; 4],
     pub mlp: [&'static str; 2],
@@ -26,6 +28,7 @@ pub const VIT: Naming = Naming {
     patches: "embeddings.patch_embeddings.projection",
     block: "encoder.layer",
     norms: ["layernorm_before", "layernorm_after"],
+    normalises_first: true,
     attention: [
         "attention.attention.query",
         "attention.attention.key",
@@ -41,7 +44,7 @@ pub fn layers(weights: &Weights, config: &Value, naming: &Naming) -> Result<Vec<
     let builder = Builder::new(weights, config, naming)?;
     let (class, _) = weights.get::<3>("embeddings.cls_token")?;
     let width = class.len();
-    let mut layers = builder.embeddings(class, &weights.get::<3>("embeddings.position_embeddings")?.0)?;
+    let mut layers = builder.embeddings(class, &weights.get::<3>("embeddings.position_embeddings")?.0, width)?;
     layers.extend(builder.blocks(width)?);
     layers.extend([builder.norm("layernorm", width)?, ClassAndMean {}.into()]);
     Ok(layers)
@@ -51,7 +54,7 @@ pub struct Builder<'a> {
     weights: &'a Weights<'a>,
     config: &'a Value,
     naming: &'a Naming,
-    activation: Activation,
+    pub activation: Activation,
 }
 
 impl<'a> Builder<'a> {
@@ -59,16 +62,17 @@ impl<'a> Builder<'a> {
         let activation = match config["hidden_act"].as_str().unwrap_or(naming.activation) {
             "gelu" if config["use_swiglu_ffn"] != true => Activation::Gelu,
             "quick_gelu" => Activation::QuickGelu,
-            _ => return Err(unsupported("this variant of the vision transformer")),
+            "gelu_pytorch_tanh" | "gelu_new" => Activation::GeluTanh,
+            _ => return Err(unsupported("this variant of the transformer")),
         };
         Ok(Self { weights, config, naming, activation })
     }
 
-    /// From a picture to its tokens.
-    pub fn embeddings(&self, class: Vec<f32>, positions: &[f32]) -> Result<Vec<Layer>> {
+    /// From a picture to its tokens. `class` is empty if there is no class token.
+    pub fn embeddings(&self, class: Vec<f32>, positions: &[f32], width: usize) -> Result<Vec<Layer>> {
         let (patches, size) = self.weights.convolution(self.naming.patches)?;
         let window = Window { size, stride: size, padding: 0 };
-        let positions = resampled(positions, class.len(), SIDE / size)?;
+        let positions = resampled(positions, class.len(), width, SIDE / size)?;
         let linear = patches.then(Activation::Identity);
         Ok(vec![Convolution::new(window, linear).into(), Tokens { class: class.into(), positions }.into()])
     }
@@ -79,52 +83,68 @@ impl<'a> Builder<'a> {
         Ok(LayerNorm { scale: part("weight")?, shift: part("bias")?, epsilon }.into())
     }
 
+    /// Twelve is what `transformers` assumes.
+    fn count(&self, key: &str) -> usize {
+        self.config[key].as_u64().unwrap_or(12) as usize
+    }
+
+    pub fn heads(&self) -> usize {
+        self.count("num_attention_heads")
+    }
+
     pub fn blocks(&self, width: usize) -> Result<Vec<Layer>> {
         let Self { weights, naming, .. } = self;
-        // Twelve of each is what `transformers` assumes.
-        let count = |key: &str| self.config[key].as_u64().unwrap_or(12) as usize;
-        let heads = count("num_attention_heads");
+        let heads = self.heads();
         let [query, key, value, output] = naming.attention;
         let mut layers = Vec::new();
-        for block in 0..count("num_hidden_layers") {
+        for block in 0..self.count("num_hidden_layers") {
             let name = |part: &str| format!("{}.{block}.{part}", naming.block);
             let linear = |part: &str| weights.linear(&name(part));
-            let branch = |index: usize, middle: Vec<Layer>, mut last: Affine| -> Result<Layer> {
+            let branch = |index: usize, mut body: Vec<Layer>, mut last: Affine| -> Result<Vec<Layer>> {
                 let scale = name(&format!("layer_scale{}.lambda1", index + 1));
                 if weights.has(&scale) {
                     last = last.scaled(&weights.vector(&scale, width)?);
                 }
-                let first = self.norm(&name(naming.norms[index]), width)?;
-                let last = last.then(Activation::Identity).into();
-                let body = [first].into_iter().chain(middle).chain([last]).collect();
-                Ok(Residual { body, shortcut: Vec::new(), activation: Activation::Identity }.into())
+                body.push(last.then(Activation::Identity).into());
+                let norm = self.norm(&name(naming.norms[index]), width)?;
+                let added =
+                    |body| Layer::from(Residual { body, shortcut: Vec::new(), activation: Activation::Identity });
+                Ok(if naming.normalises_first {
+                    vec![added([vec![norm], body].concat())]
+                } else {
+                    vec![added(body), norm]
+                })
             };
             let queries = linear(query)?.scaled(&vec![(heads as f32 / width as f32).sqrt(); width]);
             let all = queries.beside(linear(key)?)?.beside(linear(value)?)?.then(Activation::Identity);
-            layers.push(branch(0, vec![all.into(), Attention { heads }.into()], linear(output)?)?);
-            layers.push(branch(1, vec![linear(naming.mlp[0])?.then(self.activation).into()], linear(naming.mlp[1])?)?);
+            layers.extend(branch(0, vec![all.into(), Attention { heads }.into()], linear(output)?)?);
+            layers.extend(branch(
+                1,
+                vec![linear(naming.mlp[0])?.then(self.activation).into()],
+                linear(naming.mlp[1])?,
+            )?);
         }
         Ok(layers)
     }
 }
 
-/// The position embeddings for a grid of `side` × `side` patches.
-fn resampled(stored: &[f32], width: usize, side: usize) -> Result<Tensor<f32>> {
-    let stored_side = (stored.len() / width).saturating_sub(1).isqrt();
+/// The position embeddings for a grid of `side` × `side` patches. The first `kept` values are the class token's.
+fn resampled(stored: &[f32], kept: usize, width: usize, side: usize) -> Result<Tensor<f32>> {
+    let stored_side = (stored.len().saturating_sub(kept) / width).isqrt();
     Error::unless_sound(
-        stored_side > 0 && (stored_side.pow(2) + 1) * width == stored.len(),
+        stored_side > 0 && kept + stored_side.pow(2) * width == stored.len(),
         "the position embeddings",
     )?;
-    let mut resampled = stored[..width].to_vec();
-    resampled.resize((side * side + 1) * width, 0.0);
-    for (patch, out) in resampled[width..].chunks_exact_mut(width).enumerate() {
+    let mut resampled = stored[..kept].to_vec();
+    resampled.resize(kept + side * side * width, 0.0);
+    for (patch, out) in resampled[kept..].chunks_exact_mut(width).enumerate() {
         for (row, row_weight) in cubic_taps(patch / side, side, stored_side) {
             for (col, col_weight) in cubic_taps(patch % side, side, stored_side) {
-                add_scaled(out, row_weight * col_weight, &stored[(1 + row * stored_side + col) * width..]);
+                add_scaled(out, row_weight * col_weight, &stored[kept + (row * stored_side + col) * width..]);
             }
         }
     }
-    Ok(Tensor::new(&[side * side + 1, width], resampled))
+    Ok(Tensor::new(&[resampled.len() / width, width], resampled))
 }
 
 /// The four sources of one output and their weights, as in PyTorch's `bicubic` mode: Keys' kernel

@@ -18,11 +18,13 @@ impl<'a> Weights<'a> {
         })?;
         // A checkpoint with a classifier on top keeps the backbone under the architecture's name.
         let bare = |name: &str| {
-            ["dinov2.", "vit.", "resnet.", "vision_model."]
+            ["dinov2.", "vit.", "resnet.", "vision_model.", "bert.", "distilbert.", "roberta."]
                 .iter()
                 .find_map(|prefix| name.strip_prefix(prefix))
                 .unwrap_or(name)
-                .to_owned()
+                // As the first checkpoints of BERT have them.
+                .replace("LayerNorm.gamma", "LayerNorm.weight")
+                .replace("LayerNorm.beta", "LayerNorm.bias")
         };
         Ok(Self(tensors.iter().map(|(name, tensor)| (bare(name), tensor)).collect()))
     }

@@ -14,6 +14,11 @@ pub trait Dataset: Sync {
     /// Writes a row's input. With a `seed` it may be a variant of it.
     fn fill(&self, row: usize, seed: Option<u64>, input: &mut [f32]) -> Result<()>;
 
+    /// Whether a row's input is the same with every seed.
+    fn is_fixed(&self) -> bool {
+        false
+    }
+
     /// Returns a row's weighted loss, and replaces its outputs by their gradients.
     fn loss(&self, row: usize, outputs: &mut [f32]) -> f64;
 
@@ -75,6 +80,11 @@ pub(crate) struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    /// Whether its rows' inputs will be the same in a later step.
+    pub fn repeats_inputs(&self) -> bool {
+        self.dataset.is_fixed() && self.step.attack.is_none()
+    }
+
     /// The inputs of some of its rows, after any attack.
     pub fn inputs(&self, rows: &[usize], backend: &dyn Backend) -> Result<Vec<f32>> {
         let inputs = self.dataset.inputs(rows, Some(self.step.seed), backend.input_len(), !backend.is_parallel())?;

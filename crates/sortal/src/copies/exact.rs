@@ -109,6 +109,10 @@ fn chances(rows: &[Row], asked: &[usize], among: &[usize], own_copies: impl Fn(u
             *chance *= match row.column(column) {
                 Column::Terms(terms) => 0.5f64.powi(terms.row(row.row).len() as i32),
                 Column::Sparse(matrix) => 0.5f64.powi(matrix.entries(row.row).count() as i32),
+                own @ Column::Vectors(_) if own.embeds_texts() => {
+                    // A word says about as much as eight of the pieces that terms count.
+                    own.words().map_or(1.0, |words| 0.5f64.powi(8 * words.row(row.row).len() as i32))
+                }
                 Column::Vectors(_) | Column::Descriptors(_) => 0.0,
                 Column::Numbers(_) | Column::Dates(_) | Column::Categories(_) => {
                     if counts.is_empty() {

@@ -87,7 +87,7 @@ fn embeddings(rows: &[Row]) -> Option<Dense<f32>> {
     frame.miniatures.as_ref().filter(|miniatures| miniatures.are_embedded)?;
     let column = frame.columns.iter().position(Column::describes_pictures)?;
     let vector =
-        |row: &Row| if let Column::Vectors(all) = row.column(column) { all.row(row.row).into() } else { vec![0.0] };
+        |row: &Row| if let Column::Vectors(all) = row.column(column) { all.last(row.row).into() } else { vec![0.0] };
     Some(stacked(rows.iter().map(vector)))
 }
 

@@ -46,8 +46,8 @@ pub fn pairs(rows: &[Row]) -> Vec<(usize, usize)> {
     let Some(columns) = rows.first().map(|row| &row.frame.columns) else { return Vec::new() };
     let of_kind =
         |is_meant: fn(&Column) -> bool| Vec::from_iter((0..columns.len()).filter(|&at| is_meant(&columns[at])));
-    let texts = of_kind(|column| matches!(column, Column::Terms(terms) if terms.are_words));
-    let others = of_kind(|column| !matches!(column, Column::Terms(_)));
+    let texts = of_kind(|column| column.words().is_some());
+    let others = of_kind(|column| !matches!(column, Column::Terms(_)) && !column.embeds_texts());
     if texts.is_empty() {
         return Vec::new();
     }
@@ -82,7 +82,7 @@ fn terms(rows: &[Row], texts: &[usize]) -> Vec<Terms> {
     let of_row = |row: &Row| {
         let mut all = Vec::new();
         for &column in texts {
-            if let Column::Terms(terms) = row.column(column) {
+            if let Some(terms) = row.column(column).words() {
                 all.extend(terms.row(row.row).iter().map(|&(code, _)| terms.hash(code as usize)));
             }
         }

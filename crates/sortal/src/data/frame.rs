@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use sortal_core::matrix::{Csr, Dense, Design};
+use sortal_core::matrix::{Csr, Design};
 use sortal_core::{Error, parallel};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -13,6 +13,7 @@ use super::categories::Categories;
 use super::miniature::Miniatures;
 use super::picture::Blank;
 use super::table::Cells;
+use super::vectors::{Texts, Vectors};
 
 pub struct Frame {
     pub rows: usize,
@@ -50,7 +51,7 @@ impl Frame {
         let all: Vec<usize> = (0..self.rows).chain(sources.iter().copied()).collect();
         for (own, more) in self.columns.iter_mut().zip(variants.columns) {
             match (own, more) {
-                (Column::Vectors(own), Column::Vectors(more)) => own.extend(&more),
+                (Column::Vectors(own), Column::Vectors(more)) if own.texts.is_none() => own.values.extend(&more.values),
                 (Column::Descriptors(own), Column::Descriptors(more)) => own.extend(&more),
                 (own, _) => *own = own.select(&all),
             }
@@ -78,7 +79,7 @@ pub enum Column {
     /// The empty name is a missing value.
     Categories(Categories),
     Terms(TermCounts),
-    Vectors(Dense<f32>),
+    Vectors(Vectors),
     Descriptors(Descriptors),
 }
 
@@ -88,7 +89,20 @@ pub fn mix(hash: u64, next: u64) -> u64 {
 
 impl Column {
     pub fn describes_pictures(&self) -> bool {
-        matches!(self, Self::Vectors(_) | Self::Descriptors(_))
+        matches!(self, Self::Vectors(Vectors { texts: None, .. }) | Self::Descriptors(_))
+    }
+
+    pub fn embeds_texts(&self) -> bool {
+        matches!(self, Self::Vectors(Vectors { texts: Some(_), .. }))
+    }
+
+    /// The words and pairs of words of its texts, if it has them.
+    pub fn words(&self) -> Option<&TermCounts> {
+        match self {
+            Self::Terms(terms) if terms.are_words => Some(terms),
+            Self::Vectors(vectors) => vectors.texts.as_ref()?.words.as_ref(),
+            _ => None,
+        }
     }
 
     pub fn is_missing(&self, row: usize) -> bool {
@@ -97,7 +111,8 @@ impl Column {
             Self::Categories(categories) => categories.name(row).is_empty(),
             Self::Terms(terms) => terms.row(row).is_empty(),
             Self::Sparse(matrix) => matrix.entries(row).next().is_none(),
-            Self::Vectors(_) | Self::Descriptors(_) => false,
+            Self::Vectors(vectors) => vectors.texts.as_ref().is_some_and(|texts| texts.hashes[row] == 0),
+            Self::Descriptors(_) => false,
         }
     }
 
@@ -112,7 +127,8 @@ impl Column {
             Self::Terms(terms) => {
                 terms.row(row).iter().fold(0, |hash, &(code, _)| mix(hash, terms.hash(code as usize)))
             }
-            Self::Vectors(vectors) => xxh3_64(bytemuck::cast_slice(vectors.row(row))),
+            Self::Vectors(Vectors { texts: Some(Texts { hashes, .. }), .. }) => hashes[row],
+            Self::Vectors(vectors) => xxh3_64(bytemuck::cast_slice(vectors.values.row(row))),
             Self::Descriptors(descriptors) => xxh3_64(descriptors.row(row)),
         }
     }
@@ -139,7 +155,7 @@ impl Column {
         for (index, &row) in rows.iter().enumerate() {
             match (&mut *self, part) {
                 (Self::Descriptors(all), Self::Descriptors(own)) => all.row_mut(row).copy_from_slice(own.row(index)),
-                (all, Self::Vectors(own)) => all.set_row(row, own.row(index)),
+                (all, Self::Vectors(own)) => all.set_row(row, own.values.row(index)),
                 _ => unreachable!("only pictures are described row by row"),
             }
         }
@@ -148,7 +164,7 @@ impl Column {
     /// The same for one row.
     pub fn set_row(&mut self, row: usize, values: &[f32]) {
         match self {
-            Self::Vectors(vectors) => vectors.row_mut(row).copy_from_slice(values),
+            Self::Vectors(vectors) => vectors.values.row_mut(row).copy_from_slice(values),
             Self::Descriptors(Descriptors { bytes, .. }) => {
                 bytes[row * values.len()..].iter_mut().zip(values).for_each(|(byte, &value)| *byte = value as u8)
             }
@@ -224,7 +240,7 @@ impl TermCounts {
         self.entries.push((code as u32, count));
     }
 
-    fn select(&self, rows: &[usize]) -> Self {
+    pub(super) fn select(&self, rows: &[usize]) -> Self {
         let mut chosen = Self::new(self.stay_counts, self.are_words);
         for &row in rows {
             self.row(row)

@@ -21,6 +21,7 @@ pub mod schema;
 mod subset;
 pub mod table;
 pub mod values;
+pub mod vectors;
 pub mod view;
 
 use std::collections::BTreeMap;

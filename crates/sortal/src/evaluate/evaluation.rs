@@ -5,7 +5,7 @@ use std::ops::Deref;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Delivery, Exhibits};
+use super::{Delivery, Exhibits, UnknownClasses};
 use crate::metrics::{Answered, ClassMetrics, Curves, Metrics, Reliability};
 use crate::notice::{Notice, NoticeKind};
 use crate::split::RowCounts;
@@ -72,6 +72,9 @@ pub struct Evaluation {
     /// Where Sortal found subjects: the accuracy on further rows of those that the model learned from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known_subjects: Option<Estimate>,
+    /// Where some rows are of classes that the model lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unknown_classes: Option<UnknownClasses>,
     /// Whether the saved model also learned from the test rows, after the same recipe was tested without them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_refitted: bool,

@@ -146,6 +146,7 @@ impl Evaluator<'_> {
             raw_reliability: None,
             robustness: None,
             known_subjects: None,
+            unknown_classes: None,
             is_refitted: false,
             answered: answered(&outcomes),
             exhibits: Exhibits::new(self, &source.origin, &outcomes),

@@ -10,6 +10,7 @@ mod exhibits;
 mod seen;
 mod tester;
 mod thresholds;
+mod unknown_classes;
 
 pub use audit::{Audit, audit};
 pub use contents::Contents;
@@ -20,3 +21,4 @@ pub use exhibits::Exhibits;
 pub use seen::{TrainingRows, scorable};
 pub use tester::Tester;
 pub use thresholds::{Operating, Thresholds};
+pub use unknown_classes::UnknownClasses;

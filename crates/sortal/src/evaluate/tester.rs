@@ -2,7 +2,7 @@
 
 use sortal_core::{Context, Result};
 
-use super::{Basis, Evaluation, Evaluator, Ruled, Source, TrainingRows};
+use super::{Basis, Evaluation, Evaluator, Ruled, Source, TrainingRows, UnknownClasses};
 use crate::calibrate::{Calibration, Calibrator};
 use crate::data::Data;
 use crate::explain::{Explainer, Reason};
@@ -52,12 +52,18 @@ impl Tester<'_> {
     ) -> Evaluation {
         let scores = self.predictor.ensemble.scores(&test.view());
         let raw_reliability = self.raw_reliability(&test.scored(scores.clone()));
-        let probabilities = test.scored(self.predictor.calibrated(scores));
-        let ruled =
-            Ruled::new(&self.evaluator.labeller.policies, probabilities, self.novelty.are_familiar(&test.view()));
+        let probabilities = self.predictor.calibrated(scores);
+        let novelties = self.novelty.of(&test.view(), &probabilities);
+        let is_familiar = novelties.iter().map(|&novelty| novelty <= 1.0).collect();
+        let ruled = Ruled::new(&self.evaluator.labeller.policies, test.scored(probabilities), is_familiar);
         let source = Source { origin: test.origin(), basis, counts };
         let mut evaluation = self.evaluator.evaluate(&ruled, &source, notices, context);
         evaluation.raw_reliability = raw_reliability;
+        let strangers = test.of_unknown_classes();
+        if strangers.count() > 0 {
+            let own = self.novelty.of(&strangers, &self.predictor.probabilities(&strangers));
+            evaluation.unknown_classes = Some(UnknownClasses::new(&own, novelties));
+        }
         if self.predictor.extractor.takes_pictures() && self.explainer.explains_quickly() {
             evaluation.exhibits.reasons = self.heat_maps(test, &ruled, context);
         }

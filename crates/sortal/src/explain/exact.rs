@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{Attribution, Question, Shares};
+use crate::data::frame::Column;
 use crate::features::{Content, Encoder, Featuriser, Instance, Piece, Tokenizer};
 use crate::models::Fitted;
 use crate::select::Pipeline;
@@ -20,6 +21,10 @@ pub fn exact(
     let offsets = &pipeline.log_class_weights[head];
     let (model, pair) =
         pipeline.heads.classifiers[head].among_present([class, rival]).filter(|_| pipeline.heads.hidden.is_none())?;
+    // An encoder's vector is of the whole text, and no part of it belongs to one word.
+    if instance.view.columns().zip(0..).any(|(it, column)| it.column.embeds_texts() && encoder.uses(column)) {
+        return None;
+    }
     let features = || encoder.unprojected(&instance.view).dense_rows(0..1).into_values();
     let (base, terms, weights, errors) = match model {
         Fitted::Linear(linear) => {
@@ -69,10 +74,12 @@ pub fn exact(
                 parts
             }
             Content::Picture(picture, _, maps) => {
-                let scaled = weights.as_ref().zip(encoder.vector_scale(columns.start));
-                let weights: Option<Vec<f64>> =
-                    scaled.map(|(weights, scale)| weights[own.clone()].iter().map(|weight| weight * scale).collect());
-                match maps.placed(picture, &terms[own], weights.as_deref()) {
+                let weights = weights.as_ref().and_then(|weights| {
+                    let Column::Vectors(vectors) = instance.view.whole_column(columns.start) else { return None };
+                    let len = vectors.middle + vectors.width();
+                    encoder.on_vectors(columns.start, &weights[spans[columns.start].clone()], len)
+                });
+                match maps.placed(picture, &terms[own], weights.as_ref()) {
                     Some((size, parts)) => {
                         grid = size;
                         parts

@@ -7,10 +7,12 @@ use sortal_core::{Context, Result};
 
 use super::{Attribution, Shares};
 use crate::data::frame::Frame;
-use crate::features::{BaselineValue, Content, Instance};
+use crate::features::{BaselineValue, Content, Featuriser, Instance};
 
 /// With more parts, neighbouring ones are taken together and share evenly.
 const MAX_PLAYERS: usize = 128;
+/// The same for a long text that goes through an encoder.
+const MAX_ENCODED_PLAYERS: usize = 48;
 const VARIANTS: usize = 600;
 /// Where each variant needs a pass through a network.
 const COSTLY_VARIANTS: usize = 100;
@@ -26,9 +28,17 @@ pub fn shapley(
 ) -> Result<Attribution> {
     let contents = || instance.pieces.iter().map(|piece| &piece.content);
     let parts: usize = contents().map(Content::parts).sum();
-    let size = parts.div_ceil(MAX_PLAYERS).max(1);
+    let is_long_text = |content: &Content| match content {
+        Content::Text(_, words, featurisers) => {
+            words.len() > MAX_ENCODED_PLAYERS && featurisers.iter().any(|it| matches!(it, Featuriser::Encoder(_)))
+        }
+        _ => false,
+    };
+    let is_encoded = contents().any(is_long_text);
+    let size = parts.div_ceil(if is_encoded { MAX_ENCODED_PLAYERS } else { MAX_PLAYERS }).max(1);
     let players = parts.div_ceil(size);
-    let is_costly = contents().any(|content| matches!(content, Content::Picture(_, _, maps) if maps.has_backbone()));
+    let is_costly =
+        is_encoded || contents().any(|content| matches!(content, Content::Picture(_, _, maps) if maps.has_backbone()));
     let pairs = (if is_costly { COSTLY_VARIANTS } else { VARIANTS } / (2 * players.max(1))).clamp(1, 32);
 
     // For each order, the turn at which each player is put back.

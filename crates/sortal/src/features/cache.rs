@@ -51,6 +51,11 @@ impl Cache {
         make_private(&folder).ok().map(|()| Self { folder, maker, has_grown: std::array::from_fn(|_| false.into()) })
     }
 
+    /// Whether so many vectors are within its limit, which it otherwise keeps to only when it closes.
+    pub fn can_hold(vectors: usize, len: usize) -> bool {
+        vectors as u64 * (4 * len as u64 + 8).next_multiple_of(DISK_BLOCK) <= limit()
+    }
+
     /// Of a network's input, such as pixels or token ids.
     pub fn key(&self, input: &[impl bytemuck::Pod]) -> u128 {
         let mut hash = self.maker.clone();
@@ -104,16 +109,20 @@ impl Cache {
     }
 }
 
+/// In bytes.
+fn limit() -> u64 {
+    let megabytes = std::env::var("SORTAL_CACHE_MB").ok().and_then(|text| text.parse().ok());
+    megabytes.unwrap_or(USUAL_MEGABYTES).saturating_mul(1 << 20)
+}
+
 fn checksum(key: u128, bytes: &[u8]) -> [u8; 8] {
     xxh3_64_with_seed(bytes, key as u64).to_le_bytes()
 }
 
 impl Drop for Cache {
     fn drop(&mut self) {
-        let megabytes =
-            std::env::var("SORTAL_CACHE_MB").ok().and_then(|text| text.parse().ok()).unwrap_or(USUAL_MEGABYTES);
         for shelf in (0..SHELVES).filter(|&shelf| self.has_grown[shelf].load(Ordering::Relaxed)) {
-            drop(self.trim(shelf, megabytes.saturating_mul((1 << 20) / SHELVES as u64)));
+            drop(self.trim(shelf, limit() / SHELVES as u64));
         }
     }
 }

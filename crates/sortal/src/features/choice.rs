@@ -3,7 +3,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use sortal_core::flags::FEATURES;
-use sortal_core::{Error, Result};
+use sortal_core::{Context, Error, Result};
 use sortal_nn::Source;
 
 use crate::words::quoted;
@@ -25,7 +25,10 @@ pub enum FeatureChoice {
     Counts,
     /// Categories as the class shares of their rows.
     TargetEncoding,
+    /// A pretrained network, for pictures unless it turns out to read text.
     Backbone(Source),
+    /// One that is known to read text.
+    TextEncoder(Source),
 }
 
 /// What a kind of features describes.
@@ -57,23 +60,40 @@ impl FeatureChoice {
     /// A name that holds no path.
     pub fn name(&self) -> String {
         match self {
-            Self::Backbone(source) => source.name(),
+            Self::Backbone(source) | Self::TextEncoder(source) => source.name(),
             _ => NAMED.iter().filter(|(_, choice)| choice == self).map(|(name, _)| *name).collect(),
         }
     }
 
     /// Where its weights lie, if it is a folder of them.
     pub fn folder(&self) -> Option<&Path> {
-        if let Self::Backbone(Source::Folder(path)) = self { Some(path) } else { None }
+        if let Source::Folder(path) = self.source()? { Some(path) } else { None }
+    }
+
+    /// If it is a pretrained network.
+    pub(crate) fn source(&self) -> Option<&Source> {
+        if let Self::Backbone(source) | Self::TextEncoder(source) = self { Some(source) } else { None }
+    }
+
+    /// Itself, or the text encoder that it names.
+    pub(crate) fn resolved(&self, context: &Context) -> Result<Self> {
+        Ok(match self {
+            Self::Backbone(source) if source.reads_text(context)? => Self::TextEncoder(source.clone()),
+            other => other.clone(),
+        })
     }
 
     pub(crate) fn modality(&self) -> Option<Modality> {
         match self {
             Self::Auto => None,
-            Self::Tfidf | Self::Counts => Some(Modality::Text),
+            Self::Tfidf | Self::Counts | Self::TextEncoder(_) => Some(Modality::Text),
             Self::TargetEncoding => Some(Modality::Categories),
             _ => Some(Modality::Pictures),
         }
+    }
+
+    pub(crate) fn describes_text(&self) -> bool {
+        self.modality() == Some(Modality::Text)
     }
 
     /// Those of `choices` that describe this.

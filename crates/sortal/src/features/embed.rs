@@ -4,7 +4,7 @@ use sortal_core::flags::FEATURES;
 use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result};
 
-use super::{Encoder, Extractor, FeatureChoice, Plan, Style};
+use super::{Dtype, Encoder, Extractor, FeatureChoice, Plan, Style};
 use crate::data::Data;
 use crate::data::frame::{Column, Frame};
 use crate::notice::{Notice, NoticeKind};
@@ -33,15 +33,24 @@ pub struct Embedding {
 }
 
 impl<'a> Embedder<'a> {
-    /// With no `features`, the ones that training would use.
+    /// With no `features`, the usual ones: a pretrained network for pictures, and TF-IDF for text.
     pub fn new(data: &'a Data, features: &[FeatureChoice], context: &Context) -> Result<Self> {
+        Self::with_dtype(data, features, Dtype::F32, context)
+    }
+
+    /// The same, with pretrained transformers in int8 if that is the `dtype`.
+    pub fn with_dtype(data: &'a Data, features: &[FeatureChoice], dtype: Dtype, context: &Context) -> Result<Self> {
         sortal_nn::check_device(context.device())?;
         if features.contains(&FeatureChoice::TargetEncoding) {
             return Err(Error::input("target encoding needs labels, and embedding uses none")
                 .help(format!("leave it out of {FEATURES}")));
         }
         let mut notices = data.notices.clone();
-        let extractor = Extractor::choose(data, features, context, &mut notices)?;
+        let mut extractor = Extractor::choose(data, features, context, &mut notices)?;
+        if dtype == Dtype::Int8 {
+            extractor.round(dtype, data, context)?;
+            extractor.check_rounded(dtype)?;
+        }
         let (encoder, frame) = match Encoder::frozen(&extractor.empty_frame()?.all()) {
             Some(encoder) => (encoder, None),
             None => {
@@ -88,7 +97,7 @@ impl<'a> Embedder<'a> {
     fn embed_batch(&self, rows_before: usize, mut frame: Frame) -> Embedding {
         // One map's vectors need no copy.
         let ready = match &mut frame.columns[..] {
-            [Column::Vectors(vectors)] => Some(std::mem::replace(vectors, Dense::zeros(0, 0))),
+            [Column::Vectors(vectors)] => Some(std::mem::replace(&mut vectors.values, Dense::zeros(0, 0))),
             _ => None,
         };
         self.embed(&frame, 0..frame.rows, rows_before, ready)

@@ -28,8 +28,22 @@ pub enum Style {
     Timeless,
 }
 
+/// Which descriptions of texts and pictures a model sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Blocks {
+    /// Terms, and each network's last layer.
+    All,
+    /// No text encoder, where there are terms.
+    Terms,
+    /// No terms, where there is a text encoder.
+    LastLayer,
+    /// The same with the networks' middle layers too.
+    AllLayers,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Plan {
+    pub blocks: Blocks,
     pub style: Style,
     /// The most terms in one vocabulary.
     pub max_terms: usize,
@@ -42,7 +56,7 @@ pub struct Plan {
 
 impl Plan {
     pub const fn new(style: Style, max_terms: usize) -> Self {
-        Self { style, max_terms, reduce: None, encodes_targets: false, embeds_numbers: false }
+        Self { blocks: Blocks::All, style, max_terms, reduce: None, encodes_targets: false, embeds_numbers: false }
     }
 }
 
@@ -106,7 +120,7 @@ impl Encoder {
     /// Puts a frame's vectors side by side, if it holds nothing that must be learned.
     pub fn frozen(view: &View) -> Option<Self> {
         let transform = |view: ColumnView| match view.column {
-            Column::Vectors(vectors) => Some(Transform::Vectors { width: vectors.cols(), scale: 1.0 }),
+            Column::Vectors(vectors) => Some(Transform::Vectors { width: vectors.width(), scale: 1.0 }),
             _ => None,
         };
         Some(Self { projection: None, transforms: view.columns().map(transform).collect::<Option<_>>()? })
@@ -136,9 +150,26 @@ impl Encoder {
         }
     }
 
-    /// What a column of vectors is multiplied by.
-    pub fn vector_scale(&self, column: usize) -> Option<f64> {
-        if let Transform::Vectors { scale, .. } = self.transforms[column] { Some(scale.into()) } else { None }
+    /// A linear function of the features of a column of vectors, as a weight and an offset for each of a vector's `len` values.
+    pub fn on_vectors(&self, column: usize, weights: &[f64], len: usize) -> Option<[Vec<f64>; 2]> {
+        match &self.transforms[column] {
+            &Transform::Vectors { width, scale } => {
+                let middle = std::iter::repeat_n(0.0, len - width);
+                Some([middle.chain(weights.iter().map(|weight| weight * f64::from(scale))).collect(), vec![0.0; len]])
+            }
+            Transform::Layers(layers) => {
+                let own = Vec::from_iter(
+                    weights.iter().zip(&*layers.scales).map(|(weight, &scale)| weight * f64::from(scale)),
+                );
+                let offsets = own.iter().zip(&*layers.means).map(|(weight, &mean)| -weight * f64::from(mean)).collect();
+                Some([own, offsets])
+            }
+            _ => None,
+        }
+    }
+
+    pub fn uses(&self, column: usize) -> bool {
+        !matches!(self.transforms[column], Transform::Unused)
     }
 
     /// The commonest single words of the columns that hold words, each with its feature.

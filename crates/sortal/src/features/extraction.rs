@@ -5,7 +5,7 @@ use sortal_core::{Context, Error, Result, Task, Unit, parallel};
 
 use super::Extractor;
 use super::extractor::Input;
-use super::featuriser::{Cells, Purpose};
+use super::featuriser::{Cells, Featuriser, Purpose};
 use crate::data::frame::{Column, Frame};
 use crate::data::table::Table;
 use crate::data::view::Origin;
@@ -70,6 +70,19 @@ impl Extractor {
         Ok(())
     }
 
+    /// Puts the columns of its last featuriser, a text encoder, into a frame that lacks them. Only some rows are embedded.
+    pub fn insert_embeddings(&self, frame: &mut Frame, origin: &Origin, context: &Context) -> Result<()> {
+        let (data, rows) = origin.rows();
+        let Some(table) = data.table() else { return Ok(()) };
+        for (input, place) in self.inputs_in(table)? {
+            if let Some(Featuriser::Encoder(map)) = input.featurisers.last() {
+                let vectors = map.column(table.rows(), rows, |row| table.columns[place].text(row), context)?;
+                frame.columns.insert(input.columns.end - 1, Column::Vectors(vectors));
+            }
+        }
+        Ok(())
+    }
+
     /// Frames of a bounded size, each with the number of rows before it.
     pub fn extract_in_batches<'a>(
         &'a self,
@@ -90,7 +103,7 @@ impl Extractor {
         if self.takes_pictures() { context.task("Reading pictures", rows as u64, Unit::Items) } else { Task::default() }
     }
 
-    /// Pictures give a row each. A table is always taken whole, but for the pictures of other rows; its reader makes the batches.
+    /// Pictures give a row each. A table is always taken whole, but networks see no other rows; its reader makes the batches.
     fn extract_rows(&self, origin: &Origin, purpose: Purpose, task: &Task, context: &Context) -> Result<Frame> {
         let (data, rows) = origin.rows();
         let frame = match (self.picture_maps().filter(|_| self.takes_pictures()), &data.inputs) {
@@ -123,14 +136,14 @@ impl Extractor {
     fn extract_table(
         &self,
         table: &Table,
-        picture_rows: &[usize],
+        costly_rows: &[usize],
         purpose: Purpose,
         context: &Context,
     ) -> Result<Frame> {
         // A missing column is reported before any picture is read.
         let inputs = self.inputs_in(table)?;
         let extract = |(input, place): &(Input, usize)| {
-            let cells = Cells { field: input.field, table, place: *place, picture_rows, purpose };
+            let cells = Cells { field: input.field, table, place: *place, costly_rows, purpose };
             input.featurisers.iter().map(|featuriser| featuriser.extract(&cells, context)).collect::<Vec<_>>()
         };
         let mut frame =

@@ -7,7 +7,7 @@ use sortal_core::{Context, Error, Result};
 
 use super::pictures::PictureMaps;
 use super::tokens::Analyzer;
-use super::{FeatureChoice, Featuriser, Modality};
+use super::{FeatureChoice, Featuriser, Modality, TextMap};
 use crate::data::frame::Frame;
 use crate::data::schema::{self, Field, Kind};
 use crate::data::table::Table;
@@ -20,7 +20,7 @@ pub struct Extractor {
     /// Of a table. With none, the rows are pictures, and the one featuriser is theirs.
     columns: Vec<InputColumn>,
     /// Columns share these, so that a network is held once.
-    featurisers: Vec<Featuriser>,
+    pub(super) featurisers: Vec<Featuriser>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,7 +49,8 @@ impl Extractor {
         choices.iter().try_for_each(FeatureChoice::check)?;
         let extractor = match &data.inputs {
             Inputs::Table(table) => {
-                Self::for_table(table, choices, context, notices).map_err(|error| error.at(&data.path))?
+                let choices = choices.iter().map(|choice| choice.resolved(context)).collect::<Result<Vec<_>>>()?;
+                Self::for_table(table, &choices, context, notices).map_err(|error| error.at(&data.path))?
             }
             Inputs::Pictures(source) => {
                 let is_for_cells =
@@ -90,6 +91,9 @@ impl Extractor {
             return Err(choice.unsuitable());
         }
         let mut featurisers = Featuriser::for_cells(choices);
+        for source in FeatureChoice::of(choices, Modality::Text).iter().filter_map(FeatureChoice::source) {
+            featurisers.push(Featuriser::Encoder(TextMap::load(source, context)?));
+        }
         if let Some(field) = pictures {
             let files = Files::listed(table, table.find(&field.name)?);
             let maps = PictureMaps::choose(&files, &FeatureChoice::of(choices, Modality::Pictures), context)?;
@@ -201,13 +205,18 @@ impl Extractor {
         self.featurisers.iter().find_map(|it| if let Featuriser::Pictures(maps) = it { Some(maps) } else { None })
     }
 
-    /// Describes pictures by a trained network from now on.
-    pub fn adopt(&mut self, name: &str, network: &sortal_nn::Network) {
-        for featuriser in &mut self.featurisers {
-            if let Featuriser::Pictures(maps) = featuriser {
-                maps.adopt(name, network.clone());
-            }
-        }
+    /// The same with a text encoder beside its other features of text, or `alone` in their place.
+    pub fn with_text_encoder(&self, map: TextMap, alone: bool) -> Self {
+        let kept = self.featurisers.iter().filter(|featuriser| !(alone && featuriser.takes(Kind::Text))).cloned();
+        Self::of_fields(self.fields().cloned().collect(), kept.chain([Featuriser::Encoder(map)]).collect())
+    }
+
+    pub fn text_maps(&self) -> impl Iterator<Item = &TextMap> {
+        self.featurisers.iter().filter_map(|it| if let Featuriser::Encoder(map) = it { Some(map) } else { None })
+    }
+
+    pub fn picture_maps_mut(&mut self) -> Option<&mut PictureMaps> {
+        self.featurisers.iter_mut().find_map(|it| if let Featuriser::Pictures(maps) = it { Some(maps) } else { None })
     }
 
     /// For each column of its frames, whether it holds the words of a text.

@@ -10,7 +10,7 @@ use sortal_core::{Context, Error, Result, Unit};
 
 use super::pictures::PictureMaps;
 use super::tokens::Tokenizer;
-use super::{FeatureChoice, Modality};
+use super::{FeatureChoice, Modality, TextMap};
 use crate::data::categories::Categories;
 use crate::data::frame::{Column, Frame, TermCounts};
 use crate::data::meaning::Notation;
@@ -29,6 +29,7 @@ pub enum Featuriser {
     Sparse,
     Categories,
     Terms(Tokenizer),
+    Encoder(TextMap),
     /// Its maps share one decoding of each picture, and each gives a column.
     Pictures(PictureMaps),
 }
@@ -48,8 +49,8 @@ pub struct Cells<'a> {
     pub field: &'a Field,
     pub table: &'a Table,
     pub place: usize,
-    /// Pictures are read only in these rows, which are in order.
-    pub picture_rows: &'a [usize],
+    /// Networks see only these rows, which are in order.
+    pub costly_rows: &'a [usize],
     pub purpose: Purpose,
 }
 
@@ -71,7 +72,7 @@ impl Featuriser {
             Self::Dates => kind == Kind::Date,
             Self::Sparse => kind == Kind::Sparse,
             Self::Categories => matches!(kind, Kind::Category | Kind::CasedCategory),
-            Self::Terms(_) => kind == Kind::Text,
+            Self::Terms(_) | Self::Encoder(_) => kind == Kind::Text,
             Self::Pictures(_) => kind == Kind::Picture,
         }
     }
@@ -83,6 +84,7 @@ impl Featuriser {
             Self::Dates => vec!["dates".into()],
             Self::Categories => vec!["categories".into()],
             Self::Terms(tokenizer) => vec![tokenizer.choice().name()],
+            Self::Encoder(map) => vec![map.name.clone()],
             Self::Pictures(maps) => maps.names(),
         }
     }
@@ -98,6 +100,7 @@ impl Featuriser {
                 Error::unless_sound(tokenizer.is_sound(), "the lengths of the terms")?;
                 Column::Terms(TermCounts::default())
             }
+            Self::Encoder(map) => Column::Vectors(map.empty_column(0)?),
             Self::Pictures(maps) => return maps.empty_columns(0),
         }])
     }
@@ -106,6 +109,9 @@ impl Featuriser {
     pub fn of_texts<'a>(&self, rows: usize, text: impl Fn(usize) -> Cow<'a, str> + Sync) -> Option<Column> {
         match self {
             Self::Terms(tokenizer) => Some(Column::Terms(tokenizer.count(rows, text))),
+            Self::Encoder(map) => {
+                map.column(rows, &Vec::from_iter(0..rows), text, &Context::default()).ok().map(Column::Vectors)
+            }
             _ => None,
         }
     }
@@ -148,9 +154,13 @@ impl Featuriser {
                         rounded.map(|row| (row, Error::input(&message).help("keep such codes as text"))).collect();
                 }
             }
-            Self::Terms(_) => {
-                let text = |row: usize| Some(raw.text(row)).filter(|text| !cell::is_missing(text)).unwrap_or_default();
-                frame.columns.extend(self.of_texts(table.rows(), text));
+            Self::Terms(_) => frame.columns.extend(self.of_texts(table.rows(), |row| raw.text(row))),
+            Self::Encoder(map) => {
+                let mut vectors = map.column(table.rows(), cells.costly_rows, |row| raw.text(row), context)?;
+                if let Some(texts) = vectors.texts.as_mut().filter(|_| cells.purpose != Purpose::Predicting) {
+                    texts.words = Some(Tokenizer::WORDS_AND_PAIRS.count(table.rows(), |row| raw.text(row)));
+                }
+                frame.columns.push(Column::Vectors(vectors));
             }
             Self::Pictures(maps) => return pictures(maps, cells, context),
         }
@@ -178,9 +188,9 @@ fn stray(field: &Field, raw: &RawColumn, row: usize) -> Option<Error> {
 
 fn pictures(maps: &PictureMaps, cells: &Cells, context: &Context) -> Result<Frame> {
     let files = Files::listed(cells.table, cells.place);
-    let task = context.task("Reading pictures", cells.picture_rows.len() as u64, Unit::Items);
-    let read = maps.extract(&files, cells.picture_rows, cells.purpose != Purpose::Predicting, &task, context)?;
-    let mut frame = maps.spread(read, cells.picture_rows, cells.table.rows())?;
+    let task = context.task("Reading pictures", cells.costly_rows.len() as u64, Unit::Items);
+    let read = maps.extract(&files, cells.costly_rows, cells.purpose != Purpose::Predicting, &task, context)?;
+    let mut frame = maps.spread(read, cells.costly_rows, cells.table.rows())?;
     for (&row, error) in &mut frame.unreadable {
         let named = Error::input(format!("{}: {error}", files.locate(row)));
         *error = match error.remedy() {

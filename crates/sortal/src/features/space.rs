@@ -7,15 +7,15 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::encoder::Unseen;
 use super::transform::Transform;
-use super::{Encoder, Plan, Style};
-use crate::data::frame::Frame;
-use crate::data::view::View;
+use super::{Blocks, Encoder, Plan, Style};
+use crate::data::frame::{Column, Frame};
+use crate::data::view::{ColumnView, View};
 use crate::split::{Rows, Training};
 
 /// Wider features are folded to this width by the hashing trick, which keeps distances roughly.
 const MAX_WIDTH: usize = 1024;
 const FOLDED_WIDTH: usize = 512;
-const PLAN: Plan = Plan::new(Style::Timeless, 20_000);
+const PLAN: Plan = Plan { blocks: Blocks::LastLayer, ..Plan::new(Style::Timeless, 20_000) };
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Space(Encoder);
@@ -25,6 +25,20 @@ impl Space {
     pub fn fit(training: &Rows<Training>, context: &Context) -> Result<(Self, Dense<f32>)> {
         let (encoder, x) = Encoder::fit_transform(training, PLAN, context)?;
         Ok((Self(encoder), folded(x)))
+    }
+
+    /// One of the terms alone, if the rows are texts that have an encoder too. It knows which words training had.
+    pub fn of_words(training: &Rows<Training>, context: &Context) -> Option<Self> {
+        let view = training.view();
+        let is_text = view.columns().all(|it| it.column.embeds_texts() || matches!(it.column, Column::Terms(_)));
+        let plan = Plan { blocks: Blocks::Terms, ..PLAN };
+        let fit = |column: ColumnView| match column.column {
+            Column::Terms(terms) if terms.are_words => Transform::fit(column, training, plan, context),
+            _ => Transform::Unused,
+        };
+        let has_both = is_text && view.columns().any(|it| it.column.embeds_texts());
+        let encoder = has_both.then(|| Encoder { transforms: view.columns().map(fit).collect(), projection: None });
+        encoder.filter(|encoder| encoder.terms() > 0).map(Self)
     }
 
     /// The points of rows in a space of their own, which lacks the frame's columns `left_out`.

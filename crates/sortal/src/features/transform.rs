@@ -3,19 +3,20 @@
 
 use serde::{Deserialize, Serialize};
 use sortal_core::Context;
-use sortal_core::matrix::{Dense, Design};
 
 use super::calendar::Calendar;
 use super::categories::Levels;
 use super::codebook::Codebook;
+use super::layers::{Layers, moments};
 use super::numbers::Scaler;
 use super::periodic::Periodic;
 use super::sparse::Indices;
 use super::target_means::TargetMeans;
 use super::vocabulary::Vocabulary;
-use super::{Plan, Style};
+use super::{Blocks, Plan, Style};
 use crate::data::concealed;
 use crate::data::frame::Column;
+use crate::data::vectors::Vectors;
 use crate::data::view::ColumnView;
 use crate::split::{Rows, Targets, Training};
 use crate::stats::Moments;
@@ -42,10 +43,12 @@ pub enum Transform {
     /// One feature that is always 0.
     Unused,
     VisualWords(Codebook),
+    /// Without a network's middle layers.
     Vectors {
         width: usize,
         scale: f32,
     },
+    Layers(Layers),
 }
 
 impl Transform {
@@ -57,7 +60,18 @@ impl Transform {
         context: &Context,
     ) -> Self {
         let targets @ Targets { weights, groups, .. } = training.targets();
+        let has = |is_meant: fn(&Column) -> bool| training.view().columns().any(|it| is_meant(it.column));
+        let is_terms = |column: &Column| matches!(column, Column::Terms(_));
+        let is_left_out = match plan.blocks {
+            Blocks::All => false,
+            Blocks::Terms => column.embeds_texts() && has(is_terms),
+            Blocks::LastLayer | Blocks::AllLayers => is_terms(column) && has(Column::embeds_texts),
+        };
         match (column, plan.style) {
+            _ if is_left_out => Self::Unused,
+            (Column::Vectors(vectors), _) if plan.blocks == Blocks::AllLayers => {
+                Self::Layers(Layers::fit(&vectors.values, rows, weights))
+            }
             (Column::Numbers(numbers), _) if plan.embeds_numbers => {
                 Self::Periodic(Periodic::fit(numbers, rows, weights))
             }
@@ -90,7 +104,7 @@ impl Transform {
             (Column::Vectors(vectors), _) => {
                 let is_alone = training.view().columns().len() == 1;
                 Self::Vectors {
-                    width: vectors.cols(),
+                    width: vectors.width(),
                     scale: if is_alone { 1.0 } else { unit_variance_scale(vectors, rows, weights) },
                 }
             }
@@ -109,6 +123,7 @@ impl Transform {
             Self::Terms(vocabulary) => vocabulary.width(),
             Self::VisualWords(codebook) => codebook.width(),
             Self::Vectors { width, .. } => *width,
+            Self::Layers(layers) => layers.means.len(),
         }
     }
 
@@ -143,7 +158,7 @@ impl Transform {
             Self::TargetMeans(_) => {
                 (1..=self.width()).map(|class| format!("{column} (share of class {class})")).collect()
             }
-            Self::VisualWords(_) | Self::Vectors { .. } => {
+            Self::VisualWords(_) | Self::Vectors { .. } | Self::Layers(_) => {
                 (0..self.width()).map(|index| format!("{column}[{index}]")).collect()
             }
         }
@@ -151,11 +166,7 @@ impl Transform {
 }
 
 /// The factor that gives a block of features a total variance of 1, so that blocks weigh alike.
-fn unit_variance_scale(vectors: &Dense<f32>, rows: &[usize], weights: &[f64]) -> f32 {
-    let mut moments = vec![Moments::default(); vectors.cols()];
-    for (&row, &weight) in rows.iter().zip(weights).step_by(rows.len().div_ceil(5000)) {
-        moments.iter_mut().zip(vectors.row(row)).for_each(|(moments, &value)| moments.add(value.into(), weight));
-    }
-    let variance: f64 = moments.iter().map(Moments::variance).sum();
+fn unit_variance_scale(vectors: &Vectors, rows: &[usize], weights: &[f64]) -> f32 {
+    let variance: f64 = moments(&vectors.values, rows, weights)[vectors.middle..].iter().map(Moments::variance).sum();
     if variance > 1e-12 { variance.sqrt().recip() as f32 } else { 1.0 }
 }

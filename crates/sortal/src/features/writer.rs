@@ -6,6 +6,7 @@ use super::Entries;
 use super::calendar::Calendar;
 use super::categories::Codes;
 use super::codebook;
+use super::layers::Layers;
 use super::numbers::Scaler;
 use super::periodic::Periodic;
 use super::sparse::Indices;
@@ -13,6 +14,7 @@ use super::target_means::TargetMeans;
 use super::transform::Transform;
 use super::vocabulary::Vocabulary;
 use crate::data::frame::{Column, Descriptors, TermCounts};
+use crate::data::vectors::Vectors;
 use crate::data::view::ColumnView;
 use crate::optim::kmeans::Centres;
 
@@ -46,8 +48,9 @@ enum Source<'a> {
     },
     Vectors {
         scale: f32,
-        vectors: &'a Dense<f32>,
+        vectors: &'a Vectors,
     },
+    Layers(&'a Layers, &'a Dense<f32>),
 }
 
 impl<'a> Writer<'a> {
@@ -73,8 +76,13 @@ impl<'a> Writer<'a> {
             (Transform::VisualWords(codebook), Column::Descriptors(descriptors)) if codebook.is_sound() => {
                 Source::VisualWords { centres: codebook.centres(), words: codebook.width(), descriptors }
             }
-            (&Transform::Vectors { width, scale }, Column::Vectors(vectors)) if width == vectors.cols() => {
+            (&Transform::Vectors { width, scale }, Column::Vectors(vectors)) if width == vectors.width() => {
                 Source::Vectors { scale, vectors }
+            }
+            (Transform::Layers(layers), Column::Vectors(Vectors { values, .. }))
+                if [layers.means.len(), layers.scales.len()] == [values.cols(); 2] =>
+            {
+                Source::Layers(layers, values)
             }
             _ => return None,
         };
@@ -97,7 +105,12 @@ impl<'a> Writer<'a> {
             }
             Source::Vectors { scale, vectors } => {
                 for (out, &row) in out.zip(rows) {
-                    out.iter_mut().zip(vectors.row(row)).for_each(|(out, value)| *out = value * scale);
+                    out.iter_mut().zip(vectors.last(row)).for_each(|(out, value)| *out = value * scale);
+                }
+            }
+            Source::Layers(layers, vectors) => {
+                for (out, &row) in out.zip(rows) {
+                    out.iter_mut().zip(layers.features(vectors.row(row))).for_each(|(out, value)| *out = value);
                 }
             }
             _ => {
@@ -123,11 +136,12 @@ impl<'a> Writer<'a> {
             Source::Dates(calendar, dates) => calendar.encode(dates[row], entries),
             Source::Sparse(indices, matrix) => indices.encode(matrix, row, entries),
             Source::Unused => {}
+            Source::Layers(layers, vectors) => entries.extend(layers.features(vectors.row(row)).enumerate()),
             Source::VisualWords { centres, words, descriptors } => {
                 codebook::encode(centres, *words, descriptors.row(row), entries)
             }
             Source::Vectors { scale, vectors } => {
-                entries.extend(vectors.row(row).iter().map(|value| value * scale).enumerate())
+                entries.extend(vectors.last(row).iter().map(|value| value * scale).enumerate())
             }
         }
     }

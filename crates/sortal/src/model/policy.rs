@@ -26,7 +26,8 @@ impl Model {
         let mut model = self.clone();
         model.record.evaluation = None;
         if let Some(rate) = unfamiliar_rate {
-            model.monitoring.novelty.threshold = OodThreshold::fit(&self.monitoring.held_out_distances, rate);
+            let threshold = &mut model.monitoring.novelty.threshold;
+            *threshold = OodThreshold::fit(&self.monitoring.held_out_distances, rate, threshold.is_bounded);
         }
         model
     }

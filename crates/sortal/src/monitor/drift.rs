@@ -62,10 +62,11 @@ impl Monitor<'_> {
         )?;
         let held_out = self.monitoring.held_out();
         let rows = examples.all_for_testing();
+        let probabilities = self.predictor.probabilities(&rows.view());
         let batch = Batch {
             worth: Worth { batch: rows.targets().worth(), reference: held_out[0].targets.worth() },
-            probabilities: self.predictor.probabilities(&rows.view()),
-            novelty: self.monitoring.novelty.of(&rows.view()),
+            novelty: self.monitoring.novelty.of(&rows.view(), &probabilities),
+            probabilities,
             rows: rows.clone(),
         };
 

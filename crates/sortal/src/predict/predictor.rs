@@ -66,14 +66,20 @@ impl Predictor {
 
     /// The same at the class shares where the model is used.
     pub fn probabilities_at_priors(&self, view: &View) -> Vec<Dense<f64>> {
-        self.probabilities(view).into_iter().zip(&self.heads).map(|(own, head)| head.policy.at_priors(own)).collect()
+        self.at_priors(self.probabilities(view))
+    }
+
+    fn at_priors(&self, probabilities: Vec<Dense<f64>>) -> Vec<Dense<f64>> {
+        probabilities.into_iter().zip(&self.heads).map(|(own, head)| head.policy.at_priors(own)).collect()
     }
 
     /// For each row of `frame`, which holds those of `data` from `first` on.
     pub fn predict(&self, novelty: &Novelty, data: &Data, first: usize, frame: &Frame) -> Vec<Prediction> {
         let view = frame.all();
         let labeller = self.labeller();
-        let probabilities = self.probabilities_at_priors(&view);
+        let probabilities = self.probabilities(&view);
+        let novelties = novelty.with_reasons(&view, &probabilities);
+        let probabilities = self.at_priors(probabilities);
         let mut unknowns = self.unknowns(&novelty.limits, data, frame);
         let predict = |(row, (novelty, reason)): (usize, (f64, Option<String>))| {
             let id = data.inputs.id(first + row);
@@ -91,7 +97,7 @@ impl Predictor {
                 ..labeller.prediction(id, heads, Some(novelty))
             }
         };
-        novelty.with_reasons(&view).into_iter().enumerate().map(predict).collect()
+        novelties.into_iter().enumerate().map(predict).collect()
     }
 
     /// Fails unless every shape and index is in order. Returns a frame of no rows, to check other parts against.

@@ -7,6 +7,7 @@ use sortal_core::flags::{COSTS, Mentions, NO_EXAMPLES, SPLIT, Spell};
 use crate::calibrate::Calibration;
 use crate::data::schema::Kind;
 use crate::decide::{Goal, Promise};
+use crate::features::Dtype;
 use crate::novelty::DEFAULT_RATE;
 
 use crate::model::Model;
@@ -174,7 +175,8 @@ impl Model {
             self.predictor.ensemble.members.iter().map(|member| member.first().encoder.width()).max().unwrap_or(0);
         let how = if self.predictor.ensemble.members[0].first().encoder.is_projected() { "reduced to" } else { "as" };
         let separation = self.separation_text().map(|text| format!(". Class separation: {text}")).unwrap_or_default();
-        format!("{source}, {how} {} per {}{separation}", count(width, "number"), self.noun())
+        let rounded = if self.predictor.extractor.dtype() == Some(Dtype::Int8) { " in int8" } else { "" };
+        format!("{source}{rounded}, {how} {} per {}{separation}", count(width, "number"), self.noun())
     }
 
     pub(super) fn separation_text(&self) -> Option<String> {
@@ -414,6 +416,7 @@ impl Model {
             "separation": self.record.summary.separation,
             "columns": Vec::from_iter(self.predictor.extractor.fields()),
             "features": self.predictor.extractor.map_names(),
+            "dtype": self.predictor.extractor.dtype(),
             "members": self.predictor.ensemble.members.iter().map(describe_member).collect::<Value>(),
             "leaderboard": self.record.summary.leaderboard,
             "augment": self.record.summary.augmentations,

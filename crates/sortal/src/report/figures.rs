@@ -143,6 +143,15 @@ impl Evaluation {
                 range(known, percent)
             )
         }));
+        sentences.extend(self.unknown_classes.map(|unknown| {
+            format!(
+                "Of {} in classes that it lacks, it marks {} unfamiliar, as all should be (likely {}), against {} of the others.",
+                count(unknown.rows, &self.inputs),
+                percent(unknown.unfamiliar.value),
+                range(unknown.unfamiliar, percent),
+                percent(unknown.false_alarms)
+            )
+        }));
         if self.has_costs && self.hamming_loss.is_none() {
             let cost = rounded(self.cost.value);
             let cheapest = rounded(baseline.cheapest_cost);

@@ -72,6 +72,7 @@ impl<'a> Adversary<'a> {
             None => Network::identity(Shape::sequence(1, encoder.column_widths().sum())),
         };
         let is_linear = network.size() == 0 && pipeline.heads.hidden.is_none();
+        let sees_vectors = extractor.reads_pictures() && pipeline.heads.hidden.is_none();
         let criterion = Criterion::new(head_targets.clone(), predictor.heads[0].policy.shares.len(), Loss::Log);
         let [weight, bias] = criterion.layer(|head, class| {
             let Contrast { weights, intercept, .. } = pipeline.contrast(head, class);
@@ -80,12 +81,11 @@ impl<'a> Adversary<'a> {
                 intercept: intercept - pipeline.log_class_weights[head][class] + pipeline.log_class_weights[head][0],
                 errors: None,
             };
-            calibrated(
-                predictor,
-                head,
-                class,
-                if pipeline.heads.hidden.is_none() { encoder.pulled_back(own) } else { own },
-            )
+            let mut own = if pipeline.heads.hidden.is_none() { encoder.pulled_back(own) } else { own };
+            if sees_vectors && let Some([weights, offsets]) = encoder.on_vectors(0, &own.weights, network.outputs()) {
+                own = Contrast { weights, intercept: own.intercept + offsets.iter().sum::<f64>(), errors: None };
+            }
+            calibrated(predictor, head, class, own)
         });
         if let Some(hidden) = &pipeline.heads.hidden {
             if let Some([weight, bias]) = encoder.projection_layer() {

@@ -32,7 +32,9 @@ pub struct Bench<'a, Role> {
 
 /// What is decided of `rows` when they have the features of `view`.
 fn ruled<Role>(Stressor { predictor, novelty }: Stressor, rows: &Rows<Role>, view: &View) -> Ruled {
-    Ruled::new(&predictor.labeller().policies, rows.scored(predictor.probabilities(view)), novelty.are_familiar(view))
+    let probabilities = predictor.probabilities(view);
+    let is_familiar = novelty.are_familiar(view, &probabilities);
+    Ruled::new(&predictor.labeller().policies, rows.scored(probabilities), is_familiar)
 }
 
 impl<'a, Role: Sync> Bench<'a, Role> {

@@ -18,14 +18,19 @@ pub enum Effort {
 }
 
 impl Effort {
-    /// For one selection on so many rows.
-    pub(super) fn allowance(self, rows: usize, is_table: bool) -> f64 {
+    /// For all the work on so many rows.
+    pub(crate) fn seconds(self, rows: usize, is_table: bool) -> f64 {
         let seconds = match self {
             Self::Quick => 8.0,
             Self::Normal if is_table => 80.0,
             Self::Normal => 800.0,
             Self::Best => 4000.0,
         };
-        seconds * if rows <= NESTED_ROWS { 0.15 } else { (rows as f64 / 10_000.0).max(1.0) }
+        seconds * (rows as f64 / 10_000.0).max(1.0)
+    }
+
+    /// For one selection.
+    pub(super) fn allowance(self, rows: usize, is_table: bool) -> f64 {
+        self.seconds(rows, is_table) * if rows <= NESTED_ROWS { 0.15 } else { 1.0 }
     }
 }

@@ -2,13 +2,12 @@
 
 use sortal_core::Result;
 use sortal_core::flags::{EFFORT, MODEL};
-use sortal_core::matrix::Design;
 
 use super::presets::{MANY_LEVELS, Preset};
 use super::{Effort, Request};
 use crate::data::frame::Column;
 use crate::data::view::ColumnView;
-use crate::features::{Plan, Reduce, Style};
+use crate::features::{Blocks, Plan, Reduce, Style};
 use crate::models::Multiclass;
 use crate::models::family::{Family, HOLDING_ROWS};
 use crate::models::learner::{Params, Validating};
@@ -87,8 +86,11 @@ struct Shape {
     /// The levels of the category that has the most.
     most_levels: f64,
     has_text: bool,
-    /// The number of features that describe a picture.
+    /// The number of features that describe a picture, or a text that has no terms.
     vectors: f64,
+    /// The number that an encoder gives of a text that also has terms.
+    encoded: f64,
+    has_middle_layers: bool,
 }
 
 impl Shape {
@@ -114,9 +116,16 @@ impl Shape {
                 }
                 Column::Dates(_) => shape.numbers += 4.0,
                 Column::Terms(_) | Column::Sparse(_) => shape.has_text = true,
-                Column::Vectors(vectors) => shape.vectors += vectors.cols() as f64,
+                Column::Vectors(vectors) => {
+                    *if column.embeds_texts() { &mut shape.encoded } else { &mut shape.vectors } +=
+                        vectors.width() as f64;
+                    shape.has_middle_layers |= vectors.middle > 0;
+                }
                 Column::Descriptors(_) => shape.vectors += 256.0,
             }
+        }
+        if !shape.has_text {
+            shape.vectors += std::mem::take(&mut shape.encoded);
         }
         shape
     }
@@ -129,28 +138,41 @@ impl Shape {
     /// The candidates that suit it, simplest first, each with whether it is possible: the bounds keep one fit
     /// within a gigabyte.
     fn candidates(&self, effort: Effort) -> Vec<(&'static str, bool)> {
-        let Self { rows, classes, heads, numbers, categories, levels, has_text, vectors, .. } = *self;
+        let Self {
+            rows,
+            classes,
+            heads,
+            numbers,
+            categories,
+            levels,
+            has_text,
+            vectors,
+            encoded,
+            has_middle_layers,
+            ..
+        } = *self;
         let is_thorough = effort != Effort::Quick;
         let columns = numbers + categories;
-        let width = numbers + levels + vectors;
+        let width = numbers + levels + vectors + encoded;
         let tree_columns = columns + vectors + if has_text { 600.0 } else { 0.0 };
         let trees_per_round = heads * if classes > 2.0 { classes } else { 1.0 };
         let can_boost = (rows + 2000.0) * tree_columns * trees_per_round <= 1e9;
         let can_embed = !has_text && vectors == 0.0 && (1.0..=200.0).contains(&numbers);
         // On many rows with categories, a forest takes much of the time and adds little to boosting.
         let wants_forest = effort == Effort::Best || categories == 0.0 || rows <= 2500.0;
+        let can_pair =
+            rows <= 100_000.0 && classes <= 100.0 && heads * rows * rows * (width + 100.0) / classes.sqrt() <= 3e12;
         let suits = [
             ("logistic", true, true),
+            ("encoder-logistic", encoded > 0.0, true),
+            ("layers-logistic", has_middle_layers, true),
             ("linear-svm", has_text, true),
             ("encoded-logistic", self.encodes_targets(MANY_LEVELS), true),
             ("additive-logistic", can_embed, true),
             ("boosting", columns > 0.0, can_boost),
             ("random-boosting", columns > 0.0 && is_thorough, can_boost),
-            (
-                "svm",
-                !has_text,
-                rows <= 100_000.0 && classes <= 100.0 && heads * rows * rows * (width + 100.0) / classes.sqrt() <= 3e12,
-            ),
+            ("svm", !has_text, can_pair),
+            ("encoder-svm", encoded > 0.0 && effort == Effort::Best, can_pair),
             (
                 "forest",
                 columns > 0.0 && is_thorough && wants_forest,
@@ -197,6 +219,9 @@ pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candi
         let mut candidate = Candidate::new(preset.id, Family::named(preset.family)?, fixed, training, request)?;
         let plan = &mut candidate.encoding.plan;
         plan.encodes_targets |= preset.encodes_targets_from.is_some_and(|levels| shape.encodes_targets(levels));
+        // Terms and vectors each get models of their own, which are far quicker to fit, and a blend joins those.
+        let is_one_of_many = request.family.is_none() && request.reduce.is_none();
+        plan.blocks = preset.blocks.unwrap_or(if is_one_of_many { Blocks::Terms } else { Blocks::All });
         plan.embeds_numbers = preset.embeds_numbers && request.reduce.is_none();
         Ok(candidate)
     };
@@ -209,9 +234,10 @@ pub fn choose(training: &Rows<Training>, request: &Request) -> Result<(Vec<Candi
         return Ok((vec![named], Vec::new()));
     }
     let mut suited = shape.candidates(request.effort);
-    suited.retain(|(id, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(id)));
+    let preset = |id: &'static str| Preset::named(id).unwrap_or(Preset::plain(id));
+    suited.retain(|&(id, _)| !(request.holds_no_rows && HOLDING_ROWS.contains(&preset(id).family)));
     suited.retain(|&(id, _)| !(request.encodes_targets && id == "encoded-logistic"));
     let ids = |wanted: bool| suited.iter().filter(move |&&(_, is_possible)| is_possible == wanted).map(|&(id, _)| id);
-    let presets = ids(true).map(|id| Preset::named(id).unwrap_or(Preset::plain(id)));
+    let presets = ids(true).map(preset);
     Ok((presets.map(|preset| candidate(&preset, preset.settings())).collect::<Result<_>>()?, ids(false).collect()))
 }

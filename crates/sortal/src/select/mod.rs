@@ -30,7 +30,7 @@ use crate::notice::Notice;
 use crate::split::{Fold, HeldOut, Rows, Training, too_few_rows};
 pub use budget::{Effort, NESTED_ROWS};
 use candidates::Candidate;
-pub use candidates::Perturbed;
+pub use candidates::{Perturbed, is_table};
 pub use curves::{Leader, Learning, LossCurves, Losses, Regularisation};
 pub use ensemble::{Ensemble, Member, Pipeline};
 pub use fitting::Weighting;

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::features::Blocks;
 use crate::models::learner::Params;
 
 /// With so many levels, a category is better known by its class shares than by a weight for each.
@@ -17,9 +18,14 @@ pub struct Preset {
     pub encodes_targets_from: Option<usize>,
     /// Whether numbers get a periodic embedding.
     pub embeds_numbers: bool,
+    /// If it is for what pretrained networks see.
+    pub blocks: Option<Blocks>,
 }
 
-const PRESETS: [Preset; 4] = [
+const PRESETS: [Preset; 7] = [
+    Preset::LAST_LAYER,
+    Preset { id: "layers-logistic", blocks: Some(Blocks::AllLayers), ..Preset::plain("logistic") },
+    Preset { id: "encoder-svm", blocks: Some(Blocks::LastLayer), ..Preset::plain("svm") },
     Preset { id: "encoded-logistic", encodes_targets_from: Some(1), ..Preset::plain("logistic") },
     Preset { id: "additive-logistic", embeds_numbers: true, ..Preset::plain("logistic") },
     Preset {
@@ -44,8 +50,18 @@ const PRESETS: [Preset; 4] = [
 ];
 
 impl Preset {
+    pub const LAST_LAYER: Self =
+        Self { id: "encoder-logistic", blocks: Some(Blocks::LastLayer), ..Self::plain("logistic") };
+
     pub const fn plain(family: &'static str) -> Self {
-        Self { id: family, family, settings: || json!({}), encodes_targets_from: None, embeds_numbers: false }
+        Self {
+            id: family,
+            family,
+            settings: || json!({}),
+            encodes_targets_from: None,
+            embeds_numbers: false,
+            blocks: None,
+        }
     }
 
     pub fn ids() -> impl Iterator<Item = &'static str> {

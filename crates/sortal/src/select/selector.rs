@@ -200,6 +200,7 @@ impl<'s, 'a> Selector<'s, 'a> {
                     Err(error) if error.kind() == ErrorKind::OutOfTime => None,
                     Err(error) => return Err(error),
                 };
+            stage.encoded.retain(|encoding, _| candidates[index + 1..].iter().any(|it| it.encoding == *encoding));
             match &outcome {
                 None if context.check().is_ok() => self.skipped.push(candidate.id),
                 Some(outcome) if !outcome.was_cut_short => {}

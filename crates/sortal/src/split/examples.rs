@@ -23,6 +23,8 @@ pub struct Examples<'d> {
     /// The frame's rows that are exact copies of an earlier one.
     pub(super) repeats: HashSet<usize>,
     pub(super) kind: SplitKind,
+    /// The frame's rows whose class is none of the model's. They are no examples.
+    pub(super) strangers: Vec<usize>,
 }
 
 /// Augmented copies of some rows, from [`Rows::variants`].
@@ -70,6 +72,7 @@ impl<'d> Examples<'d> {
             variants: HashMap::default(),
             repeats: HashSet::default(),
             kind,
+            strangers: Vec::new(),
         }
     }
 

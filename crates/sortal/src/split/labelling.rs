@@ -74,7 +74,10 @@ pub fn label<'d>(
             _ if !unknown.is_empty() => {
                 Error::input(format!("none of the labels {} is a class of the model", unknown_names()))
                     .at(&data.path)
-                    .help(format!("the classes are {}", names(classes)))
+                    .help(format!(
+                        "the classes are {}; sortal predict shows which other rows are unfamiliar",
+                        names(classes)
+                    ))
             }
             Some((&row, error)) => error.clone().at(data.inputs.place(row)),
             None => Error::input(format!("no {noun} has a label"))
@@ -95,12 +98,16 @@ pub fn label<'d>(
         let skipped = count(unknown.len(), noun);
         let which = unknown_names();
         let message = format!(
-            "Skipped {skipped} labelled {which}, which the model was not trained on and would always get wrong."
+            "Left {skipped} labelled {which} out of the accuracy: the model was not trained on that, and can only find it unfamiliar."
         );
         notices.push(Notice::new(NoticeKind::UnknownClasses, message));
     }
     let known = rows.iter().filter_map(|&row| class_of[labels.code(row)]).map(|class| class as u32).collect();
-    Ok(Examples { tags, ..Examples::new(data, frame, rows, known, classes.len() + usize::from(is_multi_label)) })
+    Ok(Examples {
+        tags,
+        strangers: unknown,
+        ..Examples::new(data, frame, rows, known, classes.len() + usize::from(is_multi_label))
+    })
 }
 
 /// The examples of one block of a larger whole, which may have none.

@@ -164,6 +164,13 @@ impl<'a, Role> Rows<'a, Role> {
     }
 }
 
+impl Rows<'_, Test> {
+    /// The features of the rows beside them whose class the model lacks.
+    pub fn of_unknown_classes(&self) -> View<'_> {
+        View::new(&self.examples.frame, &self.examples.strangers)
+    }
+}
+
 impl<'a> Fold<'a> {
     /// The validation rows of one or more folds, end to end.
     pub fn held_out(folds: &[Self]) -> Rows<'a, Validation> {
@@ -177,7 +184,7 @@ impl<'a> Fold<'a> {
     }
 }
 
-impl<'a> Rows<'a, Training> {
+impl<'a, Role> Rows<'a, Role> {
     /// The same examples with other features. `frame` has a row for each of the data's.
     pub fn with_frame(&self, frame: Frame) -> Examples<'a> {
         let Examples { data, classes, tags, repeats, .. } = self.examples;
@@ -191,9 +198,12 @@ impl<'a> Rows<'a, Training> {
             variants: HashMap::default(),
             repeats: repeats.clone(),
             kind: self.split,
+            strangers: Vec::new(),
         }
     }
+}
 
+impl<'a> Rows<'a, Training> {
     /// `frame` has one variant of each of these rows.
     pub fn variants(&self, frame: Frame) -> Variants {
         Variants { sources: self.rows.clone(), frame }

@@ -67,7 +67,9 @@ pub fn recipe(trainer: &Trainer) -> Result<Option<Recipe>> {
         }
     }
     match (kind, &options.features.choices()[..]) {
-        (Cnn | Vit, [] | [FeatureChoice::Pixels]) | (Finetune, [] | [FeatureChoice::Backbone(_)]) | (Mlp, _) => {}
+        (Cnn | Vit, [] | [FeatureChoice::Pixels])
+        | (Finetune, [] | [FeatureChoice::Backbone(_) | FeatureChoice::TextEncoder(_)])
+        | (Mlp, _) => {}
         (Finetune, _) => {
             return refuse(
                 "finetune starts from one pretrained network",
@@ -137,16 +139,22 @@ pub fn with_inputs(run: &Run, extractor: &Extractor) -> Result<()> {
     if !run.options.augment.is_empty() && !reads_pictures {
         return refuse(format!("{AUGMENT} changes pictures, and this data has none"), format!("leave out {AUGMENT}"));
     }
-    if let Some(name) = run.picture_network.as_ref().map(|recipe| recipe.kind.name()) {
-        if !reads_pictures {
+    if let Some(kind) = run.feature_network.as_ref().map(|recipe| recipe.kind) {
+        let name = kind.name();
+        let reads_text = kind == Finetune && extractor.fields().any(|field| field.kind == Kind::Text);
+        if !reads_pictures && !reads_text {
             return refuse(
-                format!("{name} takes pictures, and this data has none"),
+                format!(
+                    "{name} takes pictures{}, and this data has none",
+                    if kind == Finetune { " or text" } else { "" }
+                ),
                 format!("use {MODEL} mlp, or save an array with the shape (pictures, height, width)"),
             );
         }
-        if maps.len() > 1 {
+        if extractor.fields().len() > 1 {
+            let taken = if reads_pictures { "pictures" } else { "one column of text" };
             return refuse(
-                format!("{name} takes pictures alone, and this table has other columns"),
+                format!("{name} takes {taken} alone, and this table has other columns"),
                 format!("leave them out with {IGNORE}, or use {MODEL} mlp"),
             );
         }
@@ -160,7 +168,7 @@ pub fn with_inputs(run: &Run, extractor: &Extractor) -> Result<()> {
     }
     let can_move =
         if reads_pictures { maps == ["pixels"] } else { extractor.fields().any(|field| field.kind == Kind::Number) };
-    if !can_move && run.picture_network.is_none() {
+    if !can_move && (run.feature_network.is_none() || !reads_pictures) {
         return refuse(
             format!("{ADVERSARIAL} needs pixels or columns of numbers to move"),
             format!("for pictures, use {FEATURES} pixels or {MODEL} cnn; otherwise leave it out"),

@@ -3,8 +3,8 @@
 use rand::RngExt;
 use sortal_core::{Result, Unit, memory};
 
-use super::compatibility;
 use super::run::Run;
+use super::{compatibility, pretrained};
 use crate::data::augmentation::{row_rng, variant};
 use crate::data::schema::Kind;
 use crate::data::{Data, Inputs, Layout};
@@ -30,7 +30,7 @@ fn first_choices(run: &Run, data: &Data) -> Vec<FeatureChoice> {
     if !choices.is_empty() || !(data.has_pictures() || data.layout.pictures.is_some()) {
         return choices;
     }
-    match run.picture_network.as_ref().map(|recipe| recipe.kind) {
+    match run.feature_network.as_ref().map(|recipe| recipe.kind) {
         Some(NetworkKind::Finetune) => vec![FeatureChoice::Backbone(Default::default())],
         Some(_) => vec![FeatureChoice::Pixels],
         None if run.options.adversarial.is_some() => vec![FeatureChoice::Pixels],
@@ -46,7 +46,8 @@ pub fn choose_extractor(run: &mut Run, data: &mut Data) -> Result<Extractor> {
     if choices.is_empty() && run.request.family.is_some_and(|family| family.counts_words) {
         extractor.count_words();
     }
-    if run.options.adversarial.is_some() && run.picture_network.is_none() {
+    pretrained::prepare(run, &mut extractor, data)?;
+    if run.options.adversarial.is_some() && run.feature_network.is_none() {
         run.request.perturbed = Some(if extractor.reads_pictures() { Perturbed::Pixels } else { Perturbed::Numbers });
     }
     if let Inputs::Table(table) = &mut data.inputs {
@@ -81,7 +82,7 @@ pub fn extract<'d>(run: &mut Run, data: &'d Data, chosen: Extractor) -> Result<F
     let test = data.test.as_ref().and_then(|_| gathered.pop());
     let validation = data.validation.as_ref().and_then(|_| gathered.pop());
     let parts = Parts { main: gathered.swap_remove(0), validation, test };
-    if extractor.reads_pictures() {
+    if extractor.reads_pictures() || extractor.text_maps().next().is_some() {
         run.restart_clock();
     }
     Ok(Featurised { extractor, rival, classes, parts, layout: data.layout.clone() })
@@ -91,7 +92,7 @@ pub fn extract<'d>(run: &mut Run, data: &'d Data, chosen: Extractor) -> Result<F
 /// own, which only fitting sees, and only together with their source. A network draws its own.
 pub fn augment(run: &mut Run, featurised: &mut Featurised, plan: &SplitPlan) -> Result<()> {
     let changes = run.options.augmentations();
-    if changes.is_empty() || run.picture_network.is_some() {
+    if changes.is_empty() || run.feature_network.is_some() {
         return Ok(());
     }
     let training = plan.apply(&featurised.parts).training;
@@ -102,11 +103,8 @@ pub fn augment(run: &mut Run, featurised: &mut Featurised, plan: &SplitPlan) -> 
     let seed = run.context.rng("variants").random();
     let task = run.context.task("Augmenting pictures", sources.count() as u64, Unit::Items);
     let picture = |index: usize| Ok(variant(images.raster(index)?, &changes, &mut row_rng(seed, index)).into_picture());
-    let variants = sources.variants(images.replaced(&sources.view(), picture, &task, run.context)?);
+    let columns = run.off_the_clock(|run| images.replaced(&sources.view(), picture, &task, run.context))?;
+    let variants = sources.variants(columns);
     featurised.parts.main.add_variants(variants);
-    // A fine-tuning that did not help has used up the time already.
-    if run.options.named_model() != Some(NetworkKind::Finetune.name()) {
-        run.restart_clock();
-    }
     Ok(())
 }

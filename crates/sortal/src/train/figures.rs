@@ -86,6 +86,7 @@ fn cross_validated(
         Some(Nested { folds, probabilities }) => {
             rows = Fold::held_out(folds);
             let distances = monitoring::held_out_distances(folds, run.context)?;
+            let distances = model.monitoring.novelty.doubt.stretched(distances, &probabilities[0].values);
             let is_familiar = model.monitoring.novelty.threshold.are_familiar(&distances);
             evidence = Evidence::of_heads(probabilities.clone(), &is_familiar);
             false

@@ -134,7 +134,9 @@ fn already_fitted(ensemble: Ensemble, fitted: usize, fold: Fold) -> Selection {
 /// Fits each head's cut-offs: on the reserved rows if there are any, with the folds' evidence as the guide.
 pub fn policies(predictor: &mut Predictor, novelty: &Novelty, split: &Split, fit: &Fit, out_of_fold: &[Evidence]) {
     let reserved = split.reserved.as_ref().map(|rows| {
-        Evidence::of_heads(rows.scored(predictor.probabilities(&rows.view())), &novelty.are_familiar(&rows.view()))
+        let probabilities = predictor.probabilities(&rows.view());
+        let is_familiar = novelty.are_familiar(&rows.view(), &probabilities);
+        Evidence::of_heads(rows.scored(probabilities), &is_familiar)
     });
     for (index, head) in predictor.heads.iter_mut().enumerate() {
         head.policy = fit.rules.fit(&head.policy, &out_of_fold[index], reserved.as_ref().map(|heads| &heads[index]));

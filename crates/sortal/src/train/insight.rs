@@ -32,7 +32,8 @@ pub fn insight(
 ) -> Result<Insight> {
     let share = |member: &&Member| leaderboard.iter().find(|it| it.model == member.id).map_or(0.0, |it| it.share);
     let members = &predictor.ensemble.members;
-    let leader = members.iter().max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(&members[0]);
+    let with_words = members.iter().filter(|member| member.first().encoder.terms() > 0);
+    let leader = with_words.max_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or(&members[0]);
     reliance.truncate(MAX_LISTED);
     Ok(Insight {
         map: map(space, &training.sample(MAP_ROWS, &mut context.rng("map")), context)?,
@@ -108,7 +109,7 @@ pub fn reliance(predictor: &Predictor, training: &Rows<Training>, context: &Cont
     Ok(reliance)
 }
 
-/// Each word is shown alone to the leading member, beside no word at all.
+/// Each word is shown alone to the leading member that has words, beside no word at all.
 fn telling_words(predictor: &Predictor, leader: &Pipeline) -> IndexMap<String, Vec<String>> {
     const PER_CLASS: usize = 6;
 

@@ -7,12 +7,14 @@ mod distributed;
 mod feature_selection;
 mod featurise;
 mod figures;
+mod finetuning;
 mod fit;
 mod insight;
 mod leaks;
 mod monitoring;
 mod nested;
 mod networks;
+mod pretrained;
 mod record;
 mod refit;
 mod relations;
@@ -69,6 +71,8 @@ impl Trainer {
         let splitting = relations::settle(run, &mut featurised)?;
         let plan = run.plan_split(&featurised)?;
         feature_selection::settle(run, &mut featurised, &plan)?;
+        pretrained::weigh_second_opinion(run, &mut featurised, &plan)?;
+        pretrained::add_text_encoder(run, &mut featurised, &plan)?;
         let untrained = featurised.extractor.clone();
 
         // Make a model of the training rows, and test it.

@@ -6,7 +6,7 @@ use super::fit::Fit;
 use super::run::Run;
 use crate::decide::Evidence;
 use crate::monitor::{Monitoring, Profile};
-use crate::novelty::{DEFAULT_RATE, Detector, Limits, Novelty, OodDistance, OodThreshold};
+use crate::novelty::{DEFAULT_RATE, Detector, Doubt, Limits, Novelty, OodDistance, OodThreshold};
 use crate::predict::Predictor;
 use crate::split::{Fold, Split, StoredScores};
 
@@ -27,13 +27,17 @@ pub fn fit(
         Profile::fit(&split.training, &detector.space, run.context)
     };
     let distances = held_out_distances(&fit.folds, run.context)?;
-    let threshold = OodThreshold::fit(&distances, run.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE));
+    let is_embedded = predictor.extractor.dtype().is_some();
+    let doubt = if is_embedded { Doubt::fit(&distances, &fit.probabilities[0].values) } else { Doubt::default() };
+    let distances = doubt.stretched(distances, &fit.probabilities[0].values);
+    let is_bounded = is_embedded && !crate::select::is_table(&split.training);
+    let threshold = OodThreshold::fit(&distances, run.decisions.unfamiliar_rate.unwrap_or(DEFAULT_RATE), is_bounded);
     let labels = &fit.probabilities[0].targets.labels;
     let names = if split.training.is_multi_label() { fit.probabilities.len() } else { split.training.classes() };
     let stored = StoredScores::bounded_rows(labels, names);
     let limits = Limits::fit(&split.training, &predictor.extractor.column_names(), reliance);
     let monitoring = Monitoring {
-        novelty: Novelty { detector, threshold, limits },
+        novelty: Novelty { detector, threshold, limits, doubt },
         profile,
         held_out_scores: fit.probabilities.iter().map(|head| StoredScores::new(&head.select(&stored))).collect(),
         held_out_distances: Vec::from_iter(stored.iter().map(|&row| distances[row])).into(),

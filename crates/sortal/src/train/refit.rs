@@ -20,12 +20,13 @@ pub fn with_latest_rows(
 ) -> Result<()> {
     run.spend(1.0);
     run.request.checkpoints = None;
-    if run.picture_network.is_some() {
+    run.is_refit = true;
+    if run.feature_network.is_some() {
         for part in featurised.parts.iter_mut() {
             part.frame.columns = untrained.extract_columns(part.data, run.context)?;
         }
         featurised.extractor = untrained;
-    } else if tested.summary().network.is_none() {
+    } else if run.request.family.is_none() || tested.summary().network.is_none() {
         run.request.repeat(&tested.predictor.ensemble)?;
     }
     let plan = SplitPlan::without_test(&featurised.parts);

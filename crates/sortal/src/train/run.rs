@@ -28,8 +28,10 @@ pub struct Run<'a> {
     pub context: &'a Context,
     pub cluster: Option<&'a dyn Cluster>,
     pub needs_figures: bool,
-    /// Of a network that learns from pictures, until it turns out that it does not help.
-    pub picture_network: Option<Recipe>,
+    /// Whether an earlier model has given the figures.
+    pub is_refit: bool,
+    /// Of a network that learns its own features from pictures or text, until it turns out that it does not help.
+    pub feature_network: Option<Recipe>,
     pub request: Request,
     pub notices: Vec<Notice>,
     time_limit: Option<Duration>,
@@ -61,8 +63,8 @@ impl<'a> Run<'a> {
             effort: options.effort,
             ..Request::default()
         };
-        let picture_network = recipe.clone().filter(|recipe| recipe.kind != NetworkKind::Mlp);
-        if picture_network.is_none() {
+        let feature_network = recipe.clone().filter(|recipe| recipe.kind != NetworkKind::Mlp);
+        if feature_network.is_none() {
             // Settings without a model are for the model that the search starts from.
             let name = options.named_model().or((!request.fixed.is_empty()).then_some("logistic"));
             request.preset = name.and_then(Preset::named);
@@ -90,7 +92,8 @@ impl<'a> Run<'a> {
             context,
             cluster,
             needs_figures,
-            picture_network,
+            is_refit: false,
+            feature_network,
             request,
             notices,
             time_limit,
@@ -101,10 +104,30 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    /// The time limit counts from now, since reading pictures is not part of it.
+    /// Whether it is for Sortal to choose among pretrained networks and their layers.
+    pub fn chooses_networks(&self) -> bool {
+        let is_auto = self.request.family.is_none() && self.feature_network.is_none();
+        (is_auto || self.request.preset.is_some_and(|preset| preset.blocks.is_some())) && self.request.reduce.is_none()
+    }
+
+    /// Whether work of so many seconds of one ordinary core leaves most of the time limit.
+    pub fn has_time_for(&self, seconds: f64) -> bool {
+        self.time_limit.is_none_or(|limit| seconds / rayon::current_num_threads() as f64 <= limit.as_secs_f64() / 2.0)
+    }
+
+    /// The time limit counts from now, since the pass of a pretrained network is not part of it.
     pub fn restart_clock(&mut self) {
         self.started = Instant::now();
         self.spend(self.portion);
+    }
+
+    /// Does work that the time limit does not count.
+    pub fn off_the_clock<T>(&mut self, work: impl FnOnce(&Self) -> T) -> T {
+        let before = Instant::now();
+        let result = work(self);
+        self.started += before.elapsed();
+        self.spend(self.portion);
+        result
     }
 
     /// Lets the work go on until this `portion` of the time limit has passed.
@@ -117,9 +140,9 @@ impl<'a> Run<'a> {
         self.time_limit.map(|limit| self.started + limit.mul_f64(self.portion))
     }
 
-    /// When this `share` of the time limit will have passed, from now.
+    /// When this `share` of the present model's time will have passed, from now.
     pub fn after_share(&self, share: f64) -> Option<Instant> {
-        self.time_limit.map(|limit| Instant::now() + limit.mul_f64(share))
+        self.time_limit.map(|limit| Instant::now() + limit.mul_f64(self.portion * share))
     }
 
     pub fn rules(&self, training: &Rows<Training>, classes: &[String]) -> Result<Rules> {

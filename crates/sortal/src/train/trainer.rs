@@ -10,7 +10,7 @@ use sortal_nn::training::Checkpoints;
 use crate::calibrate::Calibration;
 use crate::data::augmentation::Augmentation;
 use crate::decide::{Costs, Decisions};
-use crate::features::{FeatureChoice, Reduce};
+use crate::features::{Dtype, FeatureChoice, Reduce};
 use crate::models::Multiclass;
 use crate::models::network::NetworkKind;
 use crate::options::{ClassWeight, Training};
@@ -33,6 +33,12 @@ impl Trainer {
     /// Adds a feature map. With none, the data decides.
     pub fn features(mut self, features: FeatureChoice) -> Self {
         self.options.features.features.push(features);
+        self
+    }
+
+    /// How pretrained transformers compute.
+    pub fn dtype(mut self, dtype: Dtype) -> Self {
+        self.options.features.dtype = dtype;
         self
     }
 

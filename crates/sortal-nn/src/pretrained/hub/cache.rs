@@ -105,8 +105,8 @@ impl Cache {
 
     /// Makes a blob this commit's `file`, in place of one that is missing or damaged.
     pub fn link(&self, commit: &str, file: &str, etag: &str) -> io::Result<()> {
-        let link = self.created(Path::new("snapshots").join(commit))?.join(file);
-        let target = PathBuf::from_iter(["..", "..", "blobs", etag]);
+        let link = self.with_folders(Path::new("snapshots").join(commit).join(file))?;
+        let target = PathBuf::from_iter(file.split('/').map(|_| "..").chain(["..", "blobs", etag]));
         if fs::read_link(&link).is_ok_and(|own| own == target) {
             return Ok(());
         }
@@ -120,9 +120,14 @@ impl Cache {
     }
 
     pub fn mark_absent(&self, commit: &str, file: &str) -> io::Result<()> {
-        File::create(self.created(Path::new(".no_exist").join(commit))?.join(file))?;
+        File::create(self.with_folders(Path::new(".no_exist").join(commit).join(file))?)?;
         // `huggingface_hub` calls a cache corrupt if it has no folder of snapshots.
         self.created("snapshots").map(drop)
+    }
+
+    /// The whole path of a file, whose folders are made.
+    fn with_folders(&self, file: PathBuf) -> io::Result<PathBuf> {
+        self.created(file.parent().unwrap_or(&file)).map(|_| self.folder.join(&file))
     }
 
     fn created(&self, subfolder: impl AsRef<Path>) -> io::Result<PathBuf> {

@@ -151,7 +151,7 @@ impl Repository<'_> {
             let problem = format!("cannot download {} of {}/{}: {cause}", file.name, self.owner, self.name);
             Error::new(ErrorKind::Download, problem).help(format!(
                 "connect once so that the weights are cached (unset HF_HUB_OFFLINE), or pass {FEATURES} FOLDER \
-                with config.json and model.safetensors fetched elsewhere, or use {FEATURES} pixels, which needs no download"
+                with config.json and model.safetensors fetched elsewhere, or use {FEATURES} pixels or tfidf, which need no download"
             ))
         })
     }

@@ -1,5 +1,4 @@
 use serde::{Deserialize, Serialize};
-use sortal_core::matrix::Dense;
 use sortal_core::{Context, Error, Result};
 use sortal_nn::{Backbone, Network, Shape};
 
@@ -9,6 +8,7 @@ use super::{colour, edges, hog, lbp, sift};
 use crate::data::frame::{Column, Descriptors};
 use crate::data::picture::Picture;
 use crate::data::raster::Raster;
+use crate::data::vectors::Vectors;
 use crate::features::FeatureChoice;
 
 /// One way to describe a picture.
@@ -107,7 +107,8 @@ impl Map {
                 Geometry { width, height, grey: channels == 1 }.check(1).and_then(|()| network.check())
             }
         };
-        Ok(Column::Vectors(Dense::zeros(rows, width?)))
+        let layers = if let Self::Backbone { network, .. } = self { network.readouts() } else { 1 };
+        Ok(Column::Vectors(Vectors::zeros(rows, width?, layers)))
     }
 
     pub fn describe(&self, picture: &Picture, shares: usize) -> Vec<f32> {

@@ -17,10 +17,9 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sortal_core::{Context, Device, Error, Result, Task};
-use sortal_nn::{Network, Session, Shape, Source};
+use sortal_nn::{Backbone, Network, Session, Shape, Source};
 
-use super::FeatureChoice;
-
+use super::{Dtype, FeatureChoice};
 use crate::data::frame::{Column, Frame};
 use crate::data::miniature::{Miniature, Miniatures};
 use crate::data::picture::{Blank, Picture, PictureSource, ValueRange};
@@ -86,12 +85,57 @@ impl PictureMaps {
         Self { maps: Vec::new(), range: self.range, white: self.white, gpu_sessions: Arc::default() }
     }
 
+    pub fn keep_first(&mut self) {
+        self.maps.truncate(1);
+    }
+
     pub fn names(&self) -> Vec<String> {
         self.maps.iter().map(Map::name).collect()
     }
 
+    pub fn backbones(&self) -> impl Iterator<Item = &Backbone> {
+        self.maps.iter().filter_map(|map| if let Map::Backbone { network, .. } = map { Some(network) } else { None })
+    }
+
     pub fn has_backbone(&self) -> bool {
-        self.maps.iter().any(|map| matches!(map, Map::Backbone { .. }))
+        self.backbones().next().is_some()
+    }
+
+    pub fn add_backbone(&mut self, name: String, network: Backbone) {
+        self.maps.push(Map::Backbone { name, network });
+        self.gpu_sessions = Arc::default();
+    }
+
+    fn with_backbones(&self, change: impl Fn(&Backbone) -> Backbone) -> Self {
+        let changed = |map: &Map| match map {
+            Map::Backbone { name, network } => Map::Backbone { name: name.clone(), network: change(network) },
+            other => other.clone(),
+        };
+        Self { maps: self.maps.iter().map(changed).collect(), ..self.without_maps() }
+    }
+
+    /// With its transformers in int8, where `dtype` asks for that with so many pictures.
+    pub(super) fn rounded(
+        &self,
+        dtype: Dtype,
+        count: usize,
+        picture: impl Fn(usize) -> Result<Picture> + Sync,
+        context: &Context,
+    ) -> Self {
+        self.with_backbones(|exact| {
+            let is_close = |rounded: &Backbone| {
+                let vectors = |index: usize| {
+                    let pixels = picture(index).ok()?.resized(exact.side(), exact.side());
+                    Some([exact, rounded].map(|network| network.embed(pixels.clone(), 1)))
+                };
+                dtype.rounds(count, vectors, context)
+            };
+            (dtype != Dtype::F32).then(|| exact.quantised()).flatten().filter(is_close).unwrap_or_else(|| exact.clone())
+        })
+    }
+
+    pub(super) fn read_middle_layers(&mut self) {
+        *self = self.with_backbones(Backbone::with_middle_layers);
     }
 
     /// Whether a linear score of its features can be shared out among places by one pass.
@@ -119,15 +163,9 @@ impl PictureMaps {
         side.map_or(usual.or_square(TINY_SIDE), |side| Geometry { width: side, height: side, ..usual }).shape()
     }
 
-    /// Replaces its map by a network that was trained from it.
-    pub fn adopt(&mut self, name: &str, trained: Network) {
-        self.gpu_sessions = Arc::default();
-        self.maps = vec![match &self.maps[..] {
-            [Map::Backbone { name, network }] => {
-                Map::Backbone { name: format!("{name} (fine-tuned)"), network: network.tuned(&trained) }
-            }
-            _ => Map::Learned { name: name.into(), network: trained },
-        }];
+    /// Replaces its maps by a network that was trained from scratch.
+    pub fn adopt(&mut self, name: &str, network: Network) {
+        *self = Self { maps: vec![Map::Learned { name: name.into(), network }], ..self.without_maps() };
     }
 
     /// One picture, scaled as the training pictures were.
@@ -156,11 +194,17 @@ impl PictureMaps {
 
     /// A grid, and what each of its places adds to a score, if every feature has a place. `terms` is
     /// what each feature adds, and `weights` are those of a linear score.
-    pub fn placed(&self, picture: &Picture, terms: &[f64], weights: Option<&[f64]>) -> Option<([usize; 2], Vec<f64>)> {
+    pub fn placed(
+        &self,
+        picture: &Picture,
+        terms: &[f64],
+        weights: Option<&[Vec<f64>; 2]>,
+    ) -> Option<([usize; 2], Vec<f64>)> {
         match &self.maps[..] {
             [Map::Pixels(_)] => self.pixel_weights(terms).map(|summed| ([summed.width, summed.height], summed.values)),
             [Map::Backbone { network, .. }] => {
-                let values = network.weigh_places(picture.resized(network.side(), network.side()), weights?)?;
+                let [weights, offsets] = weights?;
+                let values = network.weigh_places(picture.resized(network.side(), network.side()), weights, offsets)?;
                 Some(([values.len().isqrt(); 2], values))
             }
             _ => None,

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use sortal_core::Result;
 use sortal_core::matrix::Matrix;
 use sortal_nn::training::Dataset;
-use sortal_nn::{Bounds, Network, Shape};
+use sortal_nn::{Bounds, Network, Shape, TextEncoder};
 
 use super::Criterion;
 use crate::data::augmentation::{Augmentation, row_rng, variant};
@@ -96,6 +96,10 @@ impl<'a> ImageDataset<'a> {
 }
 
 impl Dataset for ImageDataset<'_> {
+    fn is_fixed(&self) -> bool {
+        self.changes.is_empty()
+    }
+
     fn count(&self) -> usize {
         self.images.count()
     }
@@ -125,5 +129,27 @@ impl Dataset for ImageDataset<'_> {
 
     fn bounds(&self) -> &[Bounds] {
         &self.bounds
+    }
+}
+
+/// Texts as token ids. Of a long one, each step sees one window.
+pub struct TextDataset {
+    pub texts: Vec<Vec<Vec<u32>>>,
+    pub criterion: Criterion,
+}
+
+impl Dataset for TextDataset {
+    fn count(&self) -> usize {
+        self.texts.len()
+    }
+
+    fn fill(&self, row: usize, seed: Option<u64>, input: &mut [f32]) -> Result<()> {
+        let windows = &self.texts[row];
+        TextEncoder::fill(&windows[seed.unwrap_or(0) as usize % windows.len()], input);
+        Ok(())
+    }
+
+    fn loss(&self, row: usize, outputs: &mut [f32]) -> f64 {
+        self.criterion.loss(row, outputs)
     }
 }

@@ -10,8 +10,8 @@ mod training;
 
 pub use backpropagation::{Backpropagation, Pass};
 pub use criterion::Criterion;
-pub use dataset::ImageDataset;
 use dataset::RowDataset;
+pub use dataset::{ImageDataset, TextDataset};
 pub use mlp::{Mlp, MlpModel};
 pub use settings::Recipe;
 pub use training::{NetworkRun, TrainingLog};
@@ -25,7 +25,7 @@ pub enum NetworkKind {
 }
 
 impl NetworkKind {
-    /// These learn from pixels, not from a matrix of features, so they are no learners.
+    /// These learn from pixels or tokens, not from a matrix of features, so they are no learners.
     pub const OF_PICTURES: [Self; 3] = [Self::Cnn, Self::Vit, Self::Finetune];
 
     pub fn name(self) -> &'static str {

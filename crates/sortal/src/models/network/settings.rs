@@ -107,6 +107,7 @@ pub struct Recipe {
     given: Params,
     /// The size of the attack that it trains against.
     pub epsilon: Option<f64>,
+    pub reads_text: bool,
 }
 
 impl Recipe {
@@ -123,7 +124,7 @@ impl Recipe {
             }
             given.insert(key.into(), value.clone());
         }
-        let recipe = Self { kind, settings: parse(&given)?, given, epsilon };
+        let recipe = Self { kind, settings: parse(&given)?, given, epsilon, reads_text: false };
         recipe.validate().map(|()| recipe).map_err(|error| error.at(SET))
     }
 
@@ -192,6 +193,12 @@ impl Recipe {
         self.settings.early_stopping != Some(false)
     }
 
+    /// Whether the rows are too few to spare any for choosing among the few epochs of fine-tuning.
+    pub fn spares_stopping_rows(&self, rows: usize) -> bool {
+        const FEW_ROWS: usize = 3000;
+        self.kind == Finetune && self.settings.early_stopping.is_none() && self.epsilon.is_none() && rows < FEW_ROWS
+    }
+
     /// The most rows that early stopping needs. Under attack, each costs several passes.
     pub fn stopping_rows(&self) -> usize {
         if !self.stops_early() {
@@ -220,7 +227,7 @@ impl Recipe {
             NetworkKind::Mlp => (1_500_000, [5, 100]),
             NetworkKind::Cnn => (500_000, [5, 40]),
             NetworkKind::Vit => (700_000, [5, 60]),
-            Finetune => (10_000, [2, 6]),
+            Finetune => (10_000, [3, 6]),
         };
         let views = if self.epsilon.is_some() { views / 2 } else { views };
         self.settings.epochs.unwrap_or((views / rows).clamp(fewest, most))
@@ -291,10 +298,13 @@ impl Recipe {
     /// All of a small network, and the last of a larger one.
     fn trained_blocks(&self, network: &Network) -> usize {
         const SMALL_WORK: usize = 2_500_000_000;
-        self.settings
-            .blocks
-            .unwrap_or(if network.work() <= SMALL_WORK { usize::MAX } else { 4 })
-            .min(network.blocks().len())
+        const USUAL_TOKENS: usize = 64;
+        let work = if network.takes_tokens() {
+            network.work() / network.input().positions() * USUAL_TOKENS
+        } else {
+            network.work()
+        };
+        self.settings.blocks.unwrap_or(if work <= SMALL_WORK { usize::MAX } else { 4 }).min(network.blocks().len())
     }
 
     fn solver(&self) -> Solver {
@@ -315,7 +325,10 @@ impl Recipe {
         }
         let blocks = network.blocks();
         let frozen = blocks.len() - self.trained_blocks(&network);
-        let state = TrainingState::new(network, if frozen == 0 { 0 } else { blocks[frozen] }, method);
+        // The words' own vectors stay as they are: they are most of the weights, and a batch has few of them.
+        let first_layer =
+            if frozen == 0 && !network.takes_tokens() { 0 } else { blocks.get(frozen).copied().unwrap_or(0) };
+        let state = TrainingState::new(network, first_layer, method);
         if self.solver() == Solver::Sgd { state } else { state.with_relative_steps() }
     }
 
@@ -328,7 +341,7 @@ impl Recipe {
             NetworkKind::Mlp => (128, [0.002, 0.05], 0.05),
             NetworkKind::Cnn => (64, [0.002, 0.05], 0.05),
             NetworkKind::Vit => (64, [0.001, 0.02], 0.1),
-            Finetune => (16, [0.001, 0.0005], 0.0),
+            Finetune => (if self.reads_text { 32 } else { 16 }, [0.001, 0.0005], 0.0),
         };
         let epochs = self.epochs(rows);
         let batch = it.batch_size.unwrap_or((rows / 16).clamp(8, batch)).min(rows);
