@@ -18,18 +18,19 @@ fn entropy(probabilities: &[f64]) -> f64 {
 }
 
 impl Doubt {
-    /// From held-out rows. Doubt gets up to the same spread as the distance has, and none between two classes, where it
-    /// says only that a row is near their boundary.
+    /// From held-out rows. Doubt gets up to the same spread as the distance has, and little among few classes, where it
+    /// mostly says that a row is near their boundary. Such rows would use up the allowance of false alarms.
     pub fn fit(distances: &[OodDistance], probabilities: &Dense<f64>) -> Self {
         /// With so many classes beyond two, it has half of its full weight.
-        const HALF_AT: f64 = 8.0;
+        const HALF_AT: f64 = 10.0;
         /// A model that is never in doubt must not make the least doubt count for much.
         const LEAST_SPREAD: f64 = 0.3;
         let distances: Moments = distances.iter().map(|distance| (distance.abs().into(), 1.0)).collect();
         let doubts: Moments = probabilities.iter_rows().map(|row| (entropy(row), 1.0)).collect();
         let beyond_two = probabilities.cols() as f64 - 2.0;
         let relative_spread = distances.variance().sqrt() / distances.mean().max(1e-9);
-        let weight = beyond_two / (beyond_two + HALF_AT) * relative_spread / doubts.variance().sqrt().max(LEAST_SPREAD);
+        let share = beyond_two.powi(2) / (beyond_two.powi(2) + HALF_AT.powi(2));
+        let weight = share * relative_spread / doubts.variance().sqrt().max(LEAST_SPREAD);
         Self { weight: weight as f32 }
     }
 
