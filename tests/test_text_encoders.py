@@ -136,6 +136,13 @@ def test_offline_it_goes_on_with_terms_and_says_so(sortal):
     )
 
 
+def test_a_model_of_the_encoder_gets_one_even_where_it_does_not_help(sortal):
+    options = [save(ordered_pairs(60).assign(size=lambda rows: rows.y + rows.index % 3)), "--target", "y"]
+    assert "minilm" in features(sortal.json("train", *options, "--model", "encoder-logistic"))
+    offline = {"HF_HUB_CACHE": "empty", "HF_HUB_OFFLINE": "1"}
+    assert "MiniLM" in sortal.fails("train", *options, "--model", "encoder-logistic", env=offline)
+
+
 def test_other_languages_get_the_multilingual_encoder(sortal):
     nouns = {
         "animal": "собака кошка лошадь корова овца свинья медведь волк лиса заяц тигр лев слон обезьяна олень",

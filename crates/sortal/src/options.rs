@@ -61,7 +61,7 @@ pub struct Features {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     #[arg(value_parser = Offering { names: FeatureChoice::names(), parse: |name| Ok(FeatureChoice::from(name.to_owned())) })]
     pub features: Vec<FeatureChoice>,
-    /// How pretrained transformers compute; auto is int8 in train where that loses nothing, and f32 in embed
+    /// How pretrained transformers compute; auto is int8 in train where that hardly changes the vectors, and f32 in embed
     #[arg(long, value_name = "NAME", default_value = "auto", value_parser = one_of::<Dtype>())]
     pub dtype: Dtype,
 }

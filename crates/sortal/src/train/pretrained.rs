@@ -74,7 +74,8 @@ pub fn prepare(run: &mut Run, extractor: &mut Extractor, data: &Data) -> Result<
     if run.feature_network.is_some() && names_none && !extractor.reads_pictures() {
         *extractor = extractor.with_text_encoder(TextMap::load(&source(run, extractor, data)?, run.context)?, true);
     }
-    let is_best = names_none && run.chooses_networks() && run.options.effort == Effort::Best;
+    let is_best =
+        names_none && extractor.takes_pictures() && run.chooses_networks() && run.options.effort == Effort::Best;
     if let Some(maps) = extractor.picture_maps_mut().filter(|_| is_best) {
         let source = Source::second_opinion();
         let pictures: usize = data.parts().iter().map(|part| part.rows()).sum();
@@ -115,23 +116,27 @@ pub fn add_text_encoder(run: &mut Run, featurised: &mut Featurised, plan: &Split
     let per_row = tokens as f64 / data.rows().min(SAMPLE_ROWS) as f64;
     let seconds = per_row * rows as f64 * TOKEN_SECONDS * if is_english { 1.0 } else { 2.0 };
     let is_table = select::is_table(&parts.main.all_for_training());
-    if 2.0 * seconds > run.options.effort.seconds(rows, is_table) || !run.has_time_for(seconds) {
+    let is_asked_for = run.request.preset.is_some();
+    let is_affordable = 2.0 * seconds <= run.options.effort.seconds(rows, is_table) && run.has_time_for(seconds);
+    if !is_affordable && !is_asked_for {
         let name = source.name();
         let remedy = format!("To use it, raise {EFFORT} or any {TIME_LIMIT}, or pass {FEATURES} tfidf,{name}.");
         go_on_without(run, &source, format!("which would take too long on so much text. {remedy}"));
         return Ok(());
     }
     let loaded = run.off_the_clock(|run| TextMap::load(&source, run.context));
-    let Some(mut map) = if_at_hand(run, &source, loaded)? else { return Ok(()) };
+    let loaded = if is_asked_for { Some(loaded?) } else { if_at_hand(run, &source, loaded)? };
+    let Some(mut map) = loaded else { return Ok(()) };
     map.round(run.options.features.dtype, texts.len(), |place| texts[place].as_str().into(), run.context);
     let layered = map.encoder.with_middle_layers();
-    if has_room(run, data, layered.outputs()?) {
+    let columns = extractor.fields().filter(|field| field.kind == Kind::Text).count();
+    if has_room(run, data, columns * layered.outputs()?) {
         map.encoder = layered;
     }
     let extended = extractor.with_text_encoder(map, false);
 
     // On English text alone it always serves to tell what is unfamiliar. Elsewhere it must earn its place.
-    if is_table || !is_english {
+    if (is_table || !is_english) && !is_asked_for {
         let rows = sample(run, plan, parts).origin().rows().1.to_vec();
         extended.insert_embeddings(&mut parts.main.frame, &data.all().select(&rows), run.context)?;
         let presets = [Preset::plain("logistic"), Preset::LAST_LAYER];

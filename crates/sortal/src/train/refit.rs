@@ -40,7 +40,10 @@ pub fn with_latest_rows(
     evaluation.rows = RowCounts { fitted, ..evaluation.rows };
     evaluation.is_refitted = true;
     // What was found of the rows has been said; how this fit ended has not.
-    for notice in run.notices.drain(..).filter(|it| matches!(it.kind, NoticeKind::TimeLimit | NoticeKind::NotConverged))
+    for notice in run
+        .notices
+        .drain(..)
+        .filter(|it| matches!(it.kind, NoticeKind::TimeLimit | NoticeKind::NotConverged | NoticeKind::KeptFrozen))
     {
         if !evaluation.notices.iter().any(|earlier| earlier.kind == notice.kind) {
             evaluation.notices.push(notice);
