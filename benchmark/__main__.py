@@ -11,7 +11,8 @@ from benchmark import auto, coverage, decisions, networks, package, quality, sca
 PARTS = {
     part.__name__: part
     for part in [
-        *[quality.photos, quality.text, quality.tables, quality.noise, quality.models, quality.designed],
+        *[quality.photos, quality.text, quality.best_effort, quality.out_of_scope, quality.rounding],
+        *[quality.tables, quality.noise, quality.models, quality.designed],
         *[
             decisions.bayes,
             decisions.simulation,
@@ -22,7 +23,7 @@ PARTS = {
         *[auto.ordinary_tables, auto.small_tables, auto.effort, sweep.sweep],
         *[coverage.dependent_rows, coverage.few_rows, coverage.detection],
         *[quality.fashion, quality.time_limit, speed.softmax, speed.policy],
-        *[workloads.workloads, speed.embed, speed.hog, speed.first_prediction, scale.scale],
+        *[workloads.workloads, speed.embed, speed.embed_texts, speed.hog, speed.first_prediction, scale.scale],
         *[networks.scratch_networks, networks.finetune, networks.training_speed],
         *[showing.explanations, showing.reports, showing.serve],
         *[package.ray_driver, package.install],

@@ -3,14 +3,18 @@
 import json
 import sys
 import time
+import timeit
 import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 from benchmark.harness import THREADS, fashion_rows
+
+INT8 = "ONNX Runtime in int8"
 
 
 def softmax_objective(x: Any, labels: Any, weights: Any, intercepts: Any) -> float:
@@ -87,6 +91,26 @@ def backbone(name: str) -> Any:
     return Backbone().eval().requires_grad_(False).to(memory_format=torch.channels_last)
 
 
+def onnx_session(file: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = THREADS
+    return onnxruntime.InferenceSession(file, options)
+
+
+def quantise(file: Path) -> None:
+    """Dynamic quantisation, with 7-bit weights by channel."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    model = onnx.load(file)
+    # The exporter's notes of shapes contradict those that the quantiser works out.
+    del model.graph.value_info[:]
+    rounded = file.with_stem(f"{file.stem}-int8")
+    quantize_dynamic(model, rounded, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+
+
 def runtime(name: str, library: str, scratch: Path) -> Any:
     """A function from an array of pictures to one of vectors."""
     if library == "PyTorch":
@@ -94,11 +118,7 @@ def runtime(name: str, library: str, scratch: Path) -> Any:
 
         model = backbone(name)
         return torch.inference_mode()(lambda pixels: model(torch.from_numpy(pixels)).numpy())
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(scratch / f"{name}.onnx", options)
+    session = onnx_session(scratch / f"{name}{'-int8' if library == INT8 else ''}.onnx")
     return lambda pixels: session.run(None, {"pixels": pixels})[0]
 
 
@@ -112,7 +132,7 @@ def timed_vectors(run: Any, paths: list[Path], size: int) -> tuple[float, Any]:
     return time.perf_counter() - started, np.concatenate(vectors)
 
 
-def best_batches(name: str, folder: str, scratch: str) -> dict[str, int]:
+def best_batches(name: str, dtype: str, folder: str, scratch: str) -> dict[str, int]:
     """Exports the network to ONNX, and finds each library's fastest batch size."""
     import torch
 
@@ -124,7 +144,10 @@ def best_batches(name: str, folder: str, scratch: str) -> dict[str, int]:
         timed_vectors(run, paths[:2], 2)
         return min([1, 8, 32], key=lambda size: timed_vectors(run, paths, size)[0])
 
-    return {library: best(runtime(name, library, Path(scratch))) for library in ["PyTorch", "ONNX Runtime"]}
+    if dtype == "int8":
+        quantise(file)
+    libraries = [INT8] if dtype == "int8" else ["PyTorch", "ONNX Runtime"]
+    return {library: best(runtime(name, library, Path(scratch))) for library in libraries}
 
 
 def embed(name: str, library: str, batch_size: str, folder: str, scratch: str) -> dict[str, float]:
@@ -132,6 +155,40 @@ def embed(name: str, library: str, batch_size: str, folder: str, scratch: str) -
     seconds, vectors = timed_vectors(runtime(name, library, Path(scratch)), paths, int(batch_size))
     np.save(Path(scratch, "peer.npy"), vectors)
     return {"seconds": seconds}
+
+
+def embed_texts(table: str, scratch: str) -> dict[str, float]:
+    """Each library's seconds for the first column, sorted by length, at its best batch size."""
+    import pandas as pd
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    torch.set_num_threads(THREADS)
+    texts = list(pd.read_csv(table).iloc[:, 0])
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+    file, example = Path(scratch, "minilm.onnx"), dict(model.tokenizer(texts[:2], padding=True, return_tensors="pt"))
+    shapes = {name: {0: "batch", 1: "tokens"} for name in example}
+    torch.onnx.export(model[0].auto_model.eval(), (), file, kwargs=example, dynamic_shapes=shapes, verbose=False)
+    quantise(file)
+    session = onnx_session(file.with_stem("minilm-int8"))
+
+    def with_onnx(texts: list[str], batch_size: int) -> None:
+        texts = sorted(texts, key=len)
+        for first in range(0, len(texts), batch_size):
+            tokens = model.tokenizer(texts[first : first + batch_size], padding=True, truncation=True)
+            inputs = {name: np.array(values) for name, values in tokens.items()}
+            sums = (session.run(None, inputs)[0] * inputs["attention_mask"][..., None]).sum(axis=1)
+            sums /= np.linalg.norm(sums, axis=1, keepdims=True)
+
+    def seconds(run: Any) -> float:
+        def timed(texts: list[str], size: int) -> float:
+            return timeit.timeit(lambda: run(texts, batch_size=size), number=1)
+
+        best = min([8, 32, 128], key=lambda size: timed(texts[::4], size))
+        return median(timed(texts, best) for _ in range(3))
+
+    np.save(Path(scratch, "peer.npy"), model.encode(texts))
+    return {"sentence-transformers": seconds(model.encode), INT8: seconds(with_onnx)}
 
 
 def peak() -> dict[str, float]:

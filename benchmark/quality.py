@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from benchmark.harness import Figure, Run, fashion_arguments, peer, sortal
 
-PHOTO_TARGETS = {"flowers": (0.955, 0.13), "trashnet": (0.915, 0.25), "eurosat": (0.92, 0.23)}
+PHOTO_TARGETS = {"flowers": (0.97, 0.13), "trashnet": (0.94, 0.25), "eurosat": (0.96, 0.23)}
 TABLE_TARGETS = {
     "letter": ("lettr", 0.975, 0.085),
     "satellite": ("classes", 0.914, 0.215),
@@ -39,6 +42,7 @@ def photos(data: Path, scratch: Path) -> Iterator[Figure]:
         yield Figure(f"`{name}` accuracy", run.metric("accuracy"), at_least=accuracy, note=str(run))
         yield Figure(f"`{name}` log loss", run.metric("log_loss"), at_most=log_loss)
         if name == "flowers":
+            yield Figure("`flowers` model file, MB", (scratch / "model.sortal").stat().st_size / 1e6, at_most=30)
             unfamiliar = run.output["decisions"]["unfamiliar"]["value"]
             yield Figure("`flowers` test pictures marked `unfamiliar`", unfamiliar, at_most=0.03)
             rows = sortal("predict", scratch / "model.sortal", data / "trashnet/test").output
@@ -49,9 +53,64 @@ def photos(data: Path, scratch: Path) -> Iterator[Figure]:
 
 def text(data: Path, scratch: Path) -> Iterator[Figure]:
     run = train_and_test(scratch, data / "banking77", "category")
-    yield Figure("`banking77` accuracy", run.metric("accuracy"), at_least=0.905, note=str(run))
+    yield Figure("`banking77` accuracy", run.metric("accuracy"), at_least=0.94, note=str(run))
+    yield Figure("`banking77` peak memory, MB", run.peak_megabytes, at_most=1000, depends_on_machine=True)
+    rows = pd.read_csv(data / "banking77/train.csv")
+    rows.groupby("category").sample(10, random_state=0).to_csv(scratch / "ten.csv", index=False)
+    run = train(scratch, scratch / "ten.csv", "--test", data / "banking77/test.csv", "--target", "category")
+    yield Figure("The same accuracy from ten rows a class", run.metric("accuracy"), at_least=0.845, note=str(run))
+    for name, accuracy in [("sst2", 0.84), ("javanese", 0.778)]:
+        run = train_and_test(scratch, data / name, "label")
+        yield Figure(f"`{name}` accuracy", run.metric("accuracy"), at_least=accuracy, note=str(run))
     run = train_on_fold(scratch, data / "sms-spam/SMSSpamCollection", 4, False, "--no-header", "--target", 1)
-    yield Figure("`sms-spam` MCC, every fifth row tested", run.metric("mcc"), at_least=0.93, note=str(run))
+    yield Figure("`sms-spam` MCC, every fifth row tested", run.metric("mcc"), at_least=0.953, note=str(run))
+
+
+def best_effort(data: Path, scratch: Path) -> Iterator[Figure]:
+    for name, accuracy in {"sst2": 0.875, "flowers": 0.98, "trashnet": 0.96, "eurosat": 0.965}.items():
+        inputs = [data / name] if name in PHOTO_TARGETS else [data / name / "train.csv", "--target", "label"]
+        test = [] if name in PHOTO_TARGETS else ["--test", data / name / "test.csv"]
+        run = train(scratch, *inputs, *test, "--effort", "best")
+        note = f"log loss {run.metric('log_loss'):.3f}; {run}"
+        yield Figure(f"`{name}` accuracy, `--effort best`", run.metric("accuracy"), at_least=accuracy, note=note)
+
+
+def out_of_scope(data: Path, scratch: Path) -> Iterator[Figure]:
+    """Every fifth class of `banking77` is left out of training. The rival distance is to the nearest training text."""
+    training, test = (pd.read_csv(data / f"banking77/{part}.csv") for part in ["train", "test"])
+    left_out = sorted(set(training.category))[::5]
+    known, new = scratch / "known.csv", data / "banking77/test.csv"
+    training[~training.category.isin(left_out)].to_csv(known, index=False)
+    train(scratch, known, "--target", "category", "--test-size", 0)
+    rows = pd.DataFrame(sortal("predict", scratch / "model.sortal", new).output)
+
+    def vectors(table: Path) -> Any:
+        sortal("embed", table, "--ignore", "category", "--features", "minilm", "-o", scratch / "vectors.npy")
+        return np.load(scratch / "vectors.npy")
+
+    scores = [rows.novelty, -rows.confidence, -(vectors(new) @ vectors(known).T).max(axis=1)]
+    is_unknown = test.category.isin(left_out)
+    novelty, confidence, distance = (roc_auc_score(is_unknown, score) for score in scores)
+    caught, wrongly = (mean(rows.status[among] == "unfamiliar") for among in [is_unknown, ~is_unknown])
+    note = f"confidence {confidence:.3f}, distance {distance:.3f}; {caught:.1%} marked, and {wrongly:.1%} of the others"
+    yield Figure("Novelty's AUROC for classes left out", novelty, round(max(confidence, distance), 4), note=note)
+
+
+def rounding(data: Path, scratch: Path) -> Iterator[Figure]:
+    """What int8 costs a logistic regression on an encoder's vectors."""
+    texts = {"banking77": "category", "sst2": "label"}
+
+    def accuracy(name: str, dtype: str) -> float:
+        options = ["--model", "logistic", "--dtype", dtype]
+        if name in texts:
+            return train_and_test(scratch, data / name, texts[name], *options, "--features", "minilm").metric(
+                "accuracy"
+            )
+        return train(scratch, data / name, *options).metric("accuracy")
+
+    lost = {name: 100 * (accuracy(name, "f32") - accuracy(name, "int8")) for name in [*texts, "flowers", "trashnet"]}
+    note = ", ".join(f"{name} {points:.2f}" for name, points in lost.items())
+    yield Figure("Mean points of accuracy lost in int8", mean(lost.values()), at_most=0.3, note=note)
 
 
 def tables(data: Path, scratch: Path) -> Iterator[Figure]:

@@ -12,28 +12,46 @@ from benchmark.peers import softmax_objective
 
 ROUNDS = 3
 # For each network: the target, and the billions of operations that one picture takes when computed plainly.
-BACKBONES = {"dinov2-small": (1.3, 12.2), "resnet18": (1.0, 3.63)}
+BACKBONES = {
+    ("dinov2-small", "f32"): (1.3, 12.2),
+    ("dinov2-small", "int8"): (1.4, 12.2),
+    ("resnet18", "f32"): (1, 3.63),
+}
 
 
 def embed(data: Path, scratch: Path) -> Iterator[Figure]:
     folder, ours, theirs = data / "flowers/test", scratch / "sortal.npy", scratch / "peer.npy"
     peak = peer("peak")["gflops"]
-    for name, (target, work) in BACKBONES.items():
-        sortal("embed", next(folder.rglob("*.jpg")), "--features", name, "-o", ours)  # Fetches the weights.
-        batches = peer("best_batches", name, folder, scratch)
+    for (name, dtype), (target, work) in BACKBONES.items():
+        options: list[object] = ["--features", name, "--dtype", dtype, "-o", ours]
+        sortal("embed", next(folder.rglob("*.jpg")), *options)  # Fetches the weights.
+        batches = peer("best_batches", name, dtype, folder, scratch)
         times: dict[str, list[float]] = {library: [] for library in ["Sortal", *batches]}
         for _ in range(ROUNDS):
-            times["Sortal"].append(sortal("embed", folder, "--features", name, "-o", ours).seconds)
+            times["Sortal"].append(sortal("embed", folder, *options).seconds)
             for library, batch in batches.items():
                 times[library].append(peer("embed", name, library, batch, folder, scratch)["seconds"])
         own, *others = rates = [len(np.load(ours)) / median(own) for own in times.values()]
         note = ", ".join(f"{library} {rate:.1f}" for library, rate in zip(times, rates, strict=True))
         note += f" pictures a second; {own * work / peak:.0%} of the peak of {peak:.0f} GFLOP/s"
-        yield Figure(
-            f"`{name}`, files to vectors, times the better peer", own / max(others), at_least=target, note=note
-        )
-        cosine = (np.load(ours) * np.load(theirs)).sum(axis=1).mean()
-        yield Figure("Mean cosine between their vectors, each with its own JPEG decoder", cosine, at_least=0.999)
+        figure = f"`{name}` in {dtype}, files to vectors, times the better peer"
+        yield Figure(figure, own / max(others), at_least=target, note=note)
+        if dtype == "f32":
+            cosine = (np.load(ours) * np.load(theirs)).sum(axis=1).mean()
+            yield Figure("Mean cosine between their vectors, each with its own JPEG decoder", cosine, at_least=0.999)
+
+
+def embed_texts(data: Path, scratch: Path) -> Iterator[Figure]:
+    table, ours = data / "banking77/test.csv", scratch / "sortal.npy"
+    options: list[object] = ["--ignore", "category", "--features", "minilm", "--dtype", "int8", "-o", ours]
+    theirs = peer("embed_texts", table, scratch)
+    own = median(sortal("embed", table, *options).seconds for _ in range(ROUNDS))
+    vectors = np.load(ours)
+    rates = [f"{library} {len(vectors) / seconds:.0f}" for library, seconds in ({"Sortal": own} | theirs).items()]
+    note = f"{', '.join(rates)} texts a second"
+    yield Figure("`minilm` in int8, times the fastest peer", min(theirs.values()) / own, at_least=2, note=note)
+    cosine = (vectors * np.load(scratch / "peer.npy")).sum(axis=1).mean()
+    yield Figure("Mean cosine with the vectors of sentence-transformers", cosine, at_least=0.99)
 
 
 def hog(_: Path, __: Path) -> Iterator[Figure]:
@@ -82,7 +100,7 @@ def softmax(_: Path, scratch: Path) -> Iterator[Figure]:
 def policy(data: Path, scratch: Path) -> Iterator[Figure]:
     """On a large model file, since reading and writing it is most of the work."""
     model = scratch / "model.sortal"
-    sortal("train", data / "flowers/test", "-o", model)
+    sortal("train", data / "flowers/test", "--dtype", "f32", "-o", model)
     runs = [
         sortal("policy", model, "--max-error", 0.05, "--coverage", 0.99, "-o", scratch / "new") for _ in range(ROUNDS)
     ]
