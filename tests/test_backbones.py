@@ -11,7 +11,7 @@ import pytest
 import timm
 import torch
 import transformers
-from conftest import CLOTHES, picture_folder
+from conftest import CLOTHES, notice, picture_folder
 from PIL import Image
 from transformers.image_utils import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
@@ -204,6 +204,16 @@ def test_int8_is_close_to_f32_and_makes_a_small_model(sortal):
     attacked = sortal.json("stress", "model.sortal", "few", "--only", "fgsm", "--epsilon", 0.05, "--limit", 4)
     assert attacked["tests"][0]["accuracy"] <= 0.75
     assert "only transformers" in sortal.fails("train", "few", "--features", "resnet18", "--dtype", "int8")
+
+
+def test_the_best_effort_tries_siglip_only_if_there_is_time(sortal):
+    folder = picture_folder("pictures", 8)
+    for path in folder.rglob("*.png"):
+        Image.open(path).resize((96, 96)).save(path)
+    hurried = sortal.json("train", folder, "--effort", "best", "--time-limit", 1, "--threads", 2)
+    assert "siglip2" in notice(hurried, "no-encoder") and hurried["model"]["features"] == ["dinov2-small"]
+    assert not notice(sortal.json("train", folder, "--effort", "best"), "no-encoder")
+    assert list(sortal.predict(folder).label) == ["across"] * 8 + ["upright"] * 8
 
 
 def test_a_model_carries_its_backbone_and_no_thread_changes_a_result(sortal):

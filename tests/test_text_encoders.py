@@ -182,6 +182,13 @@ def test_fine_tuning_learns_what_the_frozen_encoder_misses(sortal):
     assert value(sortal.json("evaluate", "model.sortal", save(ordered_pairs(200, 1), "new.csv")), "accuracy") > 0.97
 
 
+def test_only_the_best_effort_tries_fine_tuning_and_keeps_none_that_learned_noise(sortal):
+    rows = ordered_pairs(700).assign(y=ordered_pairs(700, 1).y)
+    options = ["train", save(rows), "--target", "y", "--features", small_encoder("bert")]
+    assert not notice(sortal.json(*options), "kept-frozen")
+    assert "Fine-tuning was tried" in notice(sortal.json(*options, "--effort", "best"), "kept-frozen")
+
+
 def test_copies_of_a_text_stay_on_one_side_without_terms_too(sortal):
     rows = ordered_pairs(300)
     rows = rows.assign(text=rows.text.str.split().str[2:7].str.join(" ")).drop_duplicates("text")
